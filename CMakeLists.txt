@@ -1,0 +1,52 @@
+cmake_minimum_required(VERSION 3.16)
+project(gpuwhy C)
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo)
+endif()
+add_compile_definitions(_GNU_SOURCE)
+add_compile_options(-Wall -Wextra -Werror)
+include_directories(src)
+
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+pkg_check_modules(DEPS REQUIRED IMPORTED_TARGET sqlite3 libdw libelf jansson libmicrohttpd zlib)
+
+function(sources_of result)
+  list(TRANSFORM ARGN REPLACE "(.+)" "src/\\1/*.c")
+  file(GLOB_RECURSE found CONFIGURE_DEPENDS ${ARGN})
+  set(${result} ${found} PARENT_SCOPE)
+endfunction()
+
+sources_of(core base python probe store record model finding detect report)
+add_library(core STATIC ${core})
+target_link_libraries(core PUBLIC PkgConfig::DEPS Threads::Threads stdc++ m ${CMAKE_DL_LIBS})
+include(cmake/assets.cmake OPTIONAL)
+
+sources_of(cli cli)
+add_executable(gpuwhy ${cli})
+target_link_libraries(gpuwhy core)
+
+sources_of(preload preload python)
+add_library(preload SHARED ${preload})
+set_target_properties(preload PROPERTIES OUTPUT_NAME gpuwhy C_VISIBILITY_PRESET hidden)
+target_compile_options(preload PRIVATE -fasynchronous-unwind-tables -U_FORTIFY_SOURCE)
+target_link_options(preload PRIVATE -static-libgcc
+  LINKER:--exclude-libs,ALL LINKER:-z,now LINKER:-z,nodelete LINKER:--as-needed
+  LINKER:--version-script=${CMAKE_SOURCE_DIR}/src/preload/exports.map)
+target_link_libraries(preload Threads::Threads ${CMAKE_DL_LIBS})
+
+option(GPUWHY_TESTS "Build the unit tests" OFF)
+if(GPUWHY_TESTS)
+  file(GLOB units CONFIGURE_DEPENDS tests/unit/test_*.c)
+  file(GLOB support CONFIGURE_DEPENDS tests/unit/support/*.c)
+  enable_testing()
+  foreach(source ${units})
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(${name} ${source} ${support})
+    target_link_libraries(${name} core cmocka)
+    add_test(NAME ${name} COMMAND ${name})
+  endforeach()
+endif()

@@ -1,0 +1,10 @@
+// One line that names a cause, filled in where it is known and printed by the command.
+#pragma once
+#include <stdbool.h>
+
+struct error {
+    char text[640];
+};
+
+// Always false, for `return fail(error, ...)`.
+bool fail(struct error *error, const char *format, ...) __attribute__((format(printf, 2, 3)));

@@ -1,0 +1,43 @@
+#include "cli/cli.h"
+
+#include <errno.h>
+#include <getopt.h>
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+void complain(const char *format, ...) {
+    char text[2048];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    fprintf(stderr, "gpuwhy: %s\n", text);
+}
+
+void complain_of_option(int result, char **argv) {
+    if (result == ':')
+        complain("%s needs a value", argv[optind - 1]);
+    else if (optopt > ' ' && optopt < 127)
+        complain("unknown option -%c; see `gpuwhy %s --help`", optopt, argv[0]);
+    else
+        complain("unknown option %s; see `gpuwhy %s --help`", argv[optind - 1], argv[0]);
+}
+
+bool parse_seconds(const char *option, const char *text, double *seconds) {
+    char *end;
+    *seconds = strtod(text, &end);
+    if (end != text && !*end && isfinite(*seconds) && *seconds >= 0) return true;
+    complain("%s takes a number of seconds, not '%s'", option, text);
+    return false;
+}
+
+bool parse_integer(const char *option, const char *text, long least, long most, long *value) {
+    char *end;
+    errno = 0;
+    *value = strtol(text, &end, 10);
+    if (end != text && !*end && !errno && *value >= least && *value <= most) return true;
+    complain("%s takes a whole number from %ld to %ld, not '%s'", option, least, most, text);
+    return false;
+}

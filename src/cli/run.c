@@ -1,0 +1,6 @@
+#include "cli/cli.h"
+
+int command_run(int argc, char **argv) {
+    (void)argc, (void)argv; // PLACEHOLDER
+    return EXIT_BAD_CALL;
+}

@@ -1,0 +1,5 @@
+#include "detect/detector.h"
+
+void detect_stalled(const struct inquiry *inquiry) {
+    (void)inquiry; // PLACEHOLDER
+}

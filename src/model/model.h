@@ -1,0 +1,71 @@
+// One run in memory, built from rows and bounded however long the run is. Text and pointers into it hold until the
+// next model_put. A reference to a row that does not exist is dropped on the way in, so look-ups can trust ids.
+#pragma once
+#include "base/alloc.h"
+#include "base/error.h"
+#include "store/rows.h"
+
+struct point {
+    double time, value, low, high; // as in struct row_sample
+};
+
+struct series {
+    struct row_series key;
+    LIST(struct point) points; // in time order; old ones are thinned
+};
+
+struct stack {
+    size_t count;
+    const struct frame *const *frames; // innermost first
+};
+
+struct site {
+    struct row_site row;
+    const struct series *bytes, *count, *created; // each may be NULL
+};
+
+struct process {
+    struct row_process row;
+    LIST(struct site *) sites;
+    LIST(struct series *) series; // those that belong to no site
+    LIST(struct row_fact) facts;
+    LIST(struct row_event *) events;        // in time order
+    LIST(struct row_activity *) activities; // in no order
+};
+
+struct model {
+    double duration; // the latest ROW_CLOCK
+    LIST(struct row_fact) facts;
+    LIST(struct row_device) devices;
+    LIST(struct process *) processes; // by id; the job's first process has id 1
+    LIST(struct series *) series;     // those that belong to no process
+    LIST(struct row_event *) events;  // of the run and of every process, in time order
+    struct model_index *index;
+};
+
+struct model *model_new(void);
+struct model *model_load(const char *path, struct error *error); // NULL on failure
+void model_put(struct model *model, const struct row *row);
+void model_free(struct model *model);
+
+// Each gives NULL for what is not there. A process of 0 means the run.
+const struct process *model_process(const struct model *model, int id);
+const struct process *model_process_by_pid(const struct model *model, int pid, double time);
+const struct site *model_site(const struct model *model, int id);
+const struct row_device *model_device(const struct model *model, int index);
+const struct series *model_series(const struct model *model, const char *metric, int process, int device);
+const char *model_fact(const struct model *model, int process, const char *key);
+double model_fact_number(const struct model *model, int process, const char *key); // NAN when absent
+
+struct stack model_stack(const struct model *model, int id); // empty when absent
+// The innermost frame in the user's own code, else the innermost that says something. NULL for an empty stack.
+const struct frame *stack_where(struct stack stack);
+double process_end(const struct model *model, const struct process *process); // the duration, if it has not ended
+
+// Each takes NULL, and gives NAN where the series says nothing.
+double series_at(const struct series *series, double time);
+double series_last(const struct series *series);
+double series_low(const struct series *series, double from, double to);
+double series_high(const struct series *series, double from, double to);
+double series_mean(const struct series *series, double from, double to);     // weighted by time
+double series_increase(const struct series *series, double from, double to); // of a counter; 0 before its first sample

@@ -1,0 +1,23 @@
+// Turns addresses and Python lines into frames. The frames' text lives until symbols_free.
+#pragma once
+#include <stddef.h>
+
+#include "base/frame.h"
+
+struct symbols;
+
+struct symbols *symbols_new(void);
+void symbols_free(struct symbols *symbols);
+
+// Gives at least one frame, and more where calls were inlined, innermost first. `offset` is an address as the ELF file
+// numbers it, inside the call instruction. A file whose build id differs from `build_id` (hexadecimal; may be NULL) has
+// been rebuilt since, and gives module and offset alone.
+size_t symbols_native(struct symbols *symbols, const char *module, const char *build_id, uint64_t offset,
+                      struct frame *frames, size_t capacity);
+
+// `directory` is the process's working directory, for a relative `file`; it may be NULL.
+struct frame symbols_python(struct symbols *symbols, const char *directory, const char *file, const char *function,
+                            int line);
+
+// True for a native frame of CPython's bytecode loop, where the Python frames belong in a mixed stack.
+bool frame_is_interpreter(const struct frame *frame);

@@ -1,0 +1,3 @@
+#include "record/recorder.h"
+
+const struct sampler nvml_sampler = {0}; // PLACEHOLDER

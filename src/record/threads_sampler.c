@@ -1,0 +1,3 @@
+#include "record/recorder.h"
+
+const struct sampler threads_sampler = {0}; // PLACEHOLDER

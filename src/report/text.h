@@ -1,0 +1,18 @@
+// The report for a terminal.
+#pragma once
+#include <stdio.h>
+
+#include "finding/finding.h"
+#include "model/model.h"
+
+struct text_style {
+    int width;
+    bool colour, unicode;
+};
+
+// What suits this stream, by its terminal, NO_COLOR, COLUMNS and the locale.
+struct text_style text_style_for(FILE *stream);
+
+// `model` is NULL for a verdict on several recordings.
+void report_text(FILE *out, struct text_style style, const struct model *model, const struct verdict *verdict);
+void report_text_finding(FILE *out, struct text_style style, const struct finding *finding); // for a live alert
