@@ -6,7 +6,7 @@
 #include "model/model.h"
 
 struct text_style {
-    int width;
+    int width; // 0 for a log or a pipe, where a sentence stays on one line for grep
     bool colour, unicode;
 };
 

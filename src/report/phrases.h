@@ -1,0 +1,29 @@
+// The wording that all formats share. Results are not escaped, and live until phrases_free.
+#pragma once
+#include "finding/finding.h"
+#include "model/model.h"
+
+struct phrases {
+    const char *directory; // paths inside it are shown relative to it; may be NULL
+    struct arena arena;
+};
+
+struct phrases phrases_for(const struct model *model); // the model may be NULL
+void phrases_free(struct phrases *phrases);
+
+const char *phrase(struct phrases *phrases, const char *format, ...) PRINTF_LIKE(2);
+const char *phrase_list(struct phrases *phrases, const text_list *list); // "a, b, c"
+// Appends a part, with the separator only between two that are not empty.
+const char *phrase_join(struct phrases *phrases, const char *start, const char *separator, const char *part);
+
+const char *phrase_place(struct phrases *phrases, const struct frame *frame);  // "train.py:41", "libfoo.so+0x1a0"
+const char *phrase_frame(struct phrases *phrases, const struct frame *frame);  // "train.py:41 in step"
+const char *phrase_source(struct phrases *phrases, const struct frame *frame); // its line, unindented; NULL if none
+const char *phrase_owner(struct phrases *phrases, const struct location *location); // "rank 3, pid 4121, GPU 0"
+const char *phrase_ranks(struct phrases *phrases, const struct finding *finding);   // "ranks 0-63 on node1"; may be ""
+const char *phrase_ledger(struct phrases *phrases, const struct ledger *ledger);    // "GPU 0 at 12 s, 80 GiB in all"
+const char *phrase_ledger_row(struct phrases *phrases, const struct ledger_row *row);
+const char *phrase_peak(struct phrases *phrases, const struct ledger *ledger); // "GPU 0: 3 GiB of 80 GiB (tensors ..."
+const char *phrase_tally(struct phrases *phrases, const struct verdict *verdict);      // "1 error and 2 warnings"
+const char *phrase_ending(struct phrases *phrases, const struct row_process *process); // "exited with status 1"
+const char *phrase_outcome(struct phrases *phrases, const struct model *model); // "the job exited ... after 12 s"

@@ -1,0 +1,146 @@
+#include "report/text.h"
+
+#include <limits.h>
+#include <math.h>
+#include <unistd.h>
+
+#include "base/strings.h"
+#include "base/units.h"
+#include "report/terminal.h"
+#include "store/names_host.h"
+
+enum { MARGIN = 2, FINDING_COLUMN = 12, SUMMARY_COLUMN = 15, MOST_CALLERS = 3, LEDGER_BAR = 12 };
+
+// An empty name continues the field above.
+static void put_field(struct terminal *terminal, const char *ink, const char *name, int column, const char *text) {
+    if (!*or_empty(text)) return;
+    terminal_pad_to(terminal, MARGIN);
+    if (*name) terminal_put(terminal, ink, phrase(&terminal->phrases, "%s: ", name));
+    terminal_pad_to(terminal, column);
+    terminal_wrap(terminal, INK_PLAIN, column, text);
+    terminal_end_line(terminal);
+}
+
+static void put_list(struct terminal *terminal, const char *name, int column, const text_list *list) {
+    for (size_t i = 0; i < list->count; i++) put_field(terminal, INK_BOLD, i ? "" : name, column, list->items[i]);
+}
+
+static void put_location(struct terminal *terminal, const struct location *location) {
+    struct phrases *phrases = &terminal->phrases;
+    const char *text = phrase_owner(phrases, location);
+    if (location->where)
+        text = phrase_join(phrases, phrase_frame(phrases, location->where), " ",
+                           *text ? phrase(phrases, "(%s)", text) : "");
+    text = phrase_join(phrases, location->label, ": ", text);
+    if (!*text) return;
+    terminal_put(terminal, INK_BLUE, "  --> ");
+    terminal_wrap(terminal, INK_PLAIN, terminal->column, text);
+    terminal_end_line(terminal);
+    const char *source = phrase_source(phrases, location->where);
+    if (!source) return;
+    terminal_put(terminal, INK_BLUE, phrase(phrases, " %4d | ", location->where->line));
+    terminal_clip(terminal, INK_BOLD, source);
+    terminal_end_line(terminal);
+}
+
+// The user's own callers, or any callers where none of the code is the user's.
+static void put_callers(struct terminal *terminal, const struct location *location) {
+    int shown = 0;
+    bool is_outside = false;
+    for (size_t i = 0; i < location->depth && shown < MOST_CALLERS; i++) {
+        const struct frame *frame = &location->stack[i];
+        if (is_outside && (location->where->is_user ? frame->is_user && frame->file : frame->function != NULL))
+            put_field(terminal, INK_BOLD, shown++ ? "" : "from", FINDING_COLUMN,
+                      phrase_frame(&terminal->phrases, frame));
+        is_outside |= frame == location->where;
+    }
+}
+
+static void put_share(struct terminal *terminal, const char *ink, double share) {
+    static const char *const EIGHTHS[] = {"", "▏", "▎", "▍", "▌", "▋", "▊", "▉"};
+    int end = terminal->column + LEDGER_BAR + 1;
+    long eighths = share > 0 ? lround(fmin(share, 1) * LEDGER_BAR * 8) : 0;
+    const char *bar = "";
+    for (long i = 0; i < (eighths + (terminal->style.unicode ? 0 : 4)) / 8; i++)
+        bar = phrase(&terminal->phrases, "%s%s", bar, terminal->style.unicode ? "█" : "#");
+    terminal_put(terminal, ink,
+                 phrase(&terminal->phrases, "%s%s", bar, terminal->style.unicode ? EIGHTHS[eighths % 8] : ""));
+    terminal_pad_to(terminal, end);
+}
+
+static void put_ledger(struct terminal *terminal, const struct ledger *ledger) {
+    struct phrases *phrases = &terminal->phrases;
+    bool is_roomy = !terminal->style.width || terminal->style.width >= 72;
+    put_field(terminal, INK_BOLD, "ledger", FINDING_COLUMN, phrase_ledger(phrases, ledger));
+    for (size_t i = 0; i < ledger->rows.count; i++) {
+        const struct ledger_row *row = &ledger->rows.items[i];
+        terminal_pad_to(terminal, is_roomy ? FINDING_COLUMN : MARGIN);
+        terminal_put(terminal, INK_PLAIN, phrase(phrases, "%9s ", bytes_text(row->bytes).text));
+        if (is_roomy)
+            put_share(terminal, text_is(row->group, "free") ? INK_FAINT : INK_CYAN, row->bytes / ledger->total_bytes);
+        terminal_wrap(terminal, INK_PLAIN, terminal->column, phrase_ledger_row(phrases, row));
+        terminal_end_line(terminal);
+    }
+}
+
+static void put_finding(struct terminal *terminal, const struct finding *finding) {
+    struct phrases *phrases = &terminal->phrases;
+    bool is_alarm = finding->severity != SEVERITY_NOTE;
+    terminal_alarm(terminal, finding);
+    terminal_put(terminal, INK_BOLD, ": ");
+    terminal_wrap(terminal, INK_BOLD, MARGIN, finding->summary);
+    terminal_end_line(terminal);
+    put_location(terminal, &finding->location);
+    if (is_alarm) put_callers(terminal, &finding->location);
+    for (size_t i = 0; i < finding->related.count; i++) put_location(terminal, &finding->related.items[i]);
+    put_field(terminal, INK_BOLD, "seen in", FINDING_COLUMN, phrase_ranks(phrases, finding));
+    put_list(terminal, "evidence", FINDING_COLUMN, &finding->details);
+    if (finding->ledger && is_alarm) put_ledger(terminal, finding->ledger);
+    for (size_t i = 0; i < finding->notes.count; i++)
+        put_field(terminal, INK_BOLD, "note", FINDING_COLUMN, finding->notes.items[i]);
+    put_field(terminal, INK_GREEN, "fix", FINDING_COLUMN, finding->fix);
+    if (is_alarm)
+        put_field(terminal, INK_BOLD, "more", FINDING_COLUMN,
+                  phrase(phrases, "gpuwhy explain %s/%s", finding->id, finding->cause));
+}
+
+static void put_peaks(struct terminal *terminal, const struct model *model, const struct verdict *verdict) {
+    (void)model;
+    for (size_t i = 0; i < verdict->peaks.count; i++)
+        put_field(terminal, INK_BOLD, i ? "" : "peak", SUMMARY_COLUMN,
+                  phrase_peak(&terminal->phrases, verdict->peaks.items[i]));
+}
+
+static void put_summary(struct terminal *terminal, const struct model *model, const struct verdict *verdict) {
+    struct phrases *phrases = &terminal->phrases;
+    const struct finding *worst = verdict_alarm(verdict, NULL);
+    terminal_put(terminal, INK_BOLD, "gpuwhy: ");
+    terminal_put(terminal, worst ? severity_ink(worst->severity) : INK_GREEN, phrase_tally(phrases, verdict));
+    if (model) terminal_wrap(terminal, INK_PLAIN, MARGIN, phrase(phrases, "; %s", phrase_outcome(phrases, model)));
+    terminal_end_line(terminal);
+    put_peaks(terminal, model, verdict);
+    put_field(terminal, INK_BOLD, "checked", SUMMARY_COLUMN, phrase_list(phrases, &verdict->checked));
+    put_list(terminal, "harmless", SUMMARY_COLUMN, &verdict->cleared);
+    for (size_t i = 0; i < verdict->not_checked.count; i++) {
+        const struct not_checked *gap = &verdict->not_checked.items[i];
+        put_field(terminal, INK_BOLD, i ? "" : "not checked", SUMMARY_COLUMN,
+                  phrase_join(phrases, gap->what, ": ", gap->why));
+    }
+}
+
+void report_text(FILE *out, struct text_style style, const struct model *model, const struct verdict *verdict) {
+    struct terminal terminal = {.style = style, .phrases = phrases_for(model)};
+    for (size_t i = 0; i < verdict->findings.count; i++) {
+        put_finding(&terminal, verdict->findings.items[i]);
+        terminal_end_line(&terminal);
+    }
+    put_summary(&terminal, model, verdict);
+    terminal_finish(&terminal, out);
+}
+
+void report_text_finding(FILE *out, struct text_style style, const struct finding *finding) {
+    char directory[PATH_MAX];
+    struct terminal terminal = {.style = style, .phrases.directory = getcwd(directory, sizeof directory)};
+    put_finding(&terminal, finding);
+    terminal_finish(&terminal, out);
+}
