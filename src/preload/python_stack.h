@@ -19,3 +19,9 @@ struct python_line {
 size_t python_stack_walk(struct python_position *positions, size_t capacity);
 // Only for a position just walked, while its frame is still on the stack.
 bool python_stack_describe(const struct python_position *position, struct python_line *line);
+
+// For the dlsym hook, before it passes the call on and outside hook_enter. It finds a libpython that was loaded late.
+void python_stack_notice_lookup(void *handle, const char *name);
+// For the munmap hook, before the real call and under no lock. As Python ends it frees the frames of daemon threads,
+// which may be walking them just then; this lets them finish. At any other time it returns at once.
+void python_stack_before_unmap(void);

@@ -1,0 +1,104 @@
+#include "python/layout.h"
+
+#include <string.h>
+
+#define X(name) #name,
+const char *const PYTHON_SYMBOL_NAMES[PYTHON_SYMBOL_COUNT] = {PYTHON_SYMBOLS(X)};
+#undef X
+
+enum { OLDEST_MINOR = 8, FIRST_SELF_DESCRIBING_MINOR = 13, NEWEST_MINOR = 14, LARGEST_OFFSET = 1 << 20 };
+
+#define OBJECT_OFFSETS \
+    .object_type = 8, .bytes_size = 16, .bytes_data = 32, .text_length = 16, .text_state = 32, .text_kind_bit = 2
+
+#define FRAME_OBJECT_OFFSETS                                                                             \
+    .runtime_finalizing = 16, .runtime_interpreters = 32, .interpreter_threads = 8, .thread_next = 8,    \
+    .thread_pthread = 176, .thread_frame = 24, .frame_previous = 24, .frame_code = 32, .code_file = 104, \
+    .code_name = 112, .code_lines = 120, .code_first_line = 40, .text_ascii_data = 48, OBJECT_OFFSETS
+
+#define C_FRAME_OFFSETS                                                                         \
+    .runtime_finalizing = 24, .runtime_interpreters = 40, .thread_next = 8, .thread_frame = 56, \
+    .frame_instruction = 56, .code_file = 112, .code_name = 120, .code_lines = 136, OBJECT_OFFSETS
+
+// From 3.8 on. A test holds each row against that interpreter's headers.
+static const struct python_offsets FIXED_OFFSETS[] = {
+    {FRAME_OBJECT_OFFSETS, .frame_instruction = 104},
+    {FRAME_OBJECT_OFFSETS, .frame_instruction = 104},
+    {FRAME_OBJECT_OFFSETS, .frame_instruction = 96},
+    {C_FRAME_OFFSETS, .interpreter_threads = 16, .thread_pthread = 152, .thread_native_id = 160, .cframe_frame = 8,
+     .frame_previous = 48, .frame_code = 32, .frame_owner = 69, .code_first_line = 72, .code_first_traceable = 168,
+     .code_instructions = 184, .text_ascii_data = 48},
+    {C_FRAME_OFFSETS, .interpreter_threads = 72, .thread_pthread = 136, .thread_native_id = 144, .cframe_frame = 0,
+     .frame_previous = 8, .frame_code = 0, .frame_owner = 70, .code_first_line = 68, .code_version = 92,
+     .code_first_traceable = 176, .code_instructions = 192, .text_ascii_data = 40},
+};
+
+// From 3.13, _PyRuntime starts with _Py_DebugOffsets. These say where in it each offset is published, in 3.13 and 3.14.
+#define PUBLISHED(field, ...)                     \
+    {                                             \
+        offsetof(struct python_offsets, field), { \
+            __VA_ARGS__                           \
+        }                                         \
+    }
+static const struct {
+    size_t field;
+    uint16_t place[NEWEST_MINOR - FIRST_SELF_DESCRIBING_MINOR + 1];
+} PUBLISHED_OFFSETS[] = {
+    PUBLISHED(runtime_finalizing, 32, 32),  PUBLISHED(runtime_interpreters, 40, 40),
+    PUBLISHED(interpreter_next, 64, 64),    PUBLISHED(interpreter_threads, 72, 72),
+    PUBLISHED(thread_next, 168, 192),       PUBLISHED(thread_frame, 184, 208),
+    PUBLISHED(thread_pthread, 192, 216),    PUBLISHED(thread_native_id, 200, 224),
+    PUBLISHED(frame_previous, 232, 256),    PUBLISHED(frame_code, 240, 264),
+    PUBLISHED(frame_instruction, 248, 272), PUBLISHED(frame_owner, 264, 288),
+    PUBLISHED(frame_copy_index, 0, 304),    PUBLISHED(code_file, 280, 320),
+    PUBLISHED(code_name, 288, 328),         PUBLISHED(code_lines, 304, 344),
+    PUBLISHED(code_first_line, 312, 352),   PUBLISHED(code_instructions, 344, 384),
+    PUBLISHED(code_copies, 0, 392),         PUBLISHED(object_type, 360, 408),
+    PUBLISHED(bytes_size, 520, 600),        PUBLISHED(bytes_data, 528, 608),
+    PUBLISHED(text_state, 544, 624),        PUBLISHED(text_length, 552, 632),
+    PUBLISHED(text_ascii_data, 560, 640),
+};
+
+static bool read_published_offsets(struct python_memory memory, struct python_layout *layout) {
+    enum { VERSION = 1, FREE_THREADED = 2, RELEASE_CANDIDATE = 0xC };
+    uint64_t words[81];
+    if (!memory.read(memory.context, layout->runtime, words, sizeof words)) return false;
+    // The table itself moves between the alphas and betas of a version.
+    if (memcmp(words, "xdebugpy", 8) != 0 || (words[VERSION] >> 4 & 0xF) < RELEASE_CANDIDATE) return false;
+    struct python_offsets *at = &layout->at;
+    for (size_t i = 0; i < sizeof PUBLISHED_OFFSETS / sizeof *PUBLISHED_OFFSETS; i++) {
+        size_t place = PUBLISHED_OFFSETS[i].place[layout->minor - FIRST_SELF_DESCRIBING_MINOR];
+        uint64_t published = place ? words[place / sizeof *words] : 0;
+        if (published > LARGEST_OFFSET) return false;
+        uint32_t offset = (uint32_t)published;
+        memcpy((char *)at + PUBLISHED_OFFSETS[i].field, &offset, sizeof offset);
+    }
+    // These are not published, but lie at a fixed distance from fields that are.
+    at->code_version = at->code_first_line + 24;
+    at->code_first_traceable = (at->code_copies ? at->code_copies : at->code_instructions) - 16;
+    at->text_kind_bit = words[FREE_THREADED] && layout->minor >= 14 ? 8 : 2;
+    return true;
+}
+
+static int minor_version(struct python_memory memory, const uint64_t *symbols) {
+    uint64_t version = 0;
+    if (symbols[PYTHON_SYMBOL_Py_Version]) {
+        bool known = memory.read(memory.context, symbols[PYTHON_SYMBOL_Py_Version], &version, sizeof version);
+        return known && version >> 24 == 3 ? (int)(version >> 16 & 0xFF) : 0;
+    }
+    if (symbols[PYTHON_SYMBOL_PyAIter_Check]) return 10;
+    if (symbols[PYTHON_SYMBOL_PyCMethod_New]) return 9;
+    return symbols[PYTHON_SYMBOL_PyCode_NewWithPosOnlyArgs] ? 8 : 0;
+}
+
+bool python_layout_find(struct python_memory memory, const uint64_t symbols[PYTHON_SYMBOL_COUNT],
+                        struct python_layout *layout) {
+    *layout = (struct python_layout){.minor = minor_version(memory, symbols),
+                                     .runtime = symbols[PYTHON_SYMBOL__PyRuntime],
+                                     .code_type = symbols[PYTHON_SYMBOL_PyCode_Type]};
+    if (!layout->runtime || !layout->code_type || symbols[PYTHON_SYMBOL_PyModule_Create2TraceRefs]) return false;
+    if (layout->minor < OLDEST_MINOR || layout->minor > NEWEST_MINOR) return false;
+    if (layout->minor >= FIRST_SELF_DESCRIBING_MINOR) return read_published_offsets(memory, layout);
+    layout->at = FIXED_OFFSETS[layout->minor - OLDEST_MINOR];
+    return true;
+}
