@@ -1,13 +1,18 @@
 cmake_minimum_required(VERSION 3.16)
 project(gpuwhy C)
 
+option(GPUWHY_TESTS "Build the unit tests" OFF)
+option(GPUWHY_WERROR "Make warnings errors" ON)
+option(GPUWHY_SANITIZE "Build all but the preloaded library with ASan and UBSan, and the fuzzers (needs clang)" OFF)
+option(GPUWHY_BUNDLE "Build a program that finds the libraries it needs in ../lib/gpuwhy" OFF)
+
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo)
 endif()
 add_compile_definitions(_GNU_SOURCE)
-add_compile_options(-Wall -Wextra -Werror)
+add_compile_options(-Wall -Wextra $<$<BOOL:${GPUWHY_WERROR}>:-Werror>)
 include_directories(src)
 
 find_package(PkgConfig REQUIRED)
@@ -22,7 +27,9 @@ endfunction()
 
 sources_of(core base python probe store record model finding detect report)
 add_library(core STATIC ${core})
-target_link_libraries(core PUBLIC PkgConfig::DEPS Threads::Threads stdc++ m ${CMAKE_DL_LIBS})
+# Only the demangler is wanted from the C++ runtime: a bundle takes it from the static archive.
+target_link_libraries(core PUBLIC PkgConfig::DEPS Threads::Threads $<IF:$<BOOL:${GPUWHY_BUNDLE}>,supc++,stdc++> m
+  ${CMAKE_DL_LIBS})
 include(cmake/assets.cmake OPTIONAL)
 
 sources_of(cli cli)
@@ -38,15 +45,7 @@ target_link_options(preload PRIVATE -static-libgcc
   LINKER:--version-script=${CMAKE_SOURCE_DIR}/src/preload/exports.map)
 target_link_libraries(preload Threads::Threads ${CMAKE_DL_LIBS})
 
-option(GPUWHY_TESTS "Build the unit tests" OFF)
 if(GPUWHY_TESTS)
-  file(GLOB units CONFIGURE_DEPENDS tests/unit/test_*.c)
-  file(GLOB support CONFIGURE_DEPENDS tests/unit/support/*.c)
   enable_testing()
-  foreach(source ${units})
-    get_filename_component(name ${source} NAME_WE)
-    add_executable(${name} ${source} ${support})
-    target_link_libraries(${name} core cmocka)
-    add_test(NAME ${name} COMMAND ${name})
-  endforeach()
+  include(cmake/tests.cmake)
 endif()

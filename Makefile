@@ -1,0 +1,46 @@
+# The everyday commands, over CMake. Each installs what it is missing; docs/development.md describes them.
+PREFIX ?= /usr/local
+WERROR ?= OFF
+JOBS ?= $(shell nproc)
+
+BUILD = cmake --build build --parallel $(JOBS) --target
+PYTHON = .deps/venv/bin/python
+PYTEST = $(PYTHON) -m pytest
+MAKEFLAGS += --no-print-directory
+
+.PHONY: all configure demo test sanitize lint format bench clean
+
+all: configure
+	$(BUILD) gpuwhy preload
+
+configure:
+	@scripts/install-deps build
+	@test -f build/compile_commands.json || cmake -S . -B build -DGPUWHY_TESTS=ON -DGPUWHY_WERROR=$(WERROR)
+
+demo: all
+	@examples/demo
+
+test: configure
+	@scripts/install-deps test
+	$(BUILD) all
+	cd build && ctest --output-on-failure --parallel $(JOBS) --timeout 300
+	$(PYTEST) -n 4 -m 'not alone'
+	$(PYTEST) -m alone || test $$? = 5 # 5: no test has the mark
+
+sanitize:
+	@scripts/install-deps build sanitize
+	scripts/sanitize
+
+lint: configure
+	@scripts/install-deps lint
+	scripts/lint
+
+format:
+	@scripts/install-deps lint
+	scripts/lint --fix
+
+bench: all
+	python3 bench/run.py
+
+clean:
+	rm -rf build build-* dist

@@ -1,0 +1,31 @@
+# A program for each tests/unit/test_*.c and, in a sanitized build, for each tests/fuzz/fuzz_*.c.
+
+file(GLOB support CONFIGURE_DEPENDS tests/unit/support/*.c)
+if(support)
+  add_library(test_support STATIC ${support})
+  target_link_libraries(test_support PUBLIC core cmocka)
+else()
+  add_library(test_support INTERFACE)
+  target_link_libraries(test_support INTERFACE core cmocka)
+endif()
+
+file(GLOB units CONFIGURE_DEPENDS tests/unit/test_*.c)
+foreach(source ${units})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} test_support)
+  add_test(NAME ${name} COMMAND ${name})
+endforeach()
+
+if(GPUWHY_SANITIZE)
+  set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
+  target_compile_options(core PUBLIC ${sanitizers} -fsanitize=fuzzer-no-link -O1 -fno-omit-frame-pointer -UNDEBUG)
+  target_link_options(core PUBLIC ${sanitizers})
+
+  file(GLOB fuzzers CONFIGURE_DEPENDS tests/fuzz/fuzz_*.c)
+  foreach(source ${fuzzers})
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(${name} ${source})
+    target_link_libraries(${name} core -fsanitize=fuzzer)
+  endforeach()
+endif()
