@@ -15,7 +15,8 @@ enum trend_shape {
     TREND_GROWING,   // rose over many steps, and was still rising at the end
 };
 
-// The line is fitted for every shape but TREND_TOO_SHORT, so that runs can be compared.
+// The line is fitted for every shape but TREND_TOO_SHORT, so that runs can be compared; for TREND_LEVELLED it describes
+// the level part. A shape says nothing of size: whether the growth matters is for the caller to judge.
 struct trend {
     enum trend_shape shape;
     double from, to;    // after warm-up and before teardown
@@ -24,9 +25,10 @@ struct trend {
     double slope_error; // half the width of its 95% interval
     double growth;      // of the floor, from `from` to `to`
     int steps;          // separate rises of the floor
+    double warm_up;     // how far the floor rose, from the series' first sample to `from`
 };
 
-struct trend trend_fit(const struct series *series, struct trend_window window);
+struct trend trend_fit(const struct series *series, struct trend_window window); // the series may be NULL
 
 // Adds series up into a new one, for like sites or like processes. Release it with free(sum.points.items).
 struct series series_sum(const struct series *const *parts, size_t count);
