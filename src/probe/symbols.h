@@ -21,3 +21,7 @@ struct frame symbols_python(struct symbols *symbols, const char *directory, cons
 
 // True for a native frame of CPython's bytecode loop, where the Python frames belong in a mixed stack.
 bool frame_is_interpreter(const struct frame *frame);
+
+// Corrects `is_user` where only the whole stack can tell: the inside of a statically linked CUDA library, and Python
+// code that a library compiled from a string.
+void symbols_settle(struct frame *frames, size_t count);

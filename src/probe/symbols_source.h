@@ -1,0 +1,20 @@
+// The text of source lines. A file is read once, so editing it during a long run does not shift what is quoted.
+#pragma once
+#include "base/alloc.h"
+#include "base/arena.h"
+#include "base/buffer.h"
+
+struct source_file {
+    char *path;
+    struct buffer text;
+};
+
+// All zeros is an empty cache.
+struct sources {
+    LIST(struct source_file) files;
+    size_t bytes;
+};
+
+// With its indentation, and with secrets masked. NULL unless the path is a regular text file that has this line.
+const char *sources_line(struct sources *sources, struct arena *arena, const char *path, int line);
+void sources_free(struct sources *sources);
