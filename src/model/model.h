@@ -4,14 +4,14 @@
 #include "base/alloc.h"
 #include "base/error.h"
 #include "store/rows.h"
+#include "store/thinning.h"
 
-struct point {
-    double time, value, low, high; // as in struct row_sample
-};
+typedef LIST(struct row_fact) fact_list;
+typedef LIST(struct row_event *) event_list;
 
 struct series {
     struct row_series key;
-    LIST(struct point) points; // in time order; old ones are thinned
+    point_list points; // in time order; old ones are thinned
 };
 
 struct stack {
@@ -28,18 +28,18 @@ struct process {
     struct row_process row;
     LIST(struct site *) sites;
     LIST(struct series *) series; // those that belong to no site
-    LIST(struct row_fact) facts;
-    LIST(struct row_event *) events;        // in time order
+    fact_list facts;
+    event_list events;                      // in time order
     LIST(struct row_activity *) activities; // in no order
 };
 
 struct model {
     double duration; // the latest ROW_CLOCK
-    LIST(struct row_fact) facts;
+    fact_list facts;
     LIST(struct row_device) devices;
     LIST(struct process *) processes; // by id; the job's first process has id 1
     LIST(struct series *) series;     // those that belong to no process
-    LIST(struct row_event *) events;  // of the run and of every process, in time order
+    event_list events;                // of the run and of every process, in time order
     struct model_index *index;
 };
 
@@ -47,6 +47,7 @@ struct model *model_new(void);
 struct model *model_load(const char *path, struct error *error); // NULL on failure
 void model_put(struct model *model, const struct row *row);
 void model_free(struct model *model);
+struct row_sink model_sink(struct model *model);
 
 // Each gives NULL for what is not there. A process of 0 means the run.
 const struct process *model_process(const struct model *model, int id);
@@ -61,6 +62,8 @@ struct stack model_stack(const struct model *model, int id); // empty when absen
 // The innermost frame in the user's own code, else the innermost that says something. NULL for an empty stack.
 const struct frame *stack_where(struct stack stack);
 double process_end(const struct model *model, const struct process *process); // the duration, if it has not ended
+
+size_t series_count_to(const struct series *series, double time); // of its points at or before this time
 
 // Each takes NULL, and gives NAN where the series says nothing.
 double series_at(const struct series *series, double time);

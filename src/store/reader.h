@@ -3,5 +3,8 @@
 #include "base/error.h"
 #include "store/rows.h"
 
+enum { MOST_RECORDING_BYTES = 1 << 30 };
+
+// The rows are as the file has them: the sink must check ids and figures. On failure it may have had some of them.
 bool recording_read(const char *path, struct row_sink sink, struct error *error);
 bool is_recording(const char *path); // of any version; for refusing to write over one

@@ -169,3 +169,17 @@ struct row_sink {
     void (*put)(void *context, const struct row *row);
     void *context;
 };
+
+// Both are false for NAN. Figures beyond them come only from damage, and would overflow later sums and conversions.
+static inline bool is_time(double seconds) {
+    return seconds > -1e9 && seconds < 1e9;
+}
+
+static inline bool is_amount(double amount) {
+    return amount > -2e19 && amount < 2e19;
+}
+
+enum { MAX_TEXT_BYTES = 64 << 10 };
+
+// Copies a row with its text and lists into one block, to be released with free. Longer text is cut to the limit.
+struct row *row_clone(const struct row *row);
