@@ -4,7 +4,7 @@ project(gpuwhy C)
 option(GPUWHY_TESTS "Build the unit tests" OFF)
 option(GPUWHY_WERROR "Make warnings errors" ON)
 option(GPUWHY_SANITIZE "Build all but the preloaded library with ASan and UBSan, and the fuzzers (needs clang)" OFF)
-option(GPUWHY_BUNDLE "Build a program that finds the libraries it needs in ../lib/gpuwhy" OFF)
+option(GPUWHY_BUNDLE "Build for a package that must not need the C++ runtime" OFF)
 
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
@@ -44,6 +44,8 @@ target_link_options(preload PRIVATE -static-libgcc
   LINKER:--exclude-libs,ALL LINKER:-z,now LINKER:-z,nodelete LINKER:--as-needed
   LINKER:--version-script=${CMAKE_SOURCE_DIR}/src/preload/exports.map)
 target_link_libraries(preload Threads::Threads ${CMAKE_DL_LIBS})
+
+include(cmake/install.cmake)
 
 if(GPUWHY_TESTS)
   enable_testing()

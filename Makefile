@@ -8,7 +8,7 @@ PYTHON = .deps/venv/bin/python
 PYTEST = $(PYTHON) -m pytest
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all configure demo test sanitize lint format bench clean
+.PHONY: all configure demo test test-packages test-cluster sanitize lint format bench install dist clean
 
 all: configure
 	$(BUILD) gpuwhy preload
@@ -27,6 +27,14 @@ test: configure
 	$(PYTEST) -n 4 -m 'not alone'
 	$(PYTEST) -m alone || test $$? = 5 # 5: no test has the mark
 
+test-packages: all dist
+	@scripts/install-deps packages
+	$(PYTEST) -n 4 -m '$(ONLY)' tests/packages
+
+test-cluster: dist
+	@scripts/install-deps cluster
+	$(PYTEST) -n 2 -m '$(ONLY)' tests/cluster
+
 sanitize:
 	@scripts/install-deps build sanitize
 	scripts/sanitize
@@ -41,6 +49,13 @@ format:
 
 bench: all
 	python3 bench/run.py
+
+install: all
+	DESTDIR='$(DESTDIR)' cmake --install build --prefix '$(PREFIX)'
+
+dist:
+	@scripts/install-deps dist
+	$(PYTHON) packaging/dist.py $(ARCH)
 
 clean:
 	rm -rf build build-* dist
