@@ -8,7 +8,8 @@ PYTHON = .deps/venv/bin/python
 PYTEST = $(PYTHON) -m pytest
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all configure demo test test-packages test-cluster sanitize lint format bench install dist clean
+.PHONY: all configure demo test test-packages test-cluster test-aarch64 test-cpython
+.PHONY: sanitize lint format bench install dist clean
 
 all: configure
 	$(BUILD) gpuwhy preload
@@ -34,6 +35,14 @@ test-packages: all dist
 test-cluster: dist
 	@scripts/install-deps cluster
 	$(PYTEST) -n 2 -m '$(ONLY)' tests/cluster
+
+test-aarch64:
+	@scripts/install-deps build aarch64
+	scripts/test-aarch64
+
+test-cpython: all
+	@scripts/install-deps cpython
+	python3 tests/cpython/compare.py
 
 sanitize:
 	@scripts/install-deps build sanitize

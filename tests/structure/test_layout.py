@@ -25,8 +25,9 @@ INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
 
 def forbidden_includes(folder, text):
     allowed = MAY_INCLUDE[folder] | {folder}
-    # The names in a recording are the model's vocabulary too. Their headers hold only constants.
-    headers = [name for name in INCLUDE.findall(text) if not ("model" in allowed and name.startswith("store/names"))]
+    # The names in a recording are shared by those who make and read its figures. Their headers hold only constants.
+    uses_names = folder == "preload" or "model" in allowed
+    headers = [name for name in INCLUDE.findall(text) if not (uses_names and name.startswith("store/names"))]
     tops = {header: header.split("/")[0] for header in headers}
     return [header for header, top in tops.items() if top == ".." or (top in MAY_INCLUDE and top not in allowed)]
 

@@ -1,0 +1,91 @@
+"""Runs CPython's own tests bare and under gpuwhy. Fails if a result differs, or if gpuwhy raises an alarm."""
+
+import argparse
+import os
+import re
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from xml.etree import ElementTree
+
+ROOT = Path(__file__).resolve().parents[2]
+SUITES = [
+    "test_multiprocessing_spawn",
+    "test_multiprocessing_forkserver",
+    "test_multiprocessing_fork",
+    "test_subprocess",
+    "test_signal",
+    "test_threading",
+    "test_os",
+    "test_mmap",
+    "test_ctypes",
+]
+LOOPBACK_ONLY = ["unshare", "--net"] if os.getuid() == 0 else ["unshare", "--map-root-user", "--net"]
+LOOPBACK_ONLY += ["sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+ALARM = re.compile(r"^(?:warning|error)\[[a-z-]+\].*", re.MULTILINE)
+
+
+def run_suite(python, suite, folder, prefix=()):
+    """Returns each test's outcome, and the suite's exit status as if it were one more test."""
+    folder.mkdir(parents=True)
+    command = [
+        *LOOPBACK_ONLY,
+        *prefix,
+        python,
+        "-m",
+        "test",
+        "-v",
+        "--timeout=1200",
+        f"--junit-xml={folder}/tests.xml",
+        suite,
+    ]
+    with (folder / "log").open("w") as log:
+        status = subprocess.run(command, cwd=folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log).returncode
+    outcomes = {"exit status": str(status)}
+    if (folder / "tests.xml").exists():
+        for case in ElementTree.parse(folder / "tests.xml").iter("testcase"):
+            faults = [child.tag for child in case if child.tag in ("failure", "error", "skipped")]
+            outcomes[case.get("name")] = faults[0] if faults else "passed"
+    return outcomes
+
+
+def compare(options, suite):
+    folder = options.keep / suite
+    shutil.rmtree(folder, ignore_errors=True)
+    bare = run_suite(options.python, suite, folder / "bare")
+    watched = run_suite(options.python, suite, folder / "gpuwhy", [options.gpuwhy, "run", "-o", "run.gpuwhy", "--"])
+
+    faults = [
+        f"{name}: {bare.get(name, 'not run')} bare, {watched.get(name, 'not run')} under gpuwhy"
+        for name in sorted(bare.keys() | watched.keys())
+        if bare.get(name) != watched.get(name)
+    ]
+    faults += ALARM.findall((folder / "gpuwhy" / "log").read_text(errors="replace"))
+    passed = [list(outcomes.values()).count("passed") for outcomes in (bare, watched)]
+    if passed[0] == 0:
+        faults.append(f"no test passed bare: see {folder}/bare/log")
+    heading = f"{suite}: of {len(bare) - 1} tests, {passed[0]} pass bare and {passed[1]} under gpuwhy"
+    print(heading, *faults, sep="\n    ", flush=True)
+    return not faults
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("suites", nargs="*", default=SUITES)
+    parser.add_argument("--python", default="/usr/bin/python3", help="an interpreter that has the `test` package")
+    parser.add_argument("--gpuwhy", type=os.path.abspath, default=ROOT / "build" / "gpuwhy")
+    parser.add_argument(
+        "--keep",
+        type=lambda text: Path(text).resolve(),
+        default=ROOT / "build" / "cpython",
+        help="where logs and recordings go",
+    )
+    options = parser.parse_args()
+    with ThreadPoolExecutor(4) as pool:
+        return 0 if all(list(pool.map(lambda suite: compare(options, suite), options.suites))) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
