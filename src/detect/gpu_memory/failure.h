@@ -1,0 +1,40 @@
+// A request for GPU memory that failed: whether the job got over it, why it failed, and what to do.
+#pragma once
+#include "detect/gpu_memory/books.h"
+#include "detect/gpu_memory/leak.h"
+
+struct failure {
+    struct gpu_user user;
+    const struct row_event *event;         // the process's last, or NULL if it had none
+    const struct pool *pool;               // the pool that was asked; NULL for a direct request
+    const struct row_event *earlier_error; // another CUDA error that the process went on from
+    const struct row_event *later_error;   // the fault that came of going on without the memory
+    int count, retries;                    // failures that reached the program, and those that PyTorch dealt with
+    bool is_fatal;
+};
+
+struct failure failure_of(const struct model *model, const struct process *process);
+
+enum oom_cause {
+    OOM_OVERSIZED,
+    OOM_LEAK,
+    OOM_CACHE_STARVED,
+    OOM_FRAGMENTATION,
+    OOM_OTHER_PROCESS,
+    OOM_WORKING_SET,
+    OOM_UNKNOWN,
+};
+
+struct diagnosis {
+    enum oom_cause cause;
+    struct books books;
+    double requested;           // 0 if the call names no size
+    double shortfall;           // what the request needed beyond what was free to it
+    bool is_capped;             // the pool's own limit refused it, while the device had room
+    const struct pool *starver; // for OOM_CACHE_STARVED
+    struct leak leak;           // for OOM_LEAK; release it with free(leak.piles.items)
+};
+
+struct diagnosis diagnose(const struct inquiry *inquiry, const struct failure *failure);
+struct finding *oom_describe(const struct inquiry *inquiry, const struct failure *failure,
+                             const struct diagnosis *diagnosis);

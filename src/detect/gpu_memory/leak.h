@@ -1,0 +1,17 @@
+// Everything that piles up in one process on one device is one leak, named after its heaviest pile.
+#pragma once
+#include "detect/gpu_memory/piles.h"
+
+struct leak {
+    struct gpu_user user;
+    pile_list piles; // heaviest first; never empty
+};
+
+double leak_bytes_per_second(const struct leak *leak);
+double leak_seconds_to_full(const struct leak *leak);
+
+// Fills in the finding's place, summary, evidence and fix.
+void leak_describe(const struct inquiry *inquiry, const struct leak *leak, struct finding *finding);
+
+// Notes a context on a GPU that its process does not work on.
+void note_stray_contexts(const struct inquiry *inquiry);

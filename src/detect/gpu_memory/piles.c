@@ -1,0 +1,152 @@
+#include "detect/gpu_memory/piles.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/map.h"
+#include "store/names_jax.h"
+
+enum { MIN_SAMPLES = 5 };
+
+struct member {
+    uint64_t key; // shared by the sites of one pile
+    const struct site *site;
+    const struct pool *pool;
+};
+
+typedef LIST(struct member) member_list;
+
+static int compare_members(const void *left, const void *right) {
+    const struct member *a = left, *b = right;
+    return a->key != b->key ? (a->key > b->key) - (a->key < b->key) : a->site->row.id - b->site->row.id;
+}
+
+// A pool hands its blocks to whichever line asks next, so the sites of one that cannot be seen into make one pile. One
+// that can is judged by what is inside it, and its cache may grow as it likes.
+static member_list list_members(struct gpu_user user) {
+    member_list members = {0};
+    bool is_open[POOL_COUNT], has_graphics = graphics_device(user.process) == user.device;
+    for (size_t i = 0; i < POOL_COUNT; i++) is_open[i] = pool_is_open(user.model, user.process, &POOLS[i], user.device);
+    for (size_t i = 0; i < user.process->sites.count; i++) {
+        const struct site *site = user.process->sites.items[i];
+        enum gpu_role role = gpu_kind_of(site)->role;
+        if (role == ROLE_NONE || (site->row.device == NO_DEVICE ? !has_graphics : site->row.device != user.device))
+            continue;
+        const struct pool *pool = role == ROLE_MEMORY ? pool_named(site->row.pool) : NULL;
+        if (pool && is_open[pool - POOLS]) continue;
+        uint64_t key = hash_number(line_key(user.model, site->row.stack), site->row.kind);
+        // Without a cache of the framework's own, each stream-ordered allocation is one buffer.
+        if (site->row.kind == SITE_STREAM_ORDERED) pool = NULL;
+        *LIST_PUSH(&members) = (struct member){pool ? hash_text(0, pool->name) : key, site, pool};
+    }
+    if (members.count) qsort(members.items, members.count, sizeof *members.items, compare_members);
+    return members;
+}
+
+static size_t sample_count(const struct series *series) {
+    return series ? series->points.count : 0;
+}
+
+static double rise(const struct series *series, const struct trend *trend) {
+    double tenth = (trend->to - trend->from) / 10;
+    return or_zero(series_low(series, trend->to - tenth, trend->to)) -
+           or_zero(series_low(series, trend->from, trend->from + tenth));
+}
+
+static const struct site *fastest_site(const struct member *members, size_t count, const struct trend *trend) {
+    const struct site *fastest = members[0].site;
+    double most = -INFINITY;
+    for (size_t i = 0; i < count; i++) {
+        const struct site *site = members[i].site;
+        double grown = rise(site->bytes, trend) + rise(site->count, trend);
+        if (grown <= most) continue;
+        most = grown;
+        fastest = site;
+    }
+    return fastest;
+}
+
+static struct series sum_members(const struct member *members, size_t count, bool of_bytes) {
+    const struct series **parts = xcalloc(count, sizeof *parts);
+    for (size_t i = 0; i < count; i++) parts[i] = of_bytes ? members[i].site->bytes : members[i].site->count;
+    struct series sum = series_sum(parts, count);
+    free(parts);
+    return sum;
+}
+
+static void fit_members(pile_list *piles, const struct member *members, size_t count, struct trend_window window) {
+    size_t samples = 0;
+    for (size_t i = 0; i < count; i++)
+        samples += sample_count(members[i].site->bytes) + sample_count(members[i].site->count);
+    if (samples < MIN_SAMPLES) return;
+    struct series bytes = sum_members(members, count, true), objects = sum_members(members, count, false);
+    struct trend of_bytes = trend_fit(&bytes, window), of_objects = trend_fit(&objects, window);
+    enum gpu_role role = gpu_kind_of(members[0].site)->role;
+    bool by_bytes = of_bytes.shape == TREND_GROWING, by_count = of_objects.shape == TREND_GROWING;
+    if (by_bytes || (by_count && (role == ROLE_OBJECT || role == ROLE_GRAPHICS))) {
+        struct pile pile = {.pool = members[0].pool, .trend = by_bytes ? of_bytes : of_objects};
+        pile.site = fastest_site(members, count, &pile.trend);
+        pile.bytes_per_second = by_bytes ? of_bytes.slope : 0;
+        pile.objects_per_second =
+            by_count ? of_objects.slope : or_zero(rise(&objects, &pile.trend)) / pile_seconds(&pile);
+        pile.is_resized = !by_count && pile.objects_per_second * pile_seconds(&pile) < MIN_SAMPLES - 1;
+        pile.objects = or_zero(series_at(&objects, pile.trend.to));
+        for (size_t i = 0; i < count; i++) pile.created += or_zero(series_at(members[i].site->created, pile.trend.to));
+        *LIST_PUSH(piles) = pile;
+    }
+    free(bytes.points.items);
+    free(objects.points.items);
+}
+
+// JAX's allocator also counts buffers that were made in ways that the hooks do not follow.
+static void add_unseen_jax_buffers(pile_list *piles, struct gpu_user user, struct trend_window window) {
+    struct trend trend = trend_fit(user_series(user, METRIC_JAX_IN_USE), window);
+    if (trend.shape != TREND_GROWING) return;
+    double seen = 0;
+    for (size_t i = 0; i < user.process->sites.count; i++) {
+        const struct site *site = user.process->sites.items[i];
+        if (site->row.kind == SITE_JAX_BUFFER && site->row.device == user.device) seen += rise(site->bytes, &trend);
+    }
+    if (seen < trend.growth / 4)
+        *LIST_PUSH(piles) = (struct pile){.pool = &POOLS[POOL_JAX], .trend = trend, .bytes_per_second = trend.slope};
+}
+
+// Without bytes to go by, a stream matters more than an event.
+static double weight(const struct pile *pile) {
+    double usual_bytes = pile->site ? gpu_kind_of(pile->site)->usual_bytes : 0;
+    return pile->bytes_per_second + 1e-9 * pile->objects_per_second * (1 + usual_bytes);
+}
+
+static int compare_piles(const void *left, const void *right) {
+    double a = weight(left), b = weight(right);
+    return (a < b) - (a > b);
+}
+
+void piles_sort(pile_list *piles) {
+    if (piles->count) qsort(piles->items, piles->count, sizeof *piles->items, compare_piles);
+}
+
+pile_list piles_find(struct gpu_user user, struct trend_window window) {
+    pile_list piles = {0};
+    member_list members = list_members(user);
+    for (size_t first = 0, end = 0; first < members.count; first = end) {
+        while (end < members.count && members.items[end].key == members.items[first].key) end++;
+        fit_members(&piles, members.items + first, end - first, window);
+    }
+    free(members.items);
+    add_unseen_jax_buffers(&piles, user, window);
+    piles_add_overhead(&piles, user, window);
+    size_t kept = 0;
+    for (size_t i = 0; i < piles.count; i++)
+        if (!pile_is_explained(&piles.items[i], user, window)) piles.items[kept++] = piles.items[i];
+    piles.count = kept;
+    piles_sort(&piles);
+    return piles;
+}
+
+const char *pile_cause(const struct pile *pile) {
+    if (pile->pool) return "pool";
+    if (!pile->site) return "unknown";
+    return pile->site->row.kind == SITE_STREAM_ORDERED && pile->site->row.pool ? "tensor"
+                                                                               : gpu_kind_of(pile->site)->cause;
+}

@@ -1,0 +1,100 @@
+// Healthy programs whose memory rises to the end, and how each is told from a leak.
+#include <math.h>
+
+#include "detect/gpu_memory/piles.h"
+#include "store/names.h"
+
+// Growth must go with this share of the process's time or launches, unless it has lasted for LONG_SECONDS.
+static const double MIN_SHARE_OF_WORK = 0.25, LONG_SECONDS = 600;
+static const double MAX_LAUNCHES_PER_WEIGHT = 4, LONGEST_FORWARD_PASS_SECONDS = 3, MIN_TURNS = 5;
+
+// Data is uploaded, and then most of the work is done on it with no more growth.
+static bool came_before_the_work(const struct pile *pile, struct gpu_user user, struct trend_window window) {
+    double during = launches_between(user, pile->trend.from, pile->trend.to);
+    double after = launches_between(user, pile->trend.to + 0.2, window.to);
+    return after >= 20 && after > during / 2;
+}
+
+// Such as a last evaluation, which collects its predictions.
+static bool is_closing_phase(const struct pile *pile, struct gpu_user user, struct trend_window window) {
+    const struct series *launches = model_series(user.model, METRIC_LAUNCHES, user.process->row.id, NO_DEVICE);
+    if (window.fixed_from || pile_seconds(pile) >= LONG_SECONDS || !launches || !launches->points.count) return false;
+    double working = pile->trend.to - fmax(launches->points.items[0].time, window.from);
+    return pile_seconds(pile) < MIN_SHARE_OF_WORK * working &&
+           launches_between(user, pile->trend.from, pile->trend.to) <
+               MIN_SHARE_OF_WORK * launches_between(user, window.from, pile->trend.to);
+}
+
+static bool is_model_loading(const struct pile *pile, struct gpu_user user) {
+    return stack_is_loading_model(user.model, pile->site->row.stack) &&
+           launches_between(user, pile->trend.from, pile->trend.to) <
+               MAX_LAUNCHES_PER_WEIGHT * pile->objects_per_second * pile_seconds(pile) &&
+           loop_turns(user, pile->trend.from, pile->trend.to) < MIN_TURNS;
+}
+
+// The first pass through a deep model is slow, and keeps each layer's activations.
+static bool is_one_pass(const struct pile *pile, struct gpu_user user) {
+    return pile_seconds(pile) < LONGEST_FORWARD_PASS_SECONDS &&
+           (pile->site->row.in_backward || stack_is_in_forward_pass(user.model, pile->site->row.stack)) &&
+           loop_turns(user, pile->trend.from, pile->trend.to) < MIN_TURNS;
+}
+
+static bool is_peer(const struct site *site, const struct pile *pile) {
+    return site->row.device == pile->site->row.device && gpu_kind_of(site)->role == gpu_kind_of(pile->site)->role;
+}
+
+// The least that a series fell in any third of the trend, which a single release does not count towards.
+static double steady_fall(const struct series *series, const struct trend *trend) {
+    double third = (trend->to - trend->from) / 3, least = INFINITY;
+    for (int i = 0; i < 3; i++)
+        least = fmin(least, or_zero(series_at(series, trend->from + i * third) -
+                                    series_at(series, trend->from + (i + 1) * third)));
+    return 3 * least;
+}
+
+// A full buffer whose entries, made at one line, are replaced by entries made at another.
+static bool changes_hands(const struct pile *pile, struct gpu_user user) {
+    bool by_count = gpu_kind_of(pile->site)->role == ROLE_OBJECT;
+    double fallen = 0;
+    for (size_t i = 0; i < user.process->sites.count; i++) {
+        const struct site *site = user.process->sites.items[i];
+        if (is_peer(site, pile) && (!by_count || site->row.kind == pile->site->row.kind))
+            fallen += steady_fall(by_count ? site->count : site->bytes, &pile->trend);
+    }
+    return fallen > 0.6 * pile->trend.growth;
+}
+
+// As inputs lengthen, each step's passing memory grows far faster than what stays from one step to the next.
+static bool follows_working_set(const struct pile *pile, struct gpu_user user) {
+    double from = pile->trend.from, to = pile->trend.to, part = (to - from) / 5, grown = 0;
+    for (size_t i = 0; i < user.process->sites.count; i++) {
+        const struct site *site = user.process->sites.items[i];
+        if (is_peer(site, pile))
+            grown +=
+                or_zero(series_high(site->bytes, to - part, to)) - or_zero(series_high(site->bytes, from, from + part));
+    }
+    // torch.cat([kept, new]) itself holds two copies for a moment.
+    return grown > 3 * pile->trend.growth;
+}
+
+bool pile_is_explained(const struct pile *pile, struct gpu_user user, struct trend_window window) {
+    if (came_before_the_work(pile, user, window) || is_closing_phase(pile, user, window)) return true;
+    if (!pile->site) return false;
+    if (is_model_loading(pile, user) || is_one_pass(pile, user) || changes_hands(pile, user)) return true;
+    // A package's buffer that it keeps enlarging, such as a key-value cache, lasts only as long as its task.
+    return pile->is_resized && (!stack_is_direct(user.model, pile->site->row.stack) || follows_working_set(pile, user));
+}
+
+double loop_turns(struct gpu_user user, double from, double to) {
+    double turns = 0;
+    for (size_t i = 0; i < user.process->sites.count; i++) {
+        const struct site *site = user.process->sites.items[i];
+        double made = series_increase(site->created, from, to);
+        if (!(made > turns) || gpu_kind_of(site)->role == ROLE_NONE || site->row.in_backward) continue;
+        if (site->row.pool && gpu_kind_of(site)->role == ROLE_MEMORY) continue;
+        if (!stack_is_in_forward_pass(user.model, site->row.stack) &&
+            !stack_is_loading_model(user.model, site->row.stack))
+            turns = made;
+    }
+    return turns;
+}

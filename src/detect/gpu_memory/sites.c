@@ -1,0 +1,138 @@
+#include "detect/gpu_memory/sites.h"
+
+#include "base/map.h"
+#include "base/strings.h"
+#include "base/units.h"
+#include "store/names.h"
+#include "store/names_jax.h"
+#include "store/names_nvml.h"
+
+static const struct gpu_kind KINDS[SITE_KIND_COUNT] = {
+    [SITE_ALLOCATION] = {ROLE_MEMORY, "allocation", "device allocations", "cudaFree", 300, 0},
+    [SITE_MANAGED] = {ROLE_MEMORY, "allocation", "managed allocations", "cudaFree", 300, 0},
+    [SITE_ARRAY] = {ROLE_MEMORY, "allocation", "CUDA arrays", "cudaFreeArray", 300, 0},
+    [SITE_STREAM_ORDERED] = {ROLE_MEMORY, "allocation", "stream-ordered allocations", "cudaFreeAsync", 300, 0},
+    [SITE_VIRTUAL] = {ROLE_MEMORY, "allocation", "virtual-memory allocations", "cuMemUnmap and cuMemRelease", 300, 0},
+    [SITE_STREAM] = {ROLE_OBJECT, "stream", "CUDA streams", "cudaStreamDestroy", 65, 512 * KIB},
+    [SITE_EVENT] = {ROLE_OBJECT, "event", "CUDA events", "cudaEventDestroy", 300, 0},
+    [SITE_GRAPH] = {ROLE_OBJECT, "graph", "CUDA graphs", "cudaGraphExecDestroy and cudaGraphDestroy", 100, 64 * KIB},
+    [SITE_MODULE] = {ROLE_OBJECT, "module", "CUDA modules", "cuModuleUnload or cuLibraryUnload", 150, 64 * KIB},
+    [SITE_CONTEXT] = {ROLE_OBJECT, "context", "CUDA contexts", "cuCtxDestroy", 5, 512 * MIB},
+    [SITE_TENSOR] = {ROLE_IN_POOL, "tensor", "tensors", NULL, 0, 0},
+    [SITE_JAX_BUFFER] = {ROLE_IN_POOL, "tensor", "JAX arrays", NULL, 0, 0},
+    [SITE_GL_CONTEXT] = {ROLE_GRAPHICS, "graphics", "OpenGL contexts", "eglDestroyContext or glXDestroyContext", 20,
+                         8 * MIB},
+    [SITE_GL_TEXTURE] = {ROLE_GRAPHICS, "graphics", "OpenGL textures", "glDeleteTextures", 200, KIB},
+    [SITE_GL_BUFFER] = {ROLE_GRAPHICS, "graphics", "OpenGL buffers", "glDeleteBuffers", 200, KIB},
+    [SITE_GL_RENDERBUFFER] = {ROLE_GRAPHICS, "graphics", "OpenGL renderbuffers", "glDeleteRenderbuffers", 200, KIB},
+    [SITE_GL_FRAMEBUFFER] = {ROLE_GRAPHICS, "graphics", "OpenGL framebuffers", "glDeleteFramebuffers", 200, 1},
+};
+
+const struct pool POOLS[POOL_COUNT] = {
+    [POOL_PYTORCH] = {"pytorch", "PyTorch", METRIC_TORCH_ALLOCATED, METRIC_TORCH_RESERVED,
+                      "torch.cuda.memory_allocated()"},
+    [POOL_JAX] = {JAX_POOL, "JAX", METRIC_JAX_IN_USE, METRIC_JAX_RESERVED, "jax.live_arrays()"},
+    [POOL_CUPY] = {"cupy", "CuPy", NULL, NULL, "cupy.get_default_memory_pool().used_bytes()"},
+    [POOL_TENSORFLOW] = {"tensorflow", "TensorFlow", NULL, NULL, "tf.config.experimental.get_memory_info()"},
+    [POOL_ONNXRUNTIME] = {"onnxruntime", "ONNX Runtime", NULL, NULL, "the number of live sessions and OrtValues"},
+};
+
+const struct gpu_kind *gpu_kind_of(const struct site *site) {
+    static const struct gpu_kind none = {ROLE_NONE};
+    return (size_t)site->row.kind < COUNT_OF(KINDS) ? &KINDS[site->row.kind] : &none;
+}
+
+const struct pool *pool_named(const char *name) {
+    for (size_t i = 0; i < POOL_COUNT; i++)
+        if (text_is(POOLS[i].name, name)) return &POOLS[i];
+    return NULL;
+}
+
+bool pool_is_open(const struct model *model, const struct process *process, const struct pool *pool, int device) {
+    if (!pool->in_use_metric) return false;
+    if (model_series(model, pool->in_use_metric, process->row.id, device)) return true;
+    for (size_t i = 0; i < process->sites.count; i++) {
+        const struct site *site = process->sites.items[i];
+        if (gpu_kind_of(site)->role == ROLE_IN_POOL && text_is(site->row.pool, pool->name)) return true;
+    }
+    return false;
+}
+
+int graphics_device(const struct process *process) {
+    int device = NO_DEVICE;
+    double most = 0;
+    for (size_t i = 0; i < process->series.count; i++) {
+        const struct series *series = process->series.items[i];
+        if (!text_is(series->key.metric, METRIC_GPU_PROCESS_BYTES) || !series->points.count) continue;
+        double bytes = series_high(series, 0, series->points.items[series->points.count - 1].time);
+        if (!(bytes > most)) continue;
+        most = bytes;
+        device = series->key.device;
+    }
+    return device;
+}
+
+bool process_uses_device(const struct process *process, int device) {
+    for (size_t i = 0; i < process->series.count; i++) {
+        const struct row_series *key = &process->series.items[i]->key;
+        if (key->device == device && text_is(key->metric, METRIC_GPU_PROCESS_BYTES)) return true;
+    }
+    for (size_t i = 0; i < process->sites.count; i++) {
+        const struct site *site = process->sites.items[i];
+        if (site->row.device == device && gpu_kind_of(site)->role != ROLE_NONE) return true;
+    }
+    return false;
+}
+
+uint64_t line_key(const struct model *model, int stack) {
+    const struct frame *where = stack_where(model_stack(model, stack));
+    if (!where) return 0;
+    if (where->file && where->line) return hash_number(hash_text(0, where->file), (uint64_t)where->line);
+    return hash_number(hash_text(0, where->module), where->offset);
+}
+
+const char *line_text(struct verdict *verdict, const struct frame *where) {
+    if (!where) return "an unknown place";
+    if (where->file && where->line) return verdict_text(verdict, "%s:%d", path_name(where->file), where->line);
+    if (where->function) return verdict_text(verdict, "%s", where->function);
+    return verdict_text(verdict, "%s+0x%llx", path_name(where->module), (unsigned long long)where->offset);
+}
+
+bool stack_has_module(const struct model *model, int stack, const char *prefix) {
+    struct stack frames = model_stack(model, stack);
+    for (size_t i = 0; i < frames.count; i++)
+        if (text_starts(path_name(frames.frames[i]->module), prefix)) return true;
+    return false;
+}
+
+// Python may give a function's name with or without its class.
+static bool calls_package_function(const struct model *model, int stack, const char *const *names, size_t count) {
+    struct stack frames = model_stack(model, stack);
+    for (size_t i = 0; i < frames.count; i++) {
+        const struct frame *frame = frames.frames[i];
+        if (!frame->is_python || frame->is_user) continue;
+        const char *dot = strrchr(or_empty(frame->function), '.');
+        for (size_t j = 0; j < count; j++)
+            if (text_is(dot ? dot + 1 : frame->function, names[j])) return true;
+    }
+    return false;
+}
+
+bool stack_is_in_forward_pass(const struct model *model, int stack) {
+    static const char *const names[] = {"_call_impl"};
+    return calls_package_function(model, stack, names, COUNT_OF(names));
+}
+
+bool stack_is_loading_model(const struct model *model, int stack) {
+    static const char *const names[] = {"_apply",      "load_state_dict", "from_pretrained",
+                                        "_load",       "load_file",       "__init__",
+                                        "_init_group", "restore",         "_load_state_dict_into_meta_model"};
+    return calls_package_function(model, stack, names, COUNT_OF(names));
+}
+
+bool stack_is_direct(const struct model *model, int stack) {
+    struct stack frames = model_stack(model, stack);
+    for (size_t i = 0; i < frames.count; i++)
+        if (frames.frames[i]->is_python) return frames.frames[i]->is_user;
+    return true;
+}
