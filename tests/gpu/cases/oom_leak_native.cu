@@ -1,0 +1,24 @@
+// needs: gpu
+// expect: gpu-oom/leak
+// also: gpu-starved
+// build: -arch=native
+// alone
+// A small leak starves a large and innocent request.
+#include <unistd.h>
+
+__global__ void step(float *values) {
+    values[threadIdx.x] += 1.f;
+}
+
+int main() {
+    size_t free, total;
+    cudaMemGetInfo(&free, &total);
+    for (;;) {
+        float *scratch, *result;
+        if (cudaMalloc(&scratch, total / 10)) return 1;
+        cudaMalloc(&result, total / 100); // CAUSE
+        step<<<1, 64>>>(scratch);
+        cudaFree(scratch);
+        usleep(20000);
+    }
+}
