@@ -1,0 +1,198 @@
+// One rank's trouble soon becomes every rank's: the rest wait for it, then time out or are ended. This names the one.
+#include <math.h>
+#include <signal.h>
+#include <stdlib.h>
+
+#include "base/units.h"
+#include "detect/merge/job.h"
+
+static const double CLOCK_DOUBT = 0.2; // seconds: a tick, and what hosts' clocks usually differ by
+
+static bool is_collective_wait(const struct group *group) {
+    return group->finding && text_is(group->finding->id, "stalled") && text_is(group->finding->cause, "collective");
+}
+
+// The signals that launchers end the other ranks with are no failure of those.
+static bool ended_badly(const struct task *task) {
+    if (task->was_stopped || isnan(task->ended)) return false;
+    return task->exit_code > 0 || (task->signal && task->signal != SIGTERM && task->signal != SIGINT);
+}
+
+static const char *ending_of(const struct merge *merge, const struct task *task) {
+    if (task->signal) return verdict_text(merge->verdict, "was killed by signal %d", task->signal);
+    return task->exit_code < 0 ? "ended" : verdict_text(merge->verdict, "exited with status %d", task->exit_code);
+}
+
+// For each task, when it failed, or NAN. Release it with free.
+static double *failure_times(const struct merge *merge) {
+    double *times = xcalloc(merge->tasks.count, sizeof *times);
+    for (size_t i = 0; i < merge->tasks.count; i++)
+        times[i] = ended_badly(&merge->tasks.items[i]) ? merge->tasks.items[i].ended : NAN;
+    for (size_t i = 0; i < merge->groups.count; i++) {
+        const struct group *group = &merge->groups.items[i];
+        for (size_t j = 0; group->finding && is_failure(group->finding) && j < group->sightings.count; j++) {
+            const struct sighting *sighting = &group->sightings.items[j];
+            times[sighting->task] = fmin(times[sighting->task], sighting->to);
+        }
+    }
+    return times;
+}
+
+static bool is_seen_in(const struct group *group, size_t task) {
+    for (size_t i = 0; i < group->sightings.count; i++)
+        if (group->sightings.items[i].task == task) return true;
+    return false;
+}
+
+// An exception or a failed check is no finding in one recording, but among many it is worth pointing to.
+static struct group *add_exit_note(struct merge *merge, size_t task) {
+    struct verdict *verdict = merge->verdict;
+    struct finding *finding = verdict_add(verdict, "crash", "unknown", SEVERITY_NOTE);
+    finding->summary =
+        verdict_text(verdict, "%s %s", label_task(merge, task), ending_of(merge, &merge->tasks.items[task]));
+    finding->fix = "read that rank's own output first: the other ranks' errors may only follow from it";
+    finding->ranks = label_ranks(merge, &(task_set){&task, 1, 1});
+    finding->hosts = merge->parts.items[merge->tasks.items[task].part].host;
+    struct group *group = LIST_PUSH(&merge->groups);
+    group->finding = finding;
+    LIST_PUSH(&group->sightings)->task = task;
+    return group;
+}
+
+static void name_first_failure(struct merge *merge, size_t first, double time, double lead) {
+    struct verdict *verdict = merge->verdict;
+    const char *who = label_task(merge, first);
+    struct group *cause = NULL;
+    for (struct group *group = merge->groups.items; group < merge->groups.items + merge->groups.count; group++) {
+        if (!group->finding || !is_failure(group->finding)) continue;
+        if (!cause && is_seen_in(group, first))
+            cause = group;
+        else if (!is_seen_in(group, first) && group->shown.to > time)
+            verdict_say(verdict, &group->finding->notes, "this came %s after %s failed, and may follow from that",
+                        seconds_text(group->shown.to - time).text, who);
+    }
+    if (!cause) cause = add_exit_note(merge, first);
+    cause->leads = true;
+    evidence_number(cause->finding, "failed_first_rank", merge->tasks.items[first].rank);
+    verdict_say(verdict, &cause->finding->details, "%s failed first, %s before any other failed or was stopped", who,
+                seconds_text(lead).text);
+}
+
+static void blame_first_failure(struct merge *merge) {
+    double *times = failure_times(merge), next = NAN;
+    size_t first = 0;
+    for (size_t i = 1; i < merge->tasks.count; i++)
+        if (times[i] < times[first] || isnan(times[first])) first = i;
+    for (size_t i = 0; i < merge->tasks.count; i++) {
+        const struct task *task = &merge->tasks.items[i];
+        if (i == first) continue;
+        next = fmin(next, times[i]);
+        if (task->was_stopped || task->signal) next = fmin(next, task->ended);
+    }
+    if (merge->tasks.items[first].rank >= 0 && next - times[first] > CLOCK_DOUBT)
+        name_first_failure(merge, first, times[first], next - times[first]);
+    free(times);
+}
+
+struct wait {
+    struct group *group; // the line at which most ranks wait
+    double to;           // when the first of them stopped waiting
+    task_set absent;     // the ranks that wait in no collective
+};
+
+static struct wait find_wait(struct merge *merge) {
+    struct wait wait = {.to = NAN};
+    bool *waits = xcalloc(merge->tasks.count, sizeof *waits);
+    for (struct group *group = merge->groups.items; group < merge->groups.items + merge->groups.count; group++) {
+        if (!is_collective_wait(group)) continue;
+        if (!wait.group || group->sightings.count > wait.group->sightings.count) wait.group = group;
+        for (size_t i = 0; i < group->sightings.count; i++) waits[group->sightings.items[i].task] = true;
+    }
+    for (size_t i = 0; wait.group && i < wait.group->sightings.count; i++)
+        wait.to = fmin(wait.to, wait.group->sightings.items[i].to);
+    for (size_t i = 0; wait.group && i < merge->tasks.count; i++)
+        if (!waits[i] && merge->tasks.items[i].rank >= 0) *LIST_PUSH(&wait.absent) = i;
+    free(waits);
+    return wait;
+}
+
+// Was an absent rank stuck, or dead, while the others waited?
+static bool explains_wait(const struct group *group, const struct wait *wait) {
+    if (!group->finding || is_collective_wait(group) || group->finding->severity == SEVERITY_NOTE) return false;
+    bool is_stall = text_is(group->finding->id, "stalled");
+    if (!is_stall && !is_failure(group->finding)) return false;
+    if (is_stall ? group->shown.from > wait->to || group->shown.to < wait->group->shown.from
+                 : group->shown.to > wait->to)
+        return false;
+    for (size_t i = 0; i < wait->absent.count; i++)
+        if (is_seen_in(group, wait->absent.items[i])) return true;
+    return false;
+}
+
+// One finding per cause: the wait becomes a further location of what it waits for.
+static void fold_wait(struct merge *merge, const struct wait *wait, struct group *cause) {
+    struct finding *waiting = wait->group->finding;
+    task_set waiters = tasks_of_group(wait->group);
+    const char *who = label_tasks(merge, &waiters);
+    struct location *location = LIST_PUSH(&cause->finding->related);
+    *location = waiting->location;
+    location->label = verdict_text(merge->verdict, "waited for by %s", who);
+    verdict_say(merge->verdict, &cause->finding->details, "meanwhile %s waited in a collective for %s", who,
+                seconds_text(wait->group->shown.to - wait->group->shown.from).text);
+    evidence_text(merge->verdict, cause->finding, "waiting_ranks", waiting->ranks);
+    if (waiting->severity > cause->finding->severity) cause->finding->severity = waiting->severity;
+    cause->leads = true;
+    wait->group->finding = NULL;
+    free(waiters.items);
+}
+
+static void name_absent(struct merge *merge, const struct wait *wait) {
+    struct verdict *verdict = merge->verdict;
+    struct finding *finding = wait->group->finding;
+    size_t first = wait->absent.items[0];
+    const struct task *task = &merge->tasks.items[first];
+    const char *why = "did not come to it";
+    if (wait->absent.count == 1 && task->ended < wait->to) why = ending_of(merge, task);
+    if (wait->absent.count == 1 && isnan(task->ended) && merge->parts.items[task->part].ended < wait->to - 2)
+        why = "is lost: its recording stops early";
+    const char *who = wait->absent.count == 1 ? label_task(merge, first) : label_tasks(merge, &wait->absent);
+    verdict_say(verdict, &finding->details, "the collective waits for %s, which %s", who, why);
+    evidence_text(verdict, finding, "waits_for_ranks", label_ranks(merge, &wait->absent));
+}
+
+// Every rank is in a collective, but not in the same one.
+static void name_strays(struct merge *merge, const struct wait *wait) {
+    for (struct group *group = merge->groups.items; group < merge->groups.items + merge->groups.count; group++) {
+        if (!is_collective_wait(group) || group->sightings.count >= wait->group->sightings.count) continue;
+        verdict_say(merge->verdict, &group->finding->details,
+                    "most ranks wait at another line, so this one may call its collectives in another order");
+        fold_wait(merge, wait, group);
+        return;
+    }
+}
+
+static void blame_wait(struct merge *merge) {
+    struct wait wait = find_wait(merge);
+    if (!wait.group) return;
+    struct group *cause = NULL;
+    for (size_t i = 0; i < merge->groups.count; i++)
+        if (explains_wait(&merge->groups.items[i], &wait) && (!cause || merge->groups.items[i].leads))
+            cause = &merge->groups.items[i];
+    const char *missing = label_missing_ranks(merge);
+    if (cause)
+        fold_wait(merge, &wait, cause);
+    else if (wait.absent.count)
+        name_absent(merge, &wait);
+    else if (missing)
+        verdict_say(merge->verdict, &wait.group->finding->details,
+                    "every recorded rank waits, perhaps for %s, of which there is no recording",
+                    rank_words(merge, missing));
+    else
+        name_strays(merge, &wait);
+    free(wait.absent.items);
+}
+
+void blame_ranks(struct merge *merge) {
+    if (merge->tasks.count) blame_first_failure(merge);
+    blame_wait(merge);
+}
