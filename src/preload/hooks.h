@@ -56,3 +56,4 @@ void *family_symbol(const struct hook_family *family, const char *name);
 
 // The C library's dlsym, past our own; with RTLD_NEXT, the next definition after this library's.
 void *real_dlsym(void *handle, const char *name);
+bool is_hooked_name(const char *name);

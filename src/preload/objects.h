@@ -21,8 +21,6 @@ enum object_space {
     SPACE_THREAD,
 };
 
-enum { MAX_OBJECTS = 3 << 20 };
-
 struct object {
     uint64_t key;
     int64_t bytes;
@@ -32,7 +30,7 @@ struct object {
     uint16_t holds; // references beyond the first
 };
 
-// Replaces any object with the same key. Past MAX_OBJECTS it is counted as dropped, and the result is false.
+// Replaces any object with the same key. Past WIRE_OBJECTS it is counted as dropped, and the result is false.
 bool object_add(struct object object);
 bool object_find(enum object_space space, uint64_t key, struct object *found);
 void object_hold(enum object_space space, uint64_t key);

@@ -17,6 +17,12 @@ static inline struct wire_slot *session_slot(void) {
     return atomic_load_explicit(session_link, memory_order_acquire);
 }
 
+// The same slot, for code between hook_enter and hook_leave, where it is never NULL.
+extern struct wire_slot *session_memory;
+
+// The constructor, for a hook that another library's constructor reaches first. Not from inside malloc.
+void session_start(void);
+
 // False when nothing is recorded, or when this thread is already inside bookkeeping (a signal handler, the job's own
 // malloc). Otherwise the caller may use the tables, then must call hook_leave, which restores errno. The real function
 // is called outside the pair: it may throw, or call other hooks.

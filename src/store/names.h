@@ -34,7 +34,7 @@
 #define METRIC_COPIES "gpu.copies"                 // copies and fills so far
 #define METRIC_WAITS "gpu.waits"                   // synchronisations and copies back so far
 #define METRIC_WAIT_NANOSECONDS "gpu.wait_ns"      // time in those that have returned
-#define METRIC_DRIVER_BYTES "gpu.driver_bytes"     // per device: live device memory that the hooks saw allocated
+#define METRIC_DRIVER_BYTES "gpu.driver_bytes"     // per device: live memory that the hooks saw allocated, less managed
 #define METRIC_TORCH_ALLOCATED "pytorch.allocated" // per device: memory_allocated(), as PyTorch reports it
 #define METRIC_TORCH_RESERVED "pytorch.reserved"   // per device: memory_reserved()
 

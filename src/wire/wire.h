@@ -14,6 +14,7 @@ enum {
     WIRE_SLOTS = 8192,
     WIRE_DEVICES = 16,
     WIRE_SITES = 32768,
+    WIRE_OBJECTS = 3 << 20, // live ones, in a table of the process's own
     WIRE_FRAMES = 1 << 20,
     WIRE_PYTHON_LINES = 65536,
     WIRE_MODULES = 1024,
@@ -148,6 +149,7 @@ struct wire_thread {
     _Alignas(64) _Atomic int32_t id;
     _Atomic wire_string call;
     _Atomic uint64_t since_nanoseconds;
+    _Atomic uint64_t caller_pc, caller_sp, caller_fp; // to unwind from, without stopping a thread that spins
 };
 
 struct wire_kernel {

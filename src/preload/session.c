@@ -1,0 +1,181 @@
+#include "preload/session.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+// System calls are made directly: the C library's wrappers may be hooked, and some are cancellation points.
+
+enum { WIPE_ON_FORK = 18, DO_NOT_DUMP = 16, MAX_FORK_RESETS = 32 }; // advice that old headers lack
+
+static struct wire_slot *_Atomic no_slot;
+struct wire_slot *_Atomic *session_link = &no_slot;
+struct wire_slot *session_memory;
+
+static THREAD_LOCAL bool busy, busy_before_fork;
+static THREAD_LOCAL int job_errno;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static void (*fork_resets[MAX_FORK_RESETS])(void);
+static size_t fork_reset_count;
+static char memfd_path[64], memfd_target[80];
+
+bool hook_enter(void) {
+    if (busy || !session_slot()) return false;
+    busy = true;
+    atomic_signal_fence(memory_order_seq_cst);
+    job_errno = errno;
+    return true;
+}
+
+void hook_leave(void) {
+    errno = job_errno;
+    atomic_signal_fence(memory_order_seq_cst);
+    busy = false;
+}
+
+void tables_lock(void) {
+    pthread_mutex_lock(&lock);
+}
+
+void tables_unlock(void) {
+    pthread_mutex_unlock(&lock);
+}
+
+static void *map(size_t bytes, int flags, long file, uint64_t offset) {
+    long address = syscall(SYS_mmap, NULL, bytes, (long)(PROT_READ | PROT_WRITE), (long)flags, file, offset);
+    return address == -1 ? NULL : (void *)address;
+}
+
+void *pages_map(size_t bytes) {
+    return map(bytes, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+}
+
+void pages_unmap(void *pages, size_t bytes) {
+    if (pages) syscall(SYS_munmap, pages, bytes);
+}
+
+uint64_t now_nanoseconds(void) {
+    struct timespec now = {0};
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000000000U + (uint64_t)now.tv_nsec;
+}
+
+void session_on_fork(void (*reset)(void)) {
+    if (fork_reset_count < MAX_FORK_RESETS) fork_resets[fork_reset_count++] = reset;
+}
+
+static bool find_supervisor(void) {
+    const char *pid = getenv(WIRE_VARIABLE);
+    const char *descriptor = pid && strlen(pid) < 48 ? strchr(pid, ':') : NULL;
+    const char *token = descriptor ? strchr(descriptor + 1, ':') : NULL;
+    if (!token) return false;
+    char *end = mempcpy(stpcpy(memfd_path, "/proc/"), pid, (size_t)(descriptor - pid));
+    memcpy(stpcpy(end, "/fd/"), descriptor + 1, (size_t)(token - descriptor - 1));
+    stpcpy(stpcpy(memfd_target, "/memfd:" WIRE_MEMFD_PREFIX), token + 1);
+    return true;
+}
+
+// The supervisor may be gone and its pid reused, so look at where the link leads before opening it.
+static long open_memfd(void) {
+    char target[sizeof memfd_target];
+    size_t expected = strlen(memfd_target);
+    long length = syscall(SYS_readlinkat, AT_FDCWD, memfd_path, target, sizeof target);
+    if (length < (long)expected || memcmp(target, memfd_target, expected) != 0) return -1;
+    return syscall(SYS_openat, AT_FDCWD, memfd_path, O_RDWR | O_CLOEXEC);
+}
+
+static void describe_process(struct wire_slot *slot, pid_t pid, const struct wire_slot *parent) {
+    slot->pid = pid;
+    slot->parent_pid = (int32_t)syscall(SYS_getppid);
+    slot->started_nanoseconds = now_nanoseconds();
+    slot->forked = parent != NULL;
+    if (parent) {
+        memcpy(slot->command, parent->command, sizeof slot->command);
+        return;
+    }
+    long file = syscall(SYS_openat, AT_FDCWD, "/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
+    if (file < 0) return;
+    syscall(SYS_read, file, slot->command, sizeof slot->command - 1);
+    syscall(SYS_close, file);
+}
+
+static struct wire_slot *claim_slot(struct wire_header *header, long file, const struct wire_slot *parent) {
+    if (header->magic != WIRE_MAGIC || header->slot_bytes != WIRE_SLOT_BYTES) return NULL;
+    pid_t pid = (pid_t)syscall(SYS_getpid);
+    uint64_t file_bytes = (uint64_t)syscall(SYS_lseek, file, 0L, SEEK_END);
+    for (uint32_t i = 0; i < WIRE_SLOTS && WIRE_SLOT_OFFSET(i + 1) <= file_bytes; i++) {
+        int32_t expected = WIRE_SLOT_FREE;
+        if (header->states[i] != expected || !atomic_compare_exchange_strong(&header->states[i], &expected, -pid))
+            continue;
+        struct wire_slot *slot = map(WIRE_SLOT_BYTES, MAP_SHARED | MAP_NORESERVE, file, WIRE_SLOT_OFFSET(i));
+        if (slot) {
+            syscall(SYS_madvise, slot, WIRE_SLOT_BYTES, DO_NOT_DUMP);
+            describe_process(slot, pid, parent);
+        }
+        header->states[i] = slot ? WIRE_SLOT_READY : WIRE_SLOT_FREE;
+        if (slot) return slot;
+        break;
+    }
+    header->dropped_processes++;
+    return NULL;
+}
+
+static struct wire_slot *join_session(const struct wire_slot *parent) {
+    long file = open_memfd();
+    if (file < 0) return NULL;
+    struct wire_header *header = map(WIRE_HEADER_BYTES, MAP_SHARED, file, 0);
+    struct wire_slot *slot = header ? claim_slot(header, file, parent) : NULL;
+    pages_unmap(header, WIRE_HEADER_BYTES);
+    syscall(SYS_close, file);
+    return slot;
+}
+
+// Other libraries' fork handlers may allocate before ours has run in the child, where the lock may be held for ever.
+static void before_fork(void) {
+    busy_before_fork = busy;
+    busy = true;
+}
+
+static void after_fork_in_parent(void) {
+    busy = busy_before_fork;
+}
+
+static void after_fork_in_child(void) {
+    int saved_errno = errno;
+    *session_link = NULL;
+    lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    // A signal handler that forked in mid-bookkeeping returns to it, so the tables must stay. That child goes
+    // unwatched.
+    if (busy_before_fork) return;
+    for (size_t i = 0; i < fork_reset_count; i++) fork_resets[i]();
+    struct wire_slot *parent = session_memory;
+    session_memory = join_session(parent);
+    pages_unmap(parent, WIRE_SLOT_BYTES);
+    *session_link = session_memory;
+    errno = saved_errno;
+    busy = false;
+}
+
+static void link_to(struct wire_slot *slot) {
+    struct wire_slot *_Atomic *link = pages_map(sizeof *link);
+    if (!link || pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child) != 0) return;
+    syscall(SYS_madvise, link, sizeof *link, WIPE_ON_FORK);
+    session_memory = slot;
+    session_link = link;
+    *link = slot;
+}
+
+__attribute__((constructor(101))) void session_start(void) {
+    static atomic_flag started = ATOMIC_FLAG_INIT;
+    if (atomic_flag_test_and_set(&started)) return;
+    int saved_errno = errno;
+    struct wire_slot *slot = find_supervisor() ? join_session(NULL) : NULL;
+    if (slot) link_to(slot);
+    errno = saved_errno;
+}
