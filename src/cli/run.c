@@ -1,6 +1,124 @@
+#include <getopt.h>
+#include <stdio.h>
+#include <sys/wait.h>
+
+#include "base/buffer.h"
 #include "cli/cli.h"
+#include "cli/watch.h"
+#include "detect/suppress.h"
+#include "record/supervise.h"
+
+static const char USAGE[] =
+    "usage: gpuwhy run [OPTION...] -- COMMAND...\n\n"
+    "Runs COMMAND unchanged, records it and its descendants, and prints a verdict to standard error.\n\n"
+    "  -o, --output FILE        the recording. %h is the host, %p the pid, %r the rank, %q{VAR} a variable\n"
+    "      --force              replace FILE if it exists\n"
+    "      --label TEXT         the run's name in `gpuwhy compare`\n"
+    "      --stall-after SECONDS  announce a stall after this long without progress (default 60)\n"
+    "      --suppress ID[:PATTERN]  make a finding that you expect a note; may be repeated. ID is such as\n"
+    "                           gpu-leak or gpu-leak/tensor; PATTERN matches a file:line or function in its stack\n"
+    "      --error-exitcode N   exit with N if the job succeeded but there is a warning or an error\n"
+    "      --metrics [HOST:]PORT  serve Prometheus metrics, on loopback unless HOST is given\n"
+    "  -q, --quiet              print only warnings and errors\n\n"
+    "The exit status is the job's; 125 if gpuwhy failed before starting it, 126 or 127 as in a shell.\n";
+
+struct run_options {
+    struct watch_options watch;
+    struct buffer suppress;
+    long error_exit_code;
+    bool help;
+};
+
+enum { FORCE = 256, LABEL, STALL_AFTER, SUPPRESS, ERROR_EXITCODE, METRICS };
+
+static bool take_option(struct run_options *options, int option, char **argv) {
+    struct error error;
+    switch (option) {
+    case 'o':
+        options->watch.output = optarg;
+        return true;
+    case 'q':
+        return options->watch.quiet = true;
+    case 'h':
+        return options->help = true;
+    case FORCE:
+        return options->watch.force = true;
+    case LABEL:
+        options->watch.label = optarg;
+        return true;
+    case METRICS:
+        options->watch.metrics = optarg;
+        return true;
+    case STALL_AFTER:
+        if (!parse_seconds("--stall-after", optarg, &options->watch.stall_after)) return false;
+        if (options->watch.stall_after <= 0) complain("--stall-after must be more than 0");
+        return options->watch.stall_after > 0;
+    case ERROR_EXITCODE:
+        return parse_integer("--error-exitcode", optarg, 0, 255, &options->error_exit_code);
+    case SUPPRESS:
+        if (!suppress_rule_is_valid(optarg, &error)) {
+            complain("--suppress: %s", error.text);
+            return false;
+        }
+        buffer_printf(&options->suppress, "%s\n", optarg);
+        options->watch.suppress = options->suppress.data;
+        return true;
+    default:
+        complain_of_option(option, argv);
+        return false;
+    }
+}
+
+static bool parse_options(int argc, char **argv, struct run_options *options) {
+    static const struct option LONG[] = {
+        {"output", required_argument, NULL, 'o'},
+        {"force", no_argument, NULL, FORCE},
+        {"label", required_argument, NULL, LABEL},
+        {"stall-after", required_argument, NULL, STALL_AFTER},
+        {"suppress", required_argument, NULL, SUPPRESS},
+        {"error-exitcode", required_argument, NULL, ERROR_EXITCODE},
+        {"metrics", required_argument, NULL, METRICS},
+        {"quiet", no_argument, NULL, 'q'},
+        {"help", no_argument, NULL, 'h'},
+        {0},
+    };
+    opterr = 0;
+    for (int option; (option = getopt_long(argc, argv, "+:o:qh", LONG, NULL)) != -1;)
+        if (!take_option(options, option, argv)) return false;
+    if (optind == argc && !options->help) complain("no command to run: try `gpuwhy run -- python train.py`");
+    return optind < argc || options->help;
+}
+
+// Returns only if the job did not start.
+static int run_job(const struct run_options *options, char **argv, char **command) {
+    struct inheritance inheritance;
+    inheritance_take(&inheritance);
+    struct relay *relay = relay_open(argv);
+    struct error error;
+    int status = EXIT_OWN_FAILURE;
+    struct watch *watch = watch_open(&options->watch, &error);
+    struct recorder_options recording = {.stall_after = options->watch.stall_after,
+                                         .label = options->watch.label,
+                                         .suppress = options->watch.suppress,
+                                         .command = command};
+    if (watch) recording.sink = watch_sink(watch);
+    bool ran = watch && supervise(recording, &inheritance, relay, &status, &error);
+    relay_close(relay);
+    if (ran) {
+        bool alarmed = watch_finish(watch);
+        exit_like(status == 0 && alarmed ? W_EXITCODE((int)options->error_exit_code, 0) : status);
+    }
+    complain("%s", error.text);
+    if (watch) watch_discard(watch);
+    if (!watch) inheritance_release(&inheritance);
+    return status;
+}
 
 int command_run(int argc, char **argv) {
-    (void)argc, (void)argv; // PLACEHOLDER
-    return EXIT_BAD_CALL;
+    struct run_options options = {.watch.stall_after = DEFAULT_STALL_AFTER};
+    int status = parse_options(argc, argv, &options) ? 0 : EXIT_OWN_FAILURE;
+    if (!status && options.help) fputs(USAGE, stdout);
+    if (!status && !options.help) status = run_job(&options, argv, argv + optind);
+    buffer_free(&options.suppress);
+    return status;
 }

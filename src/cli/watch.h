@@ -3,6 +3,8 @@
 #include "base/error.h"
 #include "store/rows.h"
 
+enum { DEFAULT_STALL_AFTER = 60 };
+
 struct watch_options {
     const char *output; // a pattern; NULL for the default name
     const char *label, *suppress, *metrics;

@@ -45,3 +45,34 @@ void suppress_findings(struct verdict *verdict, const char *rules) {
     }
     free(copy);
 }
+
+bool suppress_rule_is_valid(const char *rule, struct error *error) {
+    static const struct {
+        const char *id, *causes;
+    } KNOWN[] = {
+        {"gpu-leak", "allocation stream event graph module context tensor pool graphics"},
+        {"gpu-oom", "cache-starved fragmentation oversized-request other-process leak working-set"},
+        {"host-leak", "native-heap python-objects mapping pinned shared-memory copy-on-write allocator-retention "
+                      "processes descriptors"},
+        {"host-oom", "leak too-many-workers working-set other-process shared-memory"},
+        {"gpu-unused", "cpu-only-build no-driver driver-too-old missing-library devices-hidden no-kernel-image "
+                       "software-rendering never-launched"},
+        {"stalled", "window stdin debugger lock polling network child file gpu-wait collective"},
+        {"gpu-starved", "input-pipeline recompiling sync cpu-quota host-code"},
+        {"crash", "assert signal cuda-error"},
+    };
+    if (strchr(rule, '\n')) return fail(error, "a rule must be one line");
+    size_t id_length = strcspn(rule, "/:");
+    for (size_t i = 0; i < COUNT_OF(KNOWN); i++) {
+        if (strlen(KNOWN[i].id) != id_length || !text_starts(rule, KNOWN[i].id)) continue;
+        if (rule[id_length] != '/') return true;
+        const char *cause = rule + id_length + 1;
+        char *word = xprintf(" %.*s ", (int)strcspn(cause, ":"), cause);
+        char *words = xprintf(" %s unknown ", KNOWN[i].causes);
+        bool known = text_has(words, word);
+        free(word);
+        free(words);
+        return known || fail(error, "the causes of %s are: %s unknown", KNOWN[i].id, KNOWN[i].causes);
+    }
+    return fail(error, "'%.*s' is no finding's id; `gpuwhy explain` lists them", (int)id_length, rule);
+}
