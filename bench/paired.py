@@ -1,0 +1,75 @@
+"""Times variants of one program against each other, in interleaved bursts.
+
+All variants are started together and then take turns. Those that wait are stopped, supervisor and all, so that their
+sampling cannot slow the one being timed. One process can be faster than its twin for its whole life, so the interval
+comes from several rounds of fresh processes, not from the bursts within a round.
+"""
+
+import contextlib
+import math
+import os
+import random
+import select
+import signal
+import statistics
+import subprocess
+
+STUDENT_95 = [12.71, 4.30, 3.18, 2.78, 2.57, 2.45, 2.36, 2.31, 2.26]
+
+
+def summary(ratios):
+    """The geometric mean, with its 95% interval where there is more than one ratio."""
+    logs = [math.log(ratio) for ratio in ratios]
+    mean = statistics.fmean(logs)
+    if len(logs) < 2:
+        return f"{math.exp(mean):.3f} (one round)"
+    factor = STUDENT_95[min(len(logs) - 2, len(STUDENT_95) - 1)]
+    half = factor * statistics.stdev(logs) / math.sqrt(len(logs))
+    return f"{math.exp(mean):.3f} ({math.exp(mean - half):.3f} to {math.exp(mean + half):.3f})"
+
+
+class Variant:
+    def __init__(self, command):
+        self.process = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, bufsize=0,
+            start_new_session=True,
+        )  # fmt: skip
+
+    def signal(self, number):
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self.process.pid, number)
+
+    def ask(self, seconds):
+        self.signal(signal.SIGCONT)
+        with contextlib.suppress(BrokenPipeError):
+            self.process.stdin.write(f"{seconds}\n".encode())
+
+    def answer(self, patience):
+        """Seconds per unit of work; None if the variant does not work on this machine."""
+        while select.select([self.process.stdout], [], [], patience)[0] and (line := self.process.stdout.readline()):
+            if line.startswith(b"burst "):
+                self.signal(signal.SIGSTOP)
+                return float(line.split()[1])
+        self.signal(signal.SIGKILL)
+        return None
+
+
+def one_round(commands, bursts, seconds):
+    """Gives each variant's median time over that of "bare", and bare's median time."""
+    started = {name: Variant(command) for name, command in commands.items()}
+    try:
+        for variant in started.values():
+            variant.ask(seconds)
+        variants = {name: variant for name, variant in started.items() if variant.answer(40)}
+        times = {name: [] for name in variants}
+        for _ in range(bursts):
+            for name in random.sample(list(variants), len(variants)):
+                variants[name].ask(seconds)
+                times[name].append(variants[name].answer(10))
+    finally:
+        for variant in started.values():
+            variant.signal(signal.SIGKILL)
+            variant.process.wait()
+    bare = times["bare"]
+    ratios = {name: statistics.median(t / b for t, b in zip(own, bare)) for name, own in times.items() if all(own)}
+    return ratios, statistics.median(bare)
