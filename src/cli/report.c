@@ -3,9 +3,12 @@
 
 #include "base/strings.h"
 #include "cli/cli.h"
+#include "cli/many.h"
 #include "cli/output.h"
 #include "detect/detect.h"
+#include "report/html/html.h"
 #include "report/json.h"
+#include "report/markdown.h"
 #include "report/text.h"
 
 static const char USAGE[] =
@@ -16,16 +19,36 @@ static const char USAGE[] =
     "  --from SECONDS     judge growth from this time on, instead of from the end of warm-up\n"
     "  --to SECONDS       judge growth up to this time, instead of up to teardown\n";
 
-static void write_text(FILE *out, const struct model *model, const struct verdict *verdict) {
-    report_text(out, text_style_for(out), model, verdict);
+struct subject {
+    struct model *model; // NULL for several recordings
+    struct verdict verdict;
+    struct private_names hidden;
+};
+
+static void write_text(FILE *out, const struct subject *subject) {
+    report_text(out, text_style_for(out), subject->model, &subject->verdict);
+}
+
+static void write_json(FILE *out, const struct subject *subject) {
+    report_json(out, subject->model, &subject->verdict);
+}
+
+static void write_markdown(FILE *out, const struct subject *subject) {
+    report_markdown(out, subject->model, &subject->verdict, &subject->hidden);
+}
+
+static void write_html(FILE *out, const struct subject *subject) {
+    report_html(out, subject->model, &subject->verdict);
 }
 
 static const struct format {
     const char *name, *ending;
-    void (*write)(FILE *out, const struct model *model, const struct verdict *verdict);
+    void (*write)(FILE *out, const struct subject *subject);
 } FORMATS[] = {
     {"text", ".txt", write_text},
-    {"json", ".json", report_json},
+    {"json", ".json", write_json},
+    {"markdown", ".md", write_markdown},
+    {"html", ".html", write_html},
 };
 
 static const struct format *choose_format(const char *name, const char *path) {
@@ -36,29 +59,36 @@ static const struct format *choose_format(const char *name, const char *path) {
     return NULL;
 }
 
-static bool write_report(const struct format *format, const char *path, const struct model *model,
-                         const struct verdict *verdict) {
-    struct output output;
-    if (!output_open(&output, path)) return false;
-    format->write(output.stream, model, verdict);
-    return output_close(&output);
+static void note_names(void *hidden, const struct model *model) {
+    private_names_add_run(hidden, model);
+}
+
+static bool judge(char **recordings, int count, struct detect_options options, struct subject *subject,
+                  struct error *error) {
+    if (are_many(recordings, count))
+        return judge_many(recordings, count, options, (struct model_visitor){note_names, &subject->hidden},
+                          &subject->verdict, error);
+    subject->model = model_load(recordings[0], error);
+    if (!subject->model) return false;
+    note_names(&subject->hidden, subject->model);
+    detect(subject->model, options, &subject->verdict);
+    return true;
 }
 
 static bool report(const struct format *format, const char *path, struct detect_options options, char **recordings,
                    int count) {
-    (void)count;
+    struct subject subject = {0};
+    struct output output;
     struct error error;
-    struct verdict verdict = {0};
-    struct model *model = model_load(recordings[0], &error);
-    if (!model) {
-        complain("%s", error.text);
-        return false;
-    }
-    detect(model, options, &verdict);
-    bool is_written = write_report(format, path, model, &verdict);
-    verdict_free(&verdict);
-    model_free(model);
-    return is_written;
+    bool is_good = judge(recordings, count, options, &subject, &error);
+    if (!is_good) complain("%s", error.text);
+    is_good = is_good && output_open(&output, path);
+    if (is_good) format->write(output.stream, &subject);
+    is_good = is_good && output_close(&output);
+    private_names_free(&subject.hidden);
+    verdict_free(&subject.verdict);
+    if (subject.model) model_free(subject.model);
+    return is_good;
 }
 
 int command_report(int argc, char **argv) {

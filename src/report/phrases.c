@@ -5,6 +5,7 @@
 
 #include "base/strings.h"
 #include "base/units.h"
+#include "report/figures/job.h"
 #include "store/names.h"
 
 static const char *const SIGNAL_NAMES[] = {
@@ -118,7 +119,7 @@ static double group_bytes(const struct ledger *ledger, const char *group) {
     return bytes;
 }
 
-const char *phrase_peak(struct phrases *phrases, const struct ledger *ledger) {
+static const char *phrase_peak(struct phrases *phrases, const struct ledger *ledger) {
     double used = 0;
     for (size_t i = 0; i < ledger->rows.count; i++)
         if (!text_is(ledger->rows.items[i].group, "free")) used += ledger->rows.items[i].bytes;
@@ -131,8 +132,20 @@ const char *phrase_peak(struct phrases *phrases, const struct ledger *ledger) {
     }
     const char *text = ledger->device < 0 ? "host" : phrase(phrases, "GPU %d", ledger->device);
     text = phrase(phrases, "%s: %s", text, bytes_text(used).text);
-    if (isfinite(ledger->total_bytes)) text = phrase_join(phrases, text, " of ", bytes_text(ledger->total_bytes).text);
+    if (isfinite(ledger->total_bytes)) text = phrase(phrases, "%s of %s", text, bytes_text(ledger->total_bytes).text);
     return *parts ? phrase(phrases, "%s (%s)", text, parts) : text;
+}
+
+text_list phrase_peaks(struct phrases *phrases, const struct model *model, const struct verdict *verdict) {
+    text_list peaks = {0};
+    bool has_host = false;
+    for (size_t i = 0; i < verdict->peaks.count; i++) {
+        *LIST_PUSH(&peaks) = phrase_peak(phrases, verdict->peaks.items[i]);
+        has_host |= verdict->peaks.items[i]->device < 0;
+    }
+    double host = model && !has_host ? job_host_peak(model) : NAN;
+    if (host > 0) *LIST_PUSH(&peaks) = phrase(phrases, "host: %s", bytes_text(host).text);
+    return peaks;
 }
 
 const char *phrase_tally(struct phrases *phrases, const struct verdict *verdict) {

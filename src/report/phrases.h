@@ -23,7 +23,9 @@ const char *phrase_owner(struct phrases *phrases, const struct location *locatio
 const char *phrase_ranks(struct phrases *phrases, const struct finding *finding);   // "ranks 0-63 on node1"; may be ""
 const char *phrase_ledger(struct phrases *phrases, const struct ledger *ledger);    // "GPU 0 at 12 s, 80 GiB in all"
 const char *phrase_ledger_row(struct phrases *phrases, const struct ledger_row *row);
-const char *phrase_peak(struct phrases *phrases, const struct ledger *ledger); // "GPU 0: 3 GiB of 80 GiB (tensors ..."
+// "GPU 0: 3 GiB of 80 GiB (tensors 2 GiB, ...)" and "host: 1 GiB". The model may be NULL. Release with
+// free(peaks.items).
+text_list phrase_peaks(struct phrases *phrases, const struct model *model, const struct verdict *verdict);
 const char *phrase_tally(struct phrases *phrases, const struct verdict *verdict);      // "1 error and 2 warnings"
 const char *phrase_ending(struct phrases *phrases, const struct row_process *process); // "exited with status 1"
 const char *phrase_outcome(struct phrases *phrases, const struct model *model); // "the job exited ... after 12 s"

@@ -123,6 +123,15 @@ void terminal_end_line(struct terminal *terminal) {
     terminal->column = 0;
 }
 
+void terminal_field(struct terminal *terminal, const char *ink, const char *name, int column, const char *text) {
+    if (!*or_empty(text)) return;
+    terminal_pad_to(terminal, MARGIN);
+    if (*name) terminal_put(terminal, ink, phrase(&terminal->phrases, "%s: ", name));
+    terminal_pad_to(terminal, column);
+    terminal_wrap(terminal, INK_PLAIN, column, text);
+    terminal_end_line(terminal);
+}
+
 const char *severity_ink(enum severity severity) {
     return severity == SEVERITY_ERROR ? INK_RED : severity == SEVERITY_WARNING ? INK_YELLOW : INK_BLUE;
 }

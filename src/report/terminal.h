@@ -14,6 +14,8 @@
 #define INK_BLUE "1;34"
 #define INK_CYAN "36"
 
+enum { MARGIN = 2 };
+
 struct terminal {
     struct text_style style;
     struct phrases phrases;
@@ -31,6 +33,8 @@ void terminal_wrap(struct terminal *terminal, const char *ink, int indent, const
 void terminal_clip(struct terminal *terminal, const char *ink, const char *text);
 void terminal_pad_to(struct terminal *terminal, int column);
 void terminal_end_line(struct terminal *terminal);
+// A whole line, "  name:  text", with the text at `column`. An empty name continues the field above; no text, no line.
+void terminal_field(struct terminal *terminal, const char *ink, const char *name, int column, const char *text);
 // "warning[gpu-leak]". The only way to print such a thing.
 void terminal_alarm(struct terminal *terminal, const struct finding *finding);
 

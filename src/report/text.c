@@ -2,27 +2,18 @@
 
 #include <limits.h>
 #include <math.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/strings.h"
 #include "base/units.h"
 #include "report/terminal.h"
-#include "store/names_host.h"
+#include "report/text_chart.h"
 
-enum { MARGIN = 2, FINDING_COLUMN = 12, SUMMARY_COLUMN = 15, MOST_CALLERS = 3, LEDGER_BAR = 12 };
-
-// An empty name continues the field above.
-static void put_field(struct terminal *terminal, const char *ink, const char *name, int column, const char *text) {
-    if (!*or_empty(text)) return;
-    terminal_pad_to(terminal, MARGIN);
-    if (*name) terminal_put(terminal, ink, phrase(&terminal->phrases, "%s: ", name));
-    terminal_pad_to(terminal, column);
-    terminal_wrap(terminal, INK_PLAIN, column, text);
-    terminal_end_line(terminal);
-}
+enum { FINDING_COLUMN = 12, SUMMARY_COLUMN = 15, MOST_CALLERS = 3, LEDGER_BAR = 12 };
 
 static void put_list(struct terminal *terminal, const char *name, int column, const text_list *list) {
-    for (size_t i = 0; i < list->count; i++) put_field(terminal, INK_BOLD, i ? "" : name, column, list->items[i]);
+    for (size_t i = 0; i < list->count; i++) terminal_field(terminal, INK_BOLD, i ? "" : name, column, list->items[i]);
 }
 
 static void put_location(struct terminal *terminal, const struct location *location) {
@@ -50,8 +41,8 @@ static void put_callers(struct terminal *terminal, const struct location *locati
     for (size_t i = 0; i < location->depth && shown < MOST_CALLERS; i++) {
         const struct frame *frame = &location->stack[i];
         if (is_outside && (location->where->is_user ? frame->is_user && frame->file : frame->function != NULL))
-            put_field(terminal, INK_BOLD, shown++ ? "" : "from", FINDING_COLUMN,
-                      phrase_frame(&terminal->phrases, frame));
+            terminal_field(terminal, INK_BOLD, shown++ ? "" : "from", FINDING_COLUMN,
+                           phrase_frame(&terminal->phrases, frame));
         is_outside |= frame == location->where;
     }
 }
@@ -71,7 +62,7 @@ static void put_share(struct terminal *terminal, const char *ink, double share) 
 static void put_ledger(struct terminal *terminal, const struct ledger *ledger) {
     struct phrases *phrases = &terminal->phrases;
     bool is_roomy = !terminal->style.width || terminal->style.width >= 72;
-    put_field(terminal, INK_BOLD, "ledger", FINDING_COLUMN, phrase_ledger(phrases, ledger));
+    terminal_field(terminal, INK_BOLD, "ledger", FINDING_COLUMN, phrase_ledger(phrases, ledger));
     for (size_t i = 0; i < ledger->rows.count; i++) {
         const struct ledger_row *row = &ledger->rows.items[i];
         terminal_pad_to(terminal, is_roomy ? FINDING_COLUMN : MARGIN);
@@ -83,7 +74,8 @@ static void put_ledger(struct terminal *terminal, const struct ledger *ledger) {
     }
 }
 
-static void put_finding(struct terminal *terminal, const struct finding *finding) {
+// Without a model there is no chart.
+static void put_finding(struct terminal *terminal, const struct model *model, const struct finding *finding) {
     struct phrases *phrases = &terminal->phrases;
     bool is_alarm = finding->severity != SEVERITY_NOTE;
     terminal_alarm(terminal, finding);
@@ -93,22 +85,16 @@ static void put_finding(struct terminal *terminal, const struct finding *finding
     put_location(terminal, &finding->location);
     if (is_alarm) put_callers(terminal, &finding->location);
     for (size_t i = 0; i < finding->related.count; i++) put_location(terminal, &finding->related.items[i]);
-    put_field(terminal, INK_BOLD, "seen in", FINDING_COLUMN, phrase_ranks(phrases, finding));
+    terminal_field(terminal, INK_BOLD, "seen in", FINDING_COLUMN, phrase_ranks(phrases, finding));
     put_list(terminal, "evidence", FINDING_COLUMN, &finding->details);
+    if (model && is_alarm) terminal_chart(terminal, FINDING_COLUMN, model, finding);
     if (finding->ledger && is_alarm) put_ledger(terminal, finding->ledger);
     for (size_t i = 0; i < finding->notes.count; i++)
-        put_field(terminal, INK_BOLD, "note", FINDING_COLUMN, finding->notes.items[i]);
-    put_field(terminal, INK_GREEN, "fix", FINDING_COLUMN, finding->fix);
+        terminal_field(terminal, INK_BOLD, "note", FINDING_COLUMN, finding->notes.items[i]);
+    terminal_field(terminal, INK_GREEN, "fix", FINDING_COLUMN, finding->fix);
     if (is_alarm)
-        put_field(terminal, INK_BOLD, "more", FINDING_COLUMN,
-                  phrase(phrases, "gpuwhy explain %s/%s", finding->id, finding->cause));
-}
-
-static void put_peaks(struct terminal *terminal, const struct model *model, const struct verdict *verdict) {
-    (void)model;
-    for (size_t i = 0; i < verdict->peaks.count; i++)
-        put_field(terminal, INK_BOLD, i ? "" : "peak", SUMMARY_COLUMN,
-                  phrase_peak(&terminal->phrases, verdict->peaks.items[i]));
+        terminal_field(terminal, INK_BOLD, "more", FINDING_COLUMN,
+                       phrase(phrases, "gpuwhy explain %s/%s", finding->id, finding->cause));
 }
 
 static void put_summary(struct terminal *terminal, const struct model *model, const struct verdict *verdict) {
@@ -118,20 +104,22 @@ static void put_summary(struct terminal *terminal, const struct model *model, co
     terminal_put(terminal, worst ? severity_ink(worst->severity) : INK_GREEN, phrase_tally(phrases, verdict));
     if (model) terminal_wrap(terminal, INK_PLAIN, MARGIN, phrase(phrases, "; %s", phrase_outcome(phrases, model)));
     terminal_end_line(terminal);
-    put_peaks(terminal, model, verdict);
-    put_field(terminal, INK_BOLD, "checked", SUMMARY_COLUMN, phrase_list(phrases, &verdict->checked));
+    text_list peaks = phrase_peaks(phrases, model, verdict);
+    put_list(terminal, "peak", SUMMARY_COLUMN, &peaks);
+    free(peaks.items);
+    terminal_field(terminal, INK_BOLD, "checked", SUMMARY_COLUMN, phrase_list(phrases, &verdict->checked));
     put_list(terminal, "harmless", SUMMARY_COLUMN, &verdict->cleared);
     for (size_t i = 0; i < verdict->not_checked.count; i++) {
         const struct not_checked *gap = &verdict->not_checked.items[i];
-        put_field(terminal, INK_BOLD, i ? "" : "not checked", SUMMARY_COLUMN,
-                  phrase_join(phrases, gap->what, ": ", gap->why));
+        terminal_field(terminal, INK_BOLD, i ? "" : "not checked", SUMMARY_COLUMN,
+                       phrase_join(phrases, gap->what, ": ", gap->why));
     }
 }
 
 void report_text(FILE *out, struct text_style style, const struct model *model, const struct verdict *verdict) {
     struct terminal terminal = {.style = style, .phrases = phrases_for(model)};
     for (size_t i = 0; i < verdict->findings.count; i++) {
-        put_finding(&terminal, verdict->findings.items[i]);
+        put_finding(&terminal, model, verdict->findings.items[i]);
         terminal_end_line(&terminal);
     }
     put_summary(&terminal, model, verdict);
@@ -141,6 +129,6 @@ void report_text(FILE *out, struct text_style style, const struct model *model, 
 void report_text_finding(FILE *out, struct text_style style, const struct finding *finding) {
     char directory[PATH_MAX];
     struct terminal terminal = {.style = style, .phrases.directory = getcwd(directory, sizeof directory)};
-    put_finding(&terminal, finding);
+    put_finding(&terminal, NULL, finding);
     terminal_finish(&terminal, out);
 }

@@ -1,0 +1,75 @@
+#include "report/environment.h"
+
+#include <stdlib.h>
+
+#include "base/strings.h"
+#include "base/units.h"
+#include "store/names.h"
+#include "store/names_host.h"
+
+enum { MOST_SETTINGS = 400 };
+
+static const struct {
+    const char *key, *name;
+} RUN_FACTS[] = {
+    {FACT_COMMAND, "command"},       {FACT_DIRECTORY, "directory"}, {FACT_HOST, "host"},
+    {FACT_LAUNCHER, "launcher"},     {FACT_JOB_ID, "job id"},       {FACT_RANK, "rank"},
+    {FACT_WORLD_SIZE, "world size"}, {FACT_VERSION, "gpuwhy"},
+};
+
+static const char *const INCIDENTAL_ENDINGS[] = {"_ID", "_JOBID", "_PORT", "_PID", "job id"};
+static const char *const HOST_ENDINGS[] = {"NODELIST", "NODENAME", "HOSTNAME", "_HOST", "_ADDR", "_ADDRESS", "host"};
+
+static bool ends_in_any(const char *name, const char *const *endings, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (text_ends(name, endings[i])) return true;
+    return false;
+}
+
+static void add_setting(setting_list *settings, const char *name, const char *value) {
+    *LIST_PUSH(settings) =
+        (struct setting){name, or_empty(value), ends_in_any(name, INCIDENTAL_ENDINGS, COUNT_OF(INCIDENTAL_ENDINGS)),
+                         ends_in_any(name, HOST_ENDINGS, COUNT_OF(HOST_ENDINGS))};
+}
+
+const char *setting_value(const setting_list *settings, const char *name) {
+    for (size_t i = 0; i < settings->count; i++)
+        if (text_is(settings->items[i].name, name)) return settings->items[i].value;
+    return NULL;
+}
+
+static void add_facts(struct phrases *phrases, setting_list *settings, const struct row_fact *facts, size_t count) {
+    for (size_t i = 0; i < count && settings->count < MOST_SETTINGS; i++) {
+        const char *key = facts[i].key, *value = facts[i].value;
+        if (text_starts(key, "run.") || text_starts(key, FACT_NOT_CHECKED) || setting_value(settings, key)) continue;
+        if (text_is(key, FACT_HOST_LIMIT))
+            value = phrase(phrases, "%s", bytes_text(strtod(or_empty(value), NULL)).text);
+        add_setting(settings, key, value);
+    }
+}
+
+static int by_name(const void *one, const void *other) {
+    return strcmp(((const struct setting *)one)->name, ((const struct setting *)other)->name);
+}
+
+setting_list environment_of(struct phrases *phrases, const struct model *model) {
+    setting_list settings = {0};
+    for (size_t i = 0; i < COUNT_OF(RUN_FACTS); i++) {
+        const char *value = model_fact(model, 0, RUN_FACTS[i].key);
+        if (value) add_setting(&settings, RUN_FACTS[i].name, value);
+    }
+    for (size_t i = 0; i < model->devices.count; i++) {
+        const struct row_device *device = &model->devices.items[i];
+        const char *value =
+            phrase_join(phrases, device->name, ", ",
+                        device->total_bytes > 0 ? phrase(phrases, "%s", bytes_text(device->total_bytes).text) : "");
+        if (device->compute_capability) value = phrase(phrases, "%s, sm_%d", value, device->compute_capability);
+        add_setting(&settings, phrase(phrases, "GPU %d", device->index), value);
+    }
+    size_t fixed = settings.count;
+    add_facts(phrases, &settings, model->facts.items, model->facts.count);
+    for (size_t i = 0; i < model->processes.count; i++)
+        add_facts(phrases, &settings, model->processes.items[i]->facts.items, model->processes.items[i]->facts.count);
+    if (settings.count > fixed) qsort(settings.items + fixed, settings.count - fixed, sizeof *settings.items, by_name);
+    return settings;
+}

@@ -1,0 +1,5 @@
+#pragma once
+#include "report/terminal.h"
+
+// Draws the small chart that suits a finding, from `column` on. Draws nothing where there is too little to show.
+void terminal_chart(struct terminal *terminal, int column, const struct model *model, const struct finding *finding);
