@@ -32,7 +32,7 @@ struct gl_window_system {
 void gl_context_created(void *display, void *context, void *shared_with);
 void gl_context_destroyed(void *context);
 void gl_display_closed(void *display);
-void gl_context_made_current(const struct gl_window_system *system, void *display, void *context); // NULL for none
+void gl_context_made_current(const struct gl_window_system *system, void *display, void *handle); // NULL for none
 
 // frames.c
 void gl_count_frame(void);

@@ -49,7 +49,7 @@ static bool is_glvnd_library(const char *name) {
 // Whether the module's own name (DT_SONAME), or that of a library that it needs (DT_NEEDED), passes the test.
 static bool names(const ElfW(Dyn) * dynamic, uintptr_t base, ElfW(Sxword) tag, bool (*test)(const char *)) {
     const char *strings = dynamic_table(dynamic, base, DT_STRTAB);
-    for (; strings && dynamic->d_tag != DT_NULL; dynamic++)
+    for (; dynamic && strings && dynamic->d_tag != DT_NULL; dynamic++)
         if (dynamic->d_tag == tag && test(strings + dynamic->d_un.d_val)) return true;
     return false;
 }

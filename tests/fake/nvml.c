@@ -1,0 +1,166 @@
+// A fake libnvidia-ml.so.1, with the faults that FAKE_NVML lists.
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "machine.h"
+
+#pragma GCC visibility push(default)
+
+enum {
+    INVALID_ARGUMENT = 2,
+    NOT_SUPPORTED = 3,
+    TOO_SMALL = 7,
+    NO_DRIVER = 9,
+    GPU_LOST = 15,
+    HOST_PID_OFFSET = 5000000
+};
+
+struct memory {
+    unsigned long long total, free, used;
+};
+
+struct memory_v2 {
+    unsigned version;
+    unsigned long long total, reserved, free, used;
+};
+
+struct process {
+    unsigned pid;
+    unsigned long long bytes;
+    unsigned gpu_instance, compute_instance;
+};
+
+static uint64_t started;
+static struct gpu {
+    uint64_t asked, busy;
+    unsigned percent;
+} gpus[MAX_GPUS];
+
+static bool has_fault(const char *name) {
+    for (const char *fault = getenv("FAKE_NVML"); fault; fault = strchr(fault, ',')) {
+        fault += *fault == ',';
+        if (strcspn(fault, ",") == strlen(name) && !strncmp(fault, name, strlen(name))) return true;
+    }
+    return false;
+}
+
+static int index_of(const struct gpu *gpu) {
+    return (int)(gpu - gpus);
+}
+
+// What a reading returns, unless `lack` is among the faults or the GPU has become sick.
+static int health(const char *lack) {
+    bool is_later = nanoseconds() - started > (uint64_t)setting("FAKE_NVML_AFTER_MS", 500) * 1000000;
+    if (is_later && has_fault("hang-later")) hang();
+    if (is_later && has_fault("fail-later")) return GPU_LOST;
+    return has_fault(lack) ? NOT_SUPPORTED : 0;
+}
+
+int nvmlInit_v2(void) {
+    if (has_fault("hang")) hang();
+    started = nanoseconds();
+    return has_fault("fail") ? NO_DRIVER : 0;
+}
+
+int nvmlShutdown(void) {
+    return 0;
+}
+
+int nvmlSystemGetDriverVersion(char *text, unsigned size) {
+    const char *version = getenv("FAKE_DRIVER_VERSION");
+    snprintf(text, size, "%s", version ? version : "580.95.05");
+    return 0;
+}
+
+int nvmlSystemGetCudaDriverVersion(int *version) {
+    *version = (int)setting("FAKE_CUDA_VERSION", 13000);
+    return 0;
+}
+
+int nvmlDeviceGetCount_v2(unsigned *count) {
+    *count = (unsigned)gpu_count();
+    return 0;
+}
+
+int nvmlDeviceGetHandleByIndex_v2(unsigned index, struct gpu **gpu) {
+    if (index >= (unsigned)gpu_count()) return INVALID_ARGUMENT;
+    *gpu = &gpus[index];
+    return 0;
+}
+
+int nvmlDeviceGetUUID(struct gpu *gpu, char *text, unsigned size) {
+    if (size < 41) return TOO_SMALL;
+    gpu_uuid_text(index_of(gpu), text);
+    return 0;
+}
+
+int nvmlDeviceGetName(struct gpu *gpu, char *text, unsigned size) {
+    (void)gpu;
+    snprintf(text, size, "Fake GPU");
+    return 0;
+}
+
+int nvmlDeviceGetCudaComputeCapability(struct gpu *gpu, int *major, int *minor) {
+    (void)gpu;
+    *major = (int)setting("FAKE_GPU_SM", 90) / 10;
+    *minor = (int)setting("FAKE_GPU_SM", 90) % 10;
+    return 0;
+}
+
+int nvmlDeviceGetMigMode(struct gpu *gpu, unsigned *current, unsigned *pending) {
+    (void)gpu;
+    *current = *pending = has_fault("mig");
+    return 0;
+}
+
+int nvmlDeviceGetMemoryInfo(struct gpu *gpu, struct memory *memory) {
+    unsigned long long total = (unsigned long long)gpu_total_bytes(),
+                       free = (unsigned long long)gpu_free_bytes(index_of(gpu));
+    *memory = (struct memory){total, free, total - free};
+    return health("no-memory");
+}
+
+int nvmlDeviceGetMemoryInfo_v2(struct gpu *gpu, struct memory_v2 *memory) {
+    struct memory plain;
+    int result = nvmlDeviceGetMemoryInfo(gpu, &plain);
+    unsigned long long reserved = (unsigned long long)setting("FAKE_GPU_RESERVED_MIB", 0) * MIB;
+    *memory = (struct memory_v2){memory->version, plain.total, reserved, plain.free, plain.used - reserved};
+    return result;
+}
+
+// As in the real one, the figure is that of the last whole period.
+int nvmlDeviceGetUtilizationRates(struct gpu *gpu, unsigned rates[2]) {
+    const uint64_t period = 90 * 1000 * 1000;
+    uint64_t now = nanoseconds(), busy = gpu_busy_nanoseconds(index_of(gpu), 0);
+    if (now - gpu->asked >= period) {
+        uint64_t percent =
+            gpu->asked && busy > gpu->busy ? (100 * (busy - gpu->busy) + period / 2) / (now - gpu->asked) : 0;
+        *gpu = (struct gpu){now, busy, percent < 100 ? (unsigned)percent : 100};
+    }
+    rates[0] = gpu->percent;
+    rates[1] = 0;
+    return has_fault("mig") ? NOT_SUPPORTED : health("no-utilization");
+}
+
+static int list_processes(struct gpu *gpu, unsigned *count, struct process *processes, bool is_asked_kind) {
+    struct gpu_user users[MAX_USERS];
+    int result = health("no-processes");
+    if (result) return result;
+    unsigned room = *count;
+    *count = is_asked_kind && !has_fault("empty-processes") ? (unsigned)gpu_users(index_of(gpu), users) : 0;
+    if (*count > room) return TOO_SMALL;
+    for (unsigned i = 0; i < *count; i++)
+        processes[i] =
+            (struct process){(unsigned)users[i].pid + (has_fault("host-pids") ? HOST_PID_OFFSET : 0),
+                             has_fault("no-process-bytes") ? ~0ULL : (unsigned long long)users[i].bytes, ~0U, ~0U};
+    return 0;
+}
+
+int nvmlDeviceGetComputeRunningProcesses_v3(struct gpu *gpu, unsigned *count, struct process *processes) {
+    return list_processes(gpu, count, processes, !has_fault("graphics"));
+}
+
+int nvmlDeviceGetGraphicsRunningProcesses_v3(struct gpu *gpu, unsigned *count, struct process *processes) {
+    return list_processes(gpu, count, processes, has_fault("graphics"));
+}
