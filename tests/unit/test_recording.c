@@ -51,8 +51,9 @@ static int end_run(void **state) {
 
 static struct model *load(void) {
     struct model *model = model_load(PATH, &error);
-    assert_string_equal(model ? "" : error.text, "");
-    return model;
+    if (model) return model;
+    fail_msg("%s", error.text);
+    return model_new();
 }
 
 static struct model *close_and_load(void) {
