@@ -100,7 +100,10 @@ static void fold_into_like_finding(struct verdict *verdict, const struct leak *l
         bool recycled = finding_number(earlier, "recycled") > 0 || is_recycled(leak, earlier);
         double count = finding_number(earlier, "occurrences") + 1;
         struct finding *kept = finding->severity > earlier->severity && !recycled ? finding : earlier;
-        verdict_remove(verdict, kept == finding ? earlier : finding);
+        struct finding *dropped = kept == finding ? earlier : finding;
+        verdict_remove(verdict, dropped);
+        dropped->location.label = "the same in another process or on another GPU";
+        *LIST_PUSH(&kept->related) = dropped->location;
         evidence_number(kept, "occurrences", count);
         if (!recycled) return;
         kept->severity = SEVERITY_NOTE;

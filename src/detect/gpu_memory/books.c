@@ -38,7 +38,7 @@ static void enter(struct draft *draft, struct entry entry) {
     if (!(entry.bytes > 0) || !isfinite(entry.bytes)) return;
     uint64_t key = hash_number(hash_text(line_key(draft->user.model, entry.stack), entry.label), (uint64_t)entry.pid);
     uint64_t place = map_get(&draft->places, key);
-    if (place) {
+    if (place && place <= draft->entries.count) {
         draft->entries.items[place - 1].bytes += entry.bytes;
         return;
     }
@@ -170,13 +170,19 @@ static double entered_bytes(const struct draft *draft) {
     return bytes;
 }
 
-// What the device's use has lately had beyond its processes': the driver's reserve, and processes out of sight.
+// NVML's total includes this, and CUDA's does not.
+static double driver_reserve(const struct draft *draft) {
+    return or_zero(series_last(model_series(draft->user.model, METRIC_GPU_RESERVED, 0, draft->user.device)));
+}
+
+// What has lately been in use beyond the processes that can be seen.
 static double usual_unattributed(const struct draft *draft) {
     const struct model *model = draft->user.model;
     const struct series *used = model_series(model, METRIC_GPU_USED, 0, draft->user.device);
     double least = NAN;
     for (int reading = 0; reading < 4; reading++) {
-        double time = draft->event->time - reading * NVML_DELAY_SECONDS / 4, rest = series_at(used, time);
+        double time = draft->event->time - reading * NVML_DELAY_SECONDS / 4;
+        double rest = series_at(used, time) - driver_reserve(draft);
         for (size_t i = 0; i < model->processes.count; i++)
             rest -= held_at((struct gpu_user){model, model->processes.items[i], draft->user.device}, time);
         if (rest >= 0) least = fmin(least, rest);
@@ -241,6 +247,7 @@ struct books books_at(const struct inquiry *inquiry, const struct row_event *eve
     for (size_t i = 0; i < POOL_COUNT; i++) enter_pool(&draft, &POOLS[i]);
     enter_overhead(&draft);
     enter_other_processes(&draft);
+    if (!is_exact) enter(&draft, (struct entry){DRIVER, "reserved by the driver", 0, 0, driver_reserve(&draft), true});
     if (books->total > 0 && isfinite(books->total)) {
         balance(&draft);
         books->ledger = write_ledger(&draft);

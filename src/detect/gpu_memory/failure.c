@@ -44,7 +44,8 @@ static bool is_fatal(const struct failure *failure) {
     const struct row_event *event = failure->event;
     if (failure->later_error) return true;
     double launches = series_last(model_series(model, METRIC_LAUNCHES, process->row.id, NO_DEVICE));
-    if (launches - event->launches <= RECOVERY_LAUNCHES) return it_or_an_ancestor_failed(model, process, event->time);
+    if (or_zero(launches - event->launches) <= RECOVERY_LAUNCHES)
+        return it_or_an_ancestor_failed(model, process, event->time);
     // The program's other threads work on for a moment.
     return process->row.signal == SIGSEGV && !failure->pool && process->row.ended - event->time <= CLEANUP_SECONDS;
 }

@@ -126,6 +126,8 @@ static void give_figures(struct verdict *verdict, const struct leak *leak, struc
     double per_launch = is_known && launches > 0 ? rate * seconds / launches : NAN;
     double per_object = is_known && has_objects ? pile->bytes_per_second / pile->objects_per_second : NAN;
     evidence_number(finding, "bytes_per_second", is_known ? rate : NAN);
+    evidence_number(finding, "bytes_per_second_error",
+                    rate > 0 ? rate * pile->trend.slope_error / pile->trend.slope : NAN);
     evidence_number(finding, "bytes_per_launch", per_launch);
     evidence_number(finding, "bytes_per_object", per_object);
     evidence_number(finding, "seconds_to_full", left);

@@ -203,7 +203,7 @@ static void tell_working_set(const struct story *story) {
     double live = diagnosis->is_capped ? own.in_use : story->books->own - pool_idle(&own);
     story->finding->summary = verdict_text(
         story->verdict, "%s failed: the %s in use leaves no room for it%s", story->request, bytes_text(live).text,
-        diagnosis->is_capped ? verdict_text(story->verdict, " under %s's limit", pool->title) : "");
+        pool && diagnosis->is_capped ? verdict_text(story->verdict, " under %s's limit", pool->title) : "");
     double over = diagnosis->shortfall;
     if (diagnosis->is_capped && pool == &POOLS[POOL_JAX])
         over = live + diagnosis->requested -

@@ -44,24 +44,13 @@ static double job_allocations_at(const struct model *model, int device, double t
     return bytes;
 }
 
-// Managed memory counts as allocated, but NVML charges it to no process.
-static double managed_at(struct gpu_user user, double time) {
-    double bytes = 0;
-    for (size_t i = 0; i < user.process->sites.count; i++) {
-        const struct site *site = user.process->sites.items[i];
-        if (site->row.kind == SITE_MANAGED && site->row.device == user.device)
-            bytes += or_zero(series_at(site->bytes, time));
-    }
-    return bytes;
-}
-
 static double read_overhead(struct gpu_user user, double time) {
     if (!nvml_sees(user))
         return series_at(model_series(user.model, METRIC_GPU_USED, 0, user.device), time) -
                job_allocations_at(user.model, user.device, time);
     double counted = series_at(user_series(user, METRIC_GPU_PROCESS_BYTES), time);
     double allocated = or_zero(series_at(user_series(user, METRIC_DRIVER_BYTES), time));
-    return counted > 0 ? counted - or_zero(allocated - managed_at(user, time)) : NAN;
+    return counted > 0 ? counted - allocated : NAN;
 }
 
 // Leaves out what is not a number.
