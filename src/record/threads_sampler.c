@@ -1,3 +1,129 @@
-#include "record/recorder.h"
+// Visits the job's processes in turn, as often as its share of the supervisor's CPU allows.
+#include <math.h>
+#include <stdlib.h>
 
-const struct sampler threads_sampler = {0}; // PLACEHOLDER
+#include "base/clock.h"
+#include "record/threads/state.h"
+#include "store/names_threads.h"
+
+// What is not used builds up, for a start-up or a stall's native stacks; and a debt is forgiven past a point, so that
+// one slow symbol table does not blind the sampler for minutes.
+static const double CPU_SHARE = 0.008, MOST_SAVED = 0.5, MOST_OWED = 0.02;
+static const double SEND_PERIOD = 0.4, LONGEST_TICK = 10;
+enum { ROWS_FOR_THE_JOB = 8192, MOST_ROWS = 2048, LEAST_ROWS = 128 };
+
+static struct threads *threads_of(const struct recorder *recorder) {
+    return recorder->sampler_state[SAMPLER_THREADS];
+}
+
+static void put_row(void *recorder, const struct row *row) {
+    record_row(recorder, row);
+}
+
+static void open_sampler(struct recorder *recorder) {
+    struct threads *threads = xcalloc(1, sizeof *threads);
+    threads->recorder = recorder;
+    threads->book = (struct activity_book){.sink = {put_row, recorder}, .stall_after = recorder->stall_after};
+    threads->budget = MOST_SAVED;
+    threads->sockets_at = -INFINITY;
+    recorder->sampler_state[SAMPLER_THREADS] = threads;
+    record_sample(recorder, METRIC_QUIET_SECONDS, 0, NO_DEVICE, 0);
+}
+
+// An exec leaves nothing of the old program but its history.
+static void forget_program(struct threads *threads, struct watched_process *process) {
+    process->execs = process->member->execs;
+    process->interpreter = INTERPRETER_ABSENT;
+    process->search_at = process->search_pause = 0;
+    process->listed_at = process->ends_at = -INFINITY;
+    process->is_toolkit_known = false;
+    process->threads.count = process->frames.count = 0;
+    map_free(&process->frame_places);
+    process->frame_places = (struct map){0};
+    if (threads->unwinder_process == process->member->row.id) threads->unwinder_process = 0;
+}
+
+static struct watched_process *begin_watching(struct threads *threads, struct member *member) {
+    struct recorder *recorder = threads->recorder;
+    struct watched_process *process = xcalloc(1, sizeof *process);
+    *process = (struct watched_process){.member = member, .metered_at = NAN, .queued_seconds = NAN};
+    member->sampler_state[SAMPLER_THREADS] = process;
+    forget_program(threads, process);
+    if (recorder->attached && threads->ticked_at == 0 && member->state != 'R') {
+        double asleep = thread_seconds_asleep((struct thread_id){member->row.pid, member->row.pid});
+        if (!isnan(asleep)) record_fact(recorder, member->row.id, FACT_ASLEEP_BEFORE, "%.1f", asleep);
+    }
+    return process;
+}
+
+static size_t row_limit(size_t processes) {
+    size_t share = ROWS_FOR_THE_JOB / (processes ? processes : 1);
+    return share > MOST_ROWS ? MOST_ROWS : share < LEAST_ROWS ? LEAST_ROWS : share;
+}
+
+static void visit(struct threads *threads, struct member *member) {
+    double now = threads->recorder->now;
+    struct watched_process *process = watched(member) ? watched(member) : begin_watching(threads, member);
+    if (process->execs != member->execs) forget_program(threads, process);
+    process->visited_at = now;
+    remote_begin(&threads->remote, member->row.pid);
+    roster_update(threads, process);
+    if (isnan(process->metered_at)) thread_status_read(process->threads.items[0].id, &process->threads.items[0].status);
+    progress_of_process(threads, process);
+    for (size_t i = 0; i < process->threads.count; i++) look_at_thread(threads, process, &process->threads.items[i]);
+    sample_cpu_queue(threads, process);
+    if (now - process->sent_at < SEND_PERIOD) return;
+    process->sent_at = now;
+    activity_log_shrink(&process->log, &threads->book, row_limit(threads->recorder->members.count), now);
+    activity_log_send(&process->log, &threads->book, false);
+}
+
+static void tick(struct recorder *recorder) {
+    struct threads *threads = threads_of(recorder);
+    double seconds = recorder->now - threads->ticked_at, clock = clock_thread_cpu();
+    // After Ctrl-Z or a suspended machine, nothing is known of the time between.
+    if (seconds > fmin(LONGEST_TICK, fmax(recorder->stall_after / 2, 2))) made_progress(threads, NULL);
+    threads->budget = fmin(fmax(threads->budget, -MOST_OWED) + seconds * CPU_SHARE, MOST_SAVED);
+    for (size_t i = 0; i < recorder->members.count && clock_thread_cpu() - clock < threads->budget; i++) {
+        threads->next_member %= recorder->members.count;
+        visit(threads, recorder->members.items[threads->next_member++]);
+    }
+    progress_of_job(threads);
+    sample_cpu_limits(threads);
+    unwinder_expire(threads);
+    threads->budget -= clock_thread_cpu() - clock;
+    threads->ticked_at = recorder->now;
+}
+
+static void member_left(struct recorder *recorder, struct member *member) {
+    enum { ROWS_OF_ONE_AMONG_MANY = 32, MANY = 256 };
+    struct threads *threads = threads_of(recorder);
+    struct watched_process *process = watched(member);
+    if (!process) return;
+    bool is_one_among_many = ++threads->processes_left > MANY && member->row.parent;
+    size_t limit = is_one_among_many ? ROWS_OF_ONE_AMONG_MANY : member->row.parent ? row_limit(threads->processes_left) : MOST_ROWS;
+    activity_log_shrink(&process->log, &threads->book, limit, recorder->now);
+    activity_log_send(&process->log, &threads->book, true);
+    forget_program(threads, process);
+    activity_log_free(&process->log);
+    free(process->threads.items);
+    free(process->frames.items);
+    free(process->ends.items);
+    free(process);
+    member->sampler_state[SAMPLER_THREADS] = NULL;
+}
+
+static void close_sampler(struct recorder *recorder) {
+    struct threads *threads = threads_of(recorder);
+    unwinder_close(threads->unwinder);
+    map_free(&threads->stack_ids);
+    map_free(&threads->stack_sightings);
+    map_free(&threads->socket_bytes);
+    free(threads->sockets.items);
+    free(threads->book.free_ids.items);
+    free(threads->quota.folder);
+    free(threads);
+    recorder->sampler_state[SAMPLER_THREADS] = NULL;
+}
+
+const struct sampler threads_sampler = {open_sampler, tick, member_left, close_sampler};

@@ -1,0 +1,153 @@
+#include <math.h>
+#include <stdio.h>
+
+#include "base/strings.h"
+#include "record/threads/state.h"
+#include "store/names_threads.h"
+
+static const double SLEEPER_PERIOD = 0.5, LONG_GPU_WAIT = 1;
+
+static const char *const OBJECTS[WAIT_KIND_COUNT] = {
+    [WAIT_LOCK] = OBJECT_LOCK,   [WAIT_TIMER] = OBJECT_TIMER,         [WAIT_SIGNAL] = OBJECT_SIGNAL,
+    [WAIT_CHILD] = OBJECT_CHILD, [WAIT_FILE_LOCK] = OBJECT_FILE_LOCK, [WAIT_EVENT] = OBJECT_EVENT,
+    [WAIT_GPU] = OBJECT_GPU,     [WAIT_FILE] = OBJECT_FILE,           [WAIT_PIPE] = OBJECT_PIPE,
+    [WAIT_SOCKET] = OBJECT_SOCKET, [WAIT_STDIN] = OBJECT_STDIN,
+};
+
+static const char *state_of(char letter) {
+    if (letter == 'R') return STATE_RUNNING;
+    if (letter == 'D') return STATE_DISK;
+    return letter == 'T' || letter == 't' ? STATE_STOPPED : STATE_SLEEPING;
+}
+
+static void read_wait(struct threads *threads, struct watched_thread *thread) {
+    struct sighting *seen = &thread->seen;
+    struct thread_wait *wait = &seen->wait;
+    if (text_is(seen->state, STATE_RUNNING)) return;
+    if (!thread_wait_read(thread->id, &threads->remote, wait)) {
+        seen->state = STATE_RUNNING;
+        return;
+    }
+    seen->object = wait->accepts ? OBJECT_LISTENER : OBJECTS[wait->kind];
+    if (text_is(seen->state, STATE_STOPPED)) seen->object = thread->status.state == 't' ? OBJECT_DEBUGGER : NULL;
+    if (wait->kind == WAIT_PIPE) snprintf(wait->detail, sizeof wait->detail, "%s", wait->writes ? "write" : "read");
+    if (wait->kind == WAIT_TIMER && isfinite(wait->timeout))
+        snprintf(wait->detail, sizeof wait->detail, "%.0f", ceil(fmax(wait->timeout, 0)));
+}
+
+static void read_gpu_wait(const struct watched_process *process, struct watched_thread *thread) {
+    struct sighting *seen = &thread->seen;
+    double seconds;
+    const char *call = member_gpu_wait(process->member, thread->id.tid, &seconds);
+    if (!call) return;
+    seen->in_gpu_wait = true;
+    seen->object = OBJECT_GPU;
+    seen->wait.kind = WAIT_GPU;
+    seen->wait.peer = 0;
+    seen->wait.pipe = seen->wait.socket_count = 0;
+    snprintf(seen->wait.call, sizeof seen->wait.call, "%s", call);
+    const char *kernel = seconds >= LONG_GPU_WAIT ? member_last_kernel(process->member) : NULL;
+    snprintf(seen->wait.detail, sizeof seen->wait.detail, "%s", or_empty(kernel));
+}
+
+// A native program that keeps its CPU busy between launches shows where only when it is stopped. So that is done a few
+// dozen times, and then rarely; and never to a thread that has blocked lately, as it might be in a long write.
+static bool is_profile_due(const struct threads *threads, const struct watched_process *process,
+                           const struct watched_thread *thread, bool has_slept) {
+    enum { EARLY_SAMPLES = 48 };
+    const double early_period = 0.2, late_period = 30, busy = 0.7;
+    const struct wire_slot *slot = process->member->slot;
+    if (process->interpreter != INTERPRETER_ABSENT || !slot || slot->launches <= 0) return false;
+    if (thread->busy_share < busy || (has_slept && !thread->was_stopped)) return false;
+    double period = process->profile_samples < EARLY_SAMPLES ? early_period : late_period;
+    return threads->recorder->now - process->profiled_at >= period;
+}
+
+static void take_native_stack(struct threads *threads, const struct watched_process *process,
+                              struct watched_thread *thread, struct sampled_stack *stack) {
+    thread->native.time = threads->recorder->now;
+    thread->native.place = thread->seen.place;
+    stack_add_native(threads, process, thread, stack);
+    thread->native.stack = stack_id(threads, stack, true);
+    thread->native.in_user_code = stack_has_user_code(stack);
+}
+
+// A loop's stack is taken again now and then: another of a native program's lines may wait at the same depth.
+static bool is_native_stack_due(const struct threads *threads, const struct watched_thread *thread) {
+    const double least_pause = 1, most_pause = 600;
+    double age = threads->recorder->now - thread->native.time;
+    if (thread->native.place != thread->seen.place || thread->native.time < threads->progress_at) return true;
+    return !thread->python_state && !thread->seen.in_gpu_wait &&
+           age >= fmin(fmax(threads->quiet / 4, least_pause), most_pause);
+}
+
+static void look_afresh(struct threads *threads, struct watched_process *process, struct watched_thread *thread,
+                        const struct watched_thread *before) {
+    struct sighting *seen = &thread->seen;
+    *seen = (struct sighting){.state = state_of(thread->status.state)};
+    read_wait(threads, thread);
+    read_gpu_wait(process, thread);
+    struct sampled_stack stack;
+    stack_read_python(threads, process, thread, &stack);
+    seen->place = hash_number(hash_text(stack.hash, seen->object), seen->in_gpu_wait ? 0 : seen->wait.stack_pointer);
+
+    bool is_busy = text_is(seen->state, STATE_RUNNING) && !seen->in_gpu_wait;
+    thread->busy_share += ((double)is_busy - thread->busy_share) / 8;
+    seen->is_examined = !is_busy && job_is_quiet(threads) && !process->is_bystander;
+    if (seen->is_examined) {
+        find_toolkit(threads, process);
+        if (!seen->in_gpu_wait) find_peer(threads, process, seen);
+        if (is_native_stack_due(threads, thread)) take_native_stack(threads, process, thread, &stack);
+    } else if (is_busy && is_profile_due(threads, process, thread, thread->status.sleeps != before->status.sleeps)) {
+        process->profile_samples++;
+        process->profiled_at = threads->recorder->now;
+        take_native_stack(threads, process, thread, &stack);
+    }
+    // Between stops, a busy thread's time goes to the last stack taken, which is right on average.
+    bool has_native = seen->is_examined || (is_busy && !stack.count && thread->native.place == seen->place) ||
+                      thread->native.time == threads->recorder->now;
+    seen->stack = has_native ? thread->native.stack : stack_id(threads, &stack, false);
+    seen->in_user_code = has_native ? thread->native.in_user_code : stack_has_user_code(&stack);
+}
+
+static void credit(struct threads *threads, struct watched_process *process, const struct watched_thread *thread,
+                   double from) {
+    const struct sighting *seen = &thread->seen;
+    bool is_loop = text_is(seen->object, OBJECT_POLL_LOOP);
+    struct row_activity row = {.process = process->member->row.id,
+                               .thread = thread->id.tid,
+                               .stack = seen->stack,
+                               .is_main = thread->id.tid == thread->id.pid,
+                               .thread_name = thread->status.name,
+                               .state = seen->state,
+                               .call = seen->wait.call[0] ? seen->wait.call : NULL,
+                               .object = seen->object,
+                               .detail = seen->wait.detail[0] && !is_loop ? seen->wait.detail : NULL,
+                               .peer = seen->wait.peer,
+                               .from = from,
+                               .to = thread->looked_at};
+    activity_log_add(&process->log, &threads->book, &row);
+}
+
+// A thread that has not woken since the last look is where it was, and reading its status was all that was needed.
+static bool is_unchanged(const struct threads *threads, const struct watched_thread *thread,
+                         const struct watched_thread *before) {
+    bool was_waiting = before->seen.state && !text_is(before->seen.state, STATE_RUNNING);
+    bool has_woken = thread->status.sleeps != before->status.sleeps || thread->status.state != before->status.state;
+    return was_waiting && !has_woken && (before->seen.is_examined || !job_is_quiet(threads)) &&
+           (before->python_state == thread->python_state && (before->seen.stack || !thread->python_state));
+}
+
+void look_at_thread(struct threads *threads, struct watched_process *process, struct watched_thread *thread) {
+    double now = threads->recorder->now;
+    const struct watched_thread before = *thread;
+    if (now < thread->next_look || !thread_status_read(thread->id, &thread->status)) return;
+    if (thread->status.state == 'Z' || thread->status.state == 'X') return;
+    bool is_asleep = is_unchanged(threads, thread, &before);
+    if (!is_asleep) look_afresh(threads, process, thread, &before);
+    if (before.was_stopped && thread->native.time != now) thread->was_stopped = false;
+    thread->looked_at = now;
+    thread->next_look = is_asleep && thread->id.tid != thread->id.pid ? now + SLEEPER_PERIOD : now;
+    progress_of_thread(threads, process, thread, &before);
+    if (!isnan(before.looked_at)) credit(threads, process, thread, before.looked_at);
+}

@@ -1,0 +1,99 @@
+#include "base/file.h"
+#include "base/strings.h"
+#include "record/threads/state.h"
+#include "store/names_threads.h"
+
+static const double TABLE_LIFE = 2;
+
+const end_list *ends_of(const struct threads *threads, struct watched_process *process) {
+    if (!(threads->recorder->now - process->ends_at < TABLE_LIFE)) {
+        process->ends.count = 0;
+        process->ends_at = threads->recorder->now;
+        process_ends(process->member->row.pid, &process->ends);
+    }
+    return &process->ends;
+}
+
+// Forks share descriptors, so the youngest holder is the likeliest to be using it.
+static int holder_of(const struct threads *threads, const struct watched_process *waiter, struct open_end wanted) {
+    for (size_t i = threads->recorder->members.count; i-- > 0;) {
+        struct watched_process *process = watched(threads->recorder->members.items[i]);
+        if (!process || process == waiter) continue;
+        const end_list *ends = ends_of(threads, process);
+        for (const struct open_end *end = ends->items; end != ends->items + ends->count; end++)
+            if (end->inode == wanted.inode && end->is_socket == wanted.is_socket && end->writes == wanted.writes)
+                return process->member->row.pid;
+    }
+    return 0;
+}
+
+static const socket_list *sockets_of(struct threads *threads, const struct watched_process *process) {
+    if (!(threads->recorder->now - threads->sockets_at < TABLE_LIFE)) {
+        threads->sockets_at = threads->recorder->now;
+        sockets_seen_by(process->member->row.pid, &threads->sockets);
+    }
+    return &threads->sockets;
+}
+
+static void name_listener(const struct socket_facts *socket, struct sighting *seen) {
+    seen->object = OBJECT_LISTENER;
+    seen->wait.peer = 0;
+    seen->wait.detail[0] = '\0';
+    if (!socket->is_local) endpoint_text(socket->here, seen->wait.detail, sizeof seen->wait.detail);
+}
+
+static void find_socket(struct threads *threads, const struct watched_process *process, struct sighting *seen) {
+    struct thread_wait *wait = &seen->wait;
+    const socket_list *sockets = sockets_of(threads, process);
+    for (size_t i = 0; i < wait->socket_count; i++) {
+        const struct socket_facts *socket = socket_by_inode(sockets, wait->sockets[i]);
+        if (!socket) continue;
+        if (socket->is_listening || !socket->there.port) { // a UDP server's socket has no other end
+            name_listener(socket, seen);
+            return;
+        }
+        if (wait->kind != WAIT_SOCKET) continue;
+        seen->object = OBJECT_NETWORK;
+        endpoint_text(socket->there, wait->detail, sizeof wait->detail);
+        const struct socket_facts *other = socket_other_end(sockets, socket);
+        wait->peer = other ? holder_of(threads, process, (struct open_end){.inode = other->inode, .is_socket = true}) : 0;
+    }
+}
+
+// Where the call's arguments are kept from us, a process that listens is taken to wait for clients.
+static void guess_listener(struct threads *threads, struct watched_process *process, struct sighting *seen) {
+    const end_list *ends = ends_of(threads, process);
+    for (size_t i = 0; i < ends->count; i++) {
+        const struct socket_facts *socket =
+            ends->items[i].is_socket ? socket_by_inode(sockets_of(threads, process), ends->items[i].inode) : NULL;
+        if (socket && socket->is_listening) name_listener(socket, seen);
+    }
+}
+
+void find_peer(struct threads *threads, struct watched_process *process, struct sighting *seen) {
+    struct thread_wait *wait = &seen->wait;
+    if (wait->socket_count) find_socket(threads, process, seen);
+    if (!wait->stack_pointer && (wait->kind == WAIT_EVENT || wait->kind == WAIT_UNKNOWN))
+        guess_listener(threads, process, seen);
+    if (wait->pipe && !text_is(seen->object, OBJECT_LISTENER))
+        wait->peer = holder_of(threads, process, (struct open_end){.inode = wait->pipe, .writes = !wait->writes});
+}
+
+void find_toolkit(struct threads *threads, struct watched_process *process) {
+    enum { LARGEST_MAPS = 4 << 20 };
+    static const struct {
+        const char *library, *name;
+    } TOOLKITS[] = {{"/libtk", "Tk"},         {"/libtcl9tk", "Tk"},     {"/libQt5Gui", "Qt"}, {"/libQt6Gui", "Qt"},
+                    {"/libgtk-", "GTK"},      {"/libwx_gtk", "wx"},     {"/libglfw", "GLFW"}, {"/libSDL", "SDL"},
+                    {"/libwayland-client", "Wayland"}, {"/libX11.so", "X11"}, {"/libxcb.so", "X11"}};
+    if (process->is_toolkit_known) return;
+    process->is_toolkit_known = true;
+    struct buffer maps = {0};
+    file_read(&maps, LARGEST_MAPS, "/proc/%d/maps", process->member->row.pid);
+    for (size_t i = 0; i < COUNT_OF(TOOLKITS); i++)
+        if (text_has(maps.data, TOOLKITS[i].library)) {
+            record_fact(threads->recorder, process->member->row.id, FACT_WINDOW_TOOLKIT, "%s", TOOLKITS[i].name);
+            break;
+        }
+    buffer_free(&maps);
+}

@@ -1,0 +1,104 @@
+#include "python/code.h"
+#include "record/threads/state.h"
+
+enum { MOST_KNOWN_FRAMES = 4096, MOST_SIGHTINGS = 1 << 15, SIGHTINGS_TO_ADMIT = 3 };
+// Numbers of distinct stacks. Past each, fewer kinds are admitted whole.
+enum { ANY_STACKS = 2000, COMMON_STACKS = 8000, BRIEF_STACKS = 12000, MOST_STACKS = 24000 };
+
+struct known_frame {
+    struct frame frame;
+    uint64_t hash;
+};
+
+static bool describe(struct threads *threads, const struct watched_process *process, struct python_frame frame,
+                     struct known_frame *known) {
+    const struct python_layout *layout = &process->layout;
+    struct python_memory memory = remote_as_python(&threads->remote);
+    char file[512], function[128];
+    if (!python_text(layout, memory, python_word(memory, frame.code + layout->at.code_file), file, sizeof file) ||
+        !python_text(layout, memory, python_word(memory, frame.code + layout->at.code_name), function, sizeof function))
+        return false;
+    int line = python_frame_line(layout, memory, frame);
+    known->frame = symbols_python(threads->recorder->symbols, process->member->directory, file, function, line);
+    known->hash = hash_number(hash_text(hash_text(0, known->frame.file), function), (uint64_t)line);
+    return true;
+}
+
+static const struct known_frame *frame_for(struct threads *threads, struct watched_process *process,
+                                           struct python_frame frame) {
+    uint64_t identity = python_code_identity(&process->layout, remote_as_python(&threads->remote), frame.code);
+    uint64_t key = hash_number(hash_number(identity, frame.code), frame.instruction);
+    uint64_t place = map_get(&process->frame_places, key);
+    if (place) return &process->frames.items[place - 1];
+    struct known_frame known;
+    if (!describe(threads, process, frame, &known)) return NULL;
+    if (process->frames.count == MOST_KNOWN_FRAMES) {
+        map_free(&process->frame_places);
+        process->frames.count = 0;
+    }
+    *LIST_PUSH(&process->frames) = known;
+    map_set(&process->frame_places, key, process->frames.count);
+    return &process->frames.items[process->frames.count - 1];
+}
+
+void stack_read_python(struct threads *threads, struct watched_process *process, const struct watched_thread *thread,
+                       struct sampled_stack *stack) {
+    stack->count = 0;
+    stack->hash = 0;
+    if (!thread->python_state) return;
+    struct python_frame frames[PYTHON_DEPTH];
+    size_t count = interpreter_frames(&process->layout, remote_as_python(&threads->remote), thread->python_state, frames,
+                                      COUNT_OF(frames));
+    for (size_t i = 0; i < count; i++) {
+        const struct known_frame *known = frame_for(threads, process, frames[i]);
+        if (!known) continue;
+        stack->frames[stack->count++] = known->frame;
+        stack->hash = hash_number(stack->hash, known->hash);
+    }
+    symbols_settle(stack->frames, stack->count);
+}
+
+static size_t innermost_user_frame(const struct sampled_stack *stack) {
+    size_t index = 0;
+    while (index < stack->count && !stack->frames[index].is_user) index++;
+    return index;
+}
+
+bool stack_has_user_code(const struct sampled_stack *stack) {
+    return innermost_user_frame(stack) < stack->count;
+}
+
+static int admit(struct threads *threads, uint64_t hash, const struct frame *frames, size_t count) {
+    int id = record_stack(threads->recorder, frames, count);
+    map_set(&threads->stack_ids, hash, (uint64_t)id);
+    return id;
+}
+
+static bool has_proved_common(struct threads *threads, uint64_t hash) {
+    if (threads->stack_sightings.count >= MOST_SIGHTINGS) {
+        map_free(&threads->stack_sightings);
+    }
+    uint64_t sightings = map_get(&threads->stack_sightings, hash) + 1;
+    map_set(&threads->stack_sightings, hash, sightings);
+    return sightings >= SIGHTINGS_TO_ADMIT;
+}
+
+// The user's line and the function that it called.
+static int brief_id(struct threads *threads, const struct sampled_stack *stack) {
+    size_t user = innermost_user_frame(stack), first = user ? user - 1 : 0;
+    if (user == stack->count) return 0;
+    uint64_t hash = 1;
+    for (const struct frame *frame = &stack->frames[first]; frame <= &stack->frames[user]; frame++)
+        hash = hash_number(hash_text(hash_text(hash, frame->file), frame->function), (uint64_t)frame->line);
+    int id = (int)map_get(&threads->stack_ids, hash);
+    return id || threads->stack_ids.count >= BRIEF_STACKS ? id : admit(threads, hash, &stack->frames[first], user + 1 - first);
+}
+
+int stack_id(struct threads *threads, struct sampled_stack *stack, bool matters) {
+    int id = (int)map_get(&threads->stack_ids, stack->hash);
+    if (id || !stack->count) return id;
+    size_t known = threads->stack_ids.count;
+    bool is_admitted = known < ANY_STACKS || (matters && known < MOST_STACKS) ||
+                       (known < COMMON_STACKS && has_proved_common(threads, stack->hash));
+    return is_admitted ? admit(threads, stack->hash, stack->frames, stack->count) : brief_id(threads, stack);
+}

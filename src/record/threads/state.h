@@ -1,0 +1,147 @@
+// What the thread sampler remembers, and its parts.
+#pragma once
+#include "probe/cpu_quota.h"
+#include "probe/thread/descriptors.h"
+#include "probe/thread/interpreter.h"
+#include "probe/thread/sockets.h"
+#include "probe/thread/unwind.h"
+#include "record/recorder.h"
+#include "record/threads/activity_log.h"
+
+enum { PYTHON_DEPTH = 96, KNOWN_PLACES = 8 };
+
+// A thread as last seen.
+struct sighting {
+    const char *state, *object; // constants of names_threads.h
+    struct thread_wait wait;    // empty for a running thread
+    uint64_t place;             // a hash of where it is
+    int stack;
+    bool in_user_code, in_gpu_wait;
+    bool is_examined; // has its peer and its native frames
+};
+
+struct watched_thread {
+    struct thread_id id;
+    uint64_t python_state; // 0 for a native thread
+    struct thread_status status;
+    struct transfers transfers;
+    struct sighting seen;
+    double looked_at, next_look, listed_at;
+    double times_out_at;  // its wait's timeout cannot end it before this
+    int looks_at_place;   // in a row
+    int looks_since_timer;
+    bool was_stopped;     // by us, which counts as a sleep
+    double busy_share;    // of its recent looks, running outside any GPU wait
+    struct {
+        uint64_t place;
+        double seen_at;
+    } known[KNOWN_PLACES]; // where it has waited lately
+    size_t next_known;
+    struct {
+        uint64_t place;
+        double time;
+        int stack;
+        bool in_user_code;
+    } native; // the last stack with native frames
+};
+
+// Overflows once a flow has been above its floor for long enough.
+struct meter {
+    double level, total;
+};
+
+struct watched_process {
+    struct member *member;
+    unsigned execs;
+    double visited_at, listed_at, sent_at, metered_at, queued_at;
+
+    enum interpreter_state interpreter;
+    struct python_layout layout;
+    double search_at, search_pause; // for the interpreter
+    bool is_refused, is_toolkit_known;
+    struct map frame_places; // from a code object and an instruction to a place in `frames`, from 1
+    LIST(struct known_frame) frames;
+
+    LIST(struct watched_thread) threads; // the main thread first
+    struct activity_log log;
+    end_list ends; // its pipes and sockets
+    double ends_at;
+    int profile_samples;
+    double profiled_at;
+
+    struct meter cpu, faults, bytes;
+    uint64_t resident_mark, gpu_work;
+    int64_t most_objects;
+    double queued_seconds;
+    bool is_bystander; // what it does is no progress
+};
+
+struct threads {
+    struct recorder *recorder;
+    struct remote remote;
+    struct activity_book book;
+    double ticked_at, budget;
+    size_t next_member, processes_left;
+
+    struct map stack_ids, stack_sightings; // by a hash of the frames
+    struct unwinder *unwinder;
+    int unwinder_process;
+    double unwinder_opened_at;
+    socket_list sockets;
+    double sockets_at;
+
+    double progress_at, quiet, quiet_sent;
+    struct map socket_bytes; // by inode, plus 1
+    struct meter traffic;
+    double traffic_at;
+
+    struct cpu_quota quota;
+    double limits_at, throttling_at, queued_seconds;
+};
+
+static inline struct watched_process *watched(const struct member *member) {
+    return member->sampler_state[SAMPLER_THREADS];
+}
+
+// The job has been quiet for long enough to justify what is costly: socket tables, native stacks.
+bool job_is_quiet(const struct threads *threads);
+
+// roster.c: keeps the process's interpreter and its list of threads up to date.
+void roster_update(struct threads *threads, struct watched_process *process);
+
+// look.c
+void look_at_thread(struct threads *threads, struct watched_process *process, struct watched_thread *thread);
+
+// stacks.c
+struct sampled_stack {
+    struct frame frames[MAX_STACK_FRAMES];
+    size_t count;
+    uint64_t hash;
+};
+void stack_read_python(struct threads *threads, struct watched_process *process, const struct watched_thread *thread,
+                       struct sampled_stack *stack);
+bool stack_has_user_code(const struct sampled_stack *stack);
+// A rare stack may be cut to the user's line, unless it `matters`, so that their number stays bounded.
+int stack_id(struct threads *threads, struct sampled_stack *stack, bool matters);
+
+// native.c: puts the native frames inside the Python ones, if any. False if there are none to be had.
+bool stack_add_native(struct threads *threads, const struct watched_process *process, struct watched_thread *thread,
+                      struct sampled_stack *stack);
+void unwinder_expire(struct threads *threads);
+
+// peers.c: who or what is at the other end of the wait.
+void find_peer(struct threads *threads, struct watched_process *process, struct sighting *seen);
+void find_toolkit(struct threads *threads, struct watched_process *process);
+const end_list *ends_of(const struct threads *threads, struct watched_process *process);
+
+// progress.c
+void made_progress(struct threads *threads, const struct watched_process *process);
+void progress_of_process(struct threads *threads, struct watched_process *process);
+// `before` is the thread as it was at the last look.
+void progress_of_thread(struct threads *threads, const struct watched_process *process, struct watched_thread *thread,
+                        const struct watched_thread *before);
+void progress_of_job(struct threads *threads);
+
+// cpu_limits.c
+void sample_cpu_limits(struct threads *threads);
+void sample_cpu_queue(struct threads *threads, struct watched_process *process);
