@@ -63,7 +63,7 @@ void wait_add_epoll(struct thread_wait *wait, int pid, int descriptor) {
 
 void process_ends(int pid, end_list *ends) {
     id_list descriptors = {0};
-    process_list(pid, "fd", MOST_DESCRIPTORS, &descriptors);
+    process_numbers(pid, "fd", MOST_DESCRIPTORS, &descriptors);
     for (size_t i = 0; i < descriptors.count; i++) {
         struct link link;
         struct stat status;

@@ -57,7 +57,7 @@ bool thread_exists(struct thread_id thread) {
     return thread.tid > 0 && access(path, F_OK) == 0;
 }
 
-void process_list(int pid, const char *folder, size_t limit, id_list *ids) {
+void process_numbers(int pid, const char *folder, size_t limit, id_list *ids) {
     char path[64];
     snprintf(path, sizeof path, "/proc/%d/%s", pid, folder);
     DIR *listing = opendir(path);

@@ -29,7 +29,7 @@ bool thread_transfers(struct thread_id thread, struct transfers *transfers);
 bool process_transfers(int pid, struct transfers *transfers);
 bool thread_exists(struct thread_id thread);
 // Appends the numbers in /proc/PID/FOLDER ("task", "fd"), `limit` at most.
-void process_list(int pid, const char *folder, size_t limit, id_list *ids);
+void process_numbers(int pid, const char *folder, size_t limit, id_list *ids);
 
 // These give NAN where the kernel keeps no such figure.
 double thread_seconds_queued(struct thread_id thread); // ready to run but without a CPU, so far

@@ -43,14 +43,31 @@ static void unwind_blocked(struct unwinder *unwinder, struct watched_thread *thr
     unwind_by_search(unwinder, registers, native);
 }
 
+// The hook notes where it was called from, so a thread that spins in the driver need not be stopped.
+static bool gpu_wait_caller(const struct wire_slot *slot, int tid, struct registers *registers) {
+    for (size_t i = 0; slot && i < WIRE_THREADS; i++) {
+        const struct wire_thread *waiter = &slot->threads[i];
+        if (waiter->id != tid || !waiter->call || !waiter->caller_pc) continue;
+        *registers = (struct registers){waiter->caller_pc - 1, waiter->caller_sp, waiter->caller_fp};
+        return true;
+    }
+    return false;
+}
+
 static bool read_native(struct threads *threads, const struct watched_process *process, struct watched_thread *thread,
                         struct native_stack *native) {
     bool is_running = text_is(thread->seen.state, STATE_RUNNING);
-    if (process->is_refused || (!is_running && !thread->seen.wait.stack_pointer)) return false;
+    struct registers caller;
+    bool has_caller = thread->seen.in_gpu_wait && gpu_wait_caller(process->member->slot, thread->id.tid, &caller);
+    if (process->is_refused || (!has_caller && !is_running && !thread->seen.wait.stack_pointer)) return false;
     struct unwinder *unwinder = unwinder_for(threads, process);
     if (!unwinder) return false;
-    if (is_running) return unwind_stopped(unwinder, thread, native);
-    unwind_blocked(unwinder, thread, native);
+    if (has_caller)
+        unwind(unwinder, caller, NULL, native);
+    else if (is_running)
+        return unwind_stopped(unwinder, thread, native);
+    else
+        unwind_blocked(unwinder, thread, native);
     return true;
 }
 
@@ -74,7 +91,8 @@ bool stack_add_native(struct threads *threads, const struct watched_process *pro
     struct native_stack native;
     struct frame frames[MAX_STACK_FRAMES];
     if (!read_native(threads, process, thread, &native)) return false;
-    size_t count = resolve(threads->recorder->symbols, &native, stack->count > 0, frames, MAX_STACK_FRAMES - stack->count);
+    size_t count =
+        resolve(threads->recorder->symbols, &native, stack->count > 0, frames, MAX_STACK_FRAMES - stack->count);
     memmove(stack->frames + count, stack->frames, stack->count * sizeof *frames);
     memcpy(stack->frames, frames, count * sizeof *frames);
     stack->count += count;

@@ -37,12 +37,14 @@ static void search_interpreter(struct threads *threads, struct watched_process *
     process->search_at = now + process->search_pause;
     check_access(threads, process);
     if (process->is_refused) return;
-    if (!inherit_interpreter(threads, process)) process->interpreter = interpreter_find(&threads->remote, &process->layout);
+    if (!inherit_interpreter(threads, process))
+        process->interpreter = interpreter_find(&threads->remote, &process->layout);
     // A library's data is mapped a moment after its start.
     if (process->interpreter == INTERPRETER_UNKNOWN && process->search_pause < 4 * FIRST_SEARCH_PAUSE)
         process->interpreter = INTERPRETER_ABSENT;
     if (process->interpreter == INTERPRETER_UNKNOWN)
-        record_fact(threads->recorder, process->member->row.id, FACT_NOT_CHECKED PYTHON_UNKNOWN_WHAT, PYTHON_UNKNOWN_WHY);
+        record_fact(threads->recorder, process->member->row.id, FACT_NOT_CHECKED PYTHON_UNKNOWN_WHAT,
+                    PYTHON_UNKNOWN_WHY);
 }
 
 static struct watched_thread *enlist(struct watched_process *process, int tid, double now) {
@@ -70,7 +72,7 @@ static void enlist_python_threads(struct threads *threads, struct watched_proces
 
 static void enlist_native_threads(struct watched_process *process, double now) {
     id_list ids = {0};
-    process_list(process->member->row.pid, "task", MOST_NATIVE_THREADS, &ids);
+    process_numbers(process->member->row.pid, "task", MOST_NATIVE_THREADS, &ids);
     for (size_t i = 0; i < ids.count; i++) enlist(process, ids.items[i], now);
     free(ids.items);
 }
