@@ -147,9 +147,10 @@ static void a_neighbour_out_of_sight_is_inferred(void **state) {
 
 static void jaxs_limit_gets_a_fraction_that_fits(void **state) {
     struct gpu_job *job = *state;
-    happen(job, refusal(job, "jax", 10, 39), "jax", 40, 38);
+    add_sample(&job->run, job_series(job, METRIC_JAX_LIMIT), 0, 60 * GIB);
+    happen(job, refusal(job, "jax", 32, 19), "jax", 60, 32);
     die(job);
-    assert_float_equal(finding_number(expect_oom(job, "working-set", REQUEST_LINE), "jax_memory_fraction"), 0.63,
+    assert_float_equal(finding_number(expect_oom(job, "working-set", REQUEST_LINE), "jax_memory_fraction"), 0.84,
                        0.011);
 }
 

@@ -3,6 +3,7 @@
 
 #include "base/units.h"
 #include "detect/gpu_memory/failure.h"
+#include "store/names_jax.h"
 
 // A cause must hold this share of the memory within the job's reach. The last request of a job that simply needs too
 // much is often small, and would fit in any sliver.
@@ -139,16 +140,24 @@ static enum oom_cause find_cause(struct diagnosis *diagnosis, const struct inqui
     bool crowded = !diagnosis->is_capped && others_hold_it(diagnosis);
     double idle_floor = fmax(diagnosis->shortfall, crowded ? NEIGHBOUR_SHARE * books->total : IDLE_SHARE * reach);
     if (other_idle >= idle_floor && other_idle >= own_idle) return OOM_CACHE_STARVED;
-    if (own_idle >= idle_floor) return OOM_FRAGMENTATION;
+    if (own_idle >= fmax(idle_floor, diagnosis->requested)) return OOM_FRAGMENTATION;
     if (crowded) return OOM_OTHER_PROCESS;
     double needed = diagnosis->requested > 0 ? diagnosis->requested + DRIVER_MARGIN : UNSIZED_REQUEST;
-    return diagnosis->is_capped || books->free < needed ? OOM_WORKING_SET : OOM_UNKNOWN;
+    return failure->pool || books->free < needed ? OOM_WORKING_SET : OOM_UNKNOWN;
+}
+
+static bool is_at_pool_limit(const struct diagnosis *diagnosis, const struct failure *failure) {
+    bool device_had_room = diagnosis->books.free >= diagnosis->requested + DRIVER_MARGIN;
+    double limit = series_last(user_series(failure->user, METRIC_JAX_LIMIT));
+    if (failure->pool != &POOLS[POOL_JAX] || isnan(limit)) return device_had_room;
+    double reserved = diagnosis->books.pools[POOL_JAX].reserved;
+    return reserved >= 0.95 * limit || (device_had_room && reserved + diagnosis->requested > limit);
 }
 
 struct diagnosis diagnose(const struct inquiry *inquiry, const struct failure *failure) {
     struct diagnosis diagnosis = {.books = books_at(inquiry, failure->event),
                                   .requested = (double)failure->event->bytes};
-    diagnosis.is_capped = failure->pool && diagnosis.books.free >= diagnosis.requested + DRIVER_MARGIN;
+    diagnosis.is_capped = failure->pool && is_at_pool_limit(&diagnosis, failure);
     diagnosis.shortfall = fmax(diagnosis.requested - (diagnosis.is_capped ? 0 : or_zero(diagnosis.books.free)), 1);
     diagnosis.cause = find_cause(&diagnosis, inquiry, failure);
     return diagnosis;

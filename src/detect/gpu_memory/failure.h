@@ -30,7 +30,7 @@ struct diagnosis {
     struct books books;
     double requested;           // 0 if the call names no size
     double shortfall;           // what the request needed beyond what was free to it
-    bool is_capped;             // the pool's own limit refused it, while the device had room
+    bool is_capped;             // the pool's own limit refused it
     const struct pool *starver; // for OOM_CACHE_STARVED
     struct leak leak;           // for OOM_LEAK; release it with free(leak.piles.items)
 };

@@ -188,7 +188,7 @@ static const char *shrinking_fix(const struct story *story) {
 
 static const char *raising_fix(const struct story *story, double needed) {
     double fraction = ceil(105 * needed / story->books->total) / 100;
-    if (fraction > 0.95) return shrinking_fix(story);
+    if (fraction > 0.95 * (story->books->own + story->books->free) / story->books->total) return shrinking_fix(story);
     bool is_jax = story->failure->pool == &POOLS[POOL_JAX];
     if (is_jax) evidence_number(story->finding, "jax_memory_fraction", fraction);
     return verdict_text(story->verdict, "raise %s to at least %.2f; or %s",
@@ -216,6 +216,10 @@ static void tell_working_set(const struct story *story) {
                     "it is at least %s over, and more if the step had further to go", bytes_text(over).text);
     }
     name_holders(story);
+    if (pool && !diagnosis->is_capped && pool_idle(&own) >= fmax(over, story->books->own / 50))
+        verdict_say(story->verdict, &story->finding->notes,
+                    "%s is idle in pieces that the pool cannot give back, which would just cover it",
+                    bytes_text(pool_idle(&own)).text);
     story->finding->fix = diagnosis->is_capped ? raising_fix(story, live + diagnosis->requested) : shrinking_fix(story);
 }
 

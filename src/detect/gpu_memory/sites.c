@@ -105,29 +105,42 @@ bool stack_has_module(const struct model *model, int stack, const char *prefix) 
     return false;
 }
 
-// Python may give a function's name with or without its class.
-static bool calls_package_function(const struct model *model, int stack, const char *const *names, size_t count) {
+struct package_function {
+    const char *folder, *name;
+};
+
+static bool calls_one_of(const struct model *model, int stack, const struct package_function *functions, size_t count) {
     struct stack frames = model_stack(model, stack);
     for (size_t i = 0; i < frames.count; i++) {
         const struct frame *frame = frames.frames[i];
         if (!frame->is_python || frame->is_user) continue;
-        const char *dot = strrchr(or_empty(frame->function), '.');
+        const char *dot = strrchr(or_empty(frame->function), '.'); // the name may come with its class
         for (size_t j = 0; j < count; j++)
-            if (text_is(dot ? dot + 1 : frame->function, names[j])) return true;
+            if (text_is(dot ? dot + 1 : frame->function, functions[j].name) &&
+                text_has(frame->file, functions[j].folder))
+                return true;
     }
     return false;
 }
 
 bool stack_is_in_forward_pass(const struct model *model, int stack) {
-    static const char *const names[] = {"_call_impl"};
-    return calls_package_function(model, stack, names, COUNT_OF(names));
+    return calls_one_of(model, stack, &(struct package_function){"/torch/", "_call_impl"}, 1);
 }
 
 bool stack_is_loading_model(const struct model *model, int stack) {
-    static const char *const names[] = {"_apply",      "load_state_dict", "from_pretrained",
-                                        "_load",       "load_file",       "__init__",
-                                        "_init_group", "restore",         "_load_state_dict_into_meta_model"};
-    return calls_package_function(model, stack, names, COUNT_OF(names));
+    static const struct package_function loaders[] = {
+        {"/torch/nn/", "__init__"},
+        {"/torch/nn/", "_apply"},
+        {"/torch/optim/", "_init_group"},
+        {"/torch/", "load"},
+        {"/safetensors/", "load_file"},
+        {"/orbax/", "restore"},
+        {"", "from_pretrained"},
+        {"", "load_state_dict"},
+        {"", "load_weights"},
+        {"/transformers/", "_materialize_copy"},
+    };
+    return calls_one_of(model, stack, loaders, COUNT_OF(loaders));
 }
 
 bool stack_is_direct(const struct model *model, int stack) {
