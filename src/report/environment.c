@@ -5,6 +5,7 @@
 #include "base/strings.h"
 #include "base/units.h"
 #include "store/names.h"
+#include "store/names_env.h"
 #include "store/names_host.h"
 
 enum { MOST_SETTINGS = 400 };
@@ -17,7 +18,8 @@ static const struct {
     {FACT_WORLD_SIZE, "world size"}, {FACT_VERSION, "gpuwhy"},
 };
 
-static const char *const INCIDENTAL_ENDINGS[] = {"_ID", "_JOBID", "_PORT", "_PID", "job id"};
+static const char *const BYTE_FACTS[] = {FACT_HOST_LIMIT, FACT_MEMORY, FACT_MEMORY_AVAILABLE, FACT_SWAP, FACT_SHM};
+static const char *const INCIDENTAL_ENDINGS[] = {"_ID", "_JOBID", "_PORT", "_PID", "job id", "memory_available"};
 static const char *const HOST_ENDINGS[] = {"NODELIST", "NODENAME", "HOSTNAME", "_HOST", "_ADDR", "_ADDRESS", "host"};
 
 static bool ends_in_any(const char *name, const char *const *endings, size_t count) {
@@ -38,13 +40,19 @@ const char *setting_value(const setting_list *settings, const char *name) {
     return NULL;
 }
 
+static const char *name_of(const char *key) {
+    if (text_starts(key, FACT_VARIABLE)) return key + strlen(FACT_VARIABLE);
+    return text_starts(key, "env.") ? key + strlen("env.") : key;
+}
+
 static void add_facts(struct phrases *phrases, setting_list *settings, const struct row_fact *facts, size_t count) {
     for (size_t i = 0; i < count && settings->count < MOST_SETTINGS; i++) {
         const char *key = facts[i].key, *value = facts[i].value;
-        if (text_starts(key, "run.") || text_starts(key, FACT_NOT_CHECKED) || setting_value(settings, key)) continue;
-        if (text_is(key, FACT_HOST_LIMIT))
-            value = phrase(phrases, "%s", bytes_text(strtod(or_empty(value), NULL)).text);
-        add_setting(settings, key, value);
+        if (text_starts(key, "run.") || text_starts(key, FACT_NOT_CHECKED) || setting_value(settings, name_of(key)))
+            continue;
+        for (size_t j = 0; j < COUNT_OF(BYTE_FACTS); j++)
+            if (text_is(key, BYTE_FACTS[j])) value = phrase(phrases, "%s", bytes_text(strtod(value, NULL)).text);
+        add_setting(settings, name_of(key), value);
     }
 }
 

@@ -143,6 +143,8 @@ text_list phrase_peaks(struct phrases *phrases, const struct model *model, const
         *LIST_PUSH(&peaks) = phrase_peak(phrases, verdict->peaks.items[i]);
         has_host |= verdict->peaks.items[i]->device < 0;
     }
+    double gpu = model && peaks.count == (size_t)has_host ? job_gpu_peak(model) : NAN;
+    if (gpu > 0) *LIST_PUSH(&peaks) = phrase(phrases, "GPU: %s", bytes_text(gpu).text);
     double host = model && !has_host ? job_host_peak(model) : NAN;
     if (host > 0) *LIST_PUSH(&peaks) = phrase(phrases, "host: %s", bytes_text(host).text);
     return peaks;

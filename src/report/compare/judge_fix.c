@@ -18,9 +18,7 @@ struct rate {
 
 // --suppress hides an alarm; it does not fix it.
 static bool is_problem(const struct finding *finding) {
-    for (size_t i = 0; i < finding->evidence.count; i++)
-        if (text_is(finding->evidence.items[i].key, "suppressed_by")) return true;
-    return finding->severity != SEVERITY_NOTE;
+    return finding->severity != SEVERITY_NOTE || finding_text(finding, "suppressed_by");
 }
 
 // A leak is the same problem whether or not the run lasted until memory ran out.

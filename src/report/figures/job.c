@@ -84,11 +84,19 @@ static double peak_of(const struct series *series) {
     return peak;
 }
 
-double job_host_peak(const struct model *model) {
-    struct series host = job_series(model, HOST_BYTES);
-    double peak = peak_of(&host);
-    free(host.points.items);
+static double job_peak(const struct model *model, enum quantity quantity) {
+    struct series series = job_series(model, quantity);
+    double peak = peak_of(&series);
+    free(series.points.items);
     return peak;
+}
+
+double job_gpu_peak(const struct model *model) {
+    return job_peak(model, GPU_BYTES);
+}
+
+double job_host_peak(const struct model *model) {
+    return job_peak(model, HOST_BYTES);
 }
 
 static double launches_between(const struct model *model, double from, double to) {

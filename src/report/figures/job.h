@@ -21,6 +21,7 @@ const struct series *process_gpu_bytes(const struct model *model, const struct p
 double process_last_moment(const struct process *process);
 
 bool job_uses_device(const struct model *model, int device);
+double job_gpu_peak(const struct model *model); // on all devices together
 double job_host_peak(const struct model *model);
 
 struct growth {

@@ -58,10 +58,21 @@ static uint64_t place_key(const struct frame *frame) {
     return hash_number(key, frame->line ? (uint64_t)frame->line : frame->offset);
 }
 
-static bool is_blamed(const struct verdict *verdict, const struct site *site) {
+const char *finding_text(const struct finding *finding, const char *key) {
+    for (size_t i = 0; i < finding->evidence.count; i++)
+        if (text_is(finding->evidence.items[i].key, key)) return finding->evidence.items[i].text;
+    return NULL;
+}
+
+// A leak of things with no size of their own is fitted to the process's memory, and names its site by place and kind.
+static bool is_blamed(const struct verdict *verdict, const struct site *site, const struct frame *where) {
     for (size_t i = 0; i < verdict->findings.count; i++) {
         const struct finding *finding = verdict->findings.items[i];
-        if (finding->severity != SEVERITY_NOTE && finding->fit.site == site->row.id) return true;
+        if (finding->severity == SEVERITY_NOTE || !finding->fit.metric) continue;
+        if (finding->fit.site == site->row.id) return true;
+        if (text_is(finding_text(finding, "kind"), site_kind_name(site->row.kind)) &&
+            place_key(finding->location.where) == place_key(where))
+            return true;
     }
     return false;
 }
@@ -110,7 +121,7 @@ site_groups site_groups_of(const struct model *model, const struct verdict *verd
             }
             struct site_group *group = &groups.items[map_get(&positions, key) - 1];
             *LIST_PUSH(&group->sites) = site;
-            group->is_blamed |= is_blamed(verdict, site);
+            group->is_blamed |= is_blamed(verdict, site, where);
             group->peak_bytes = add_known(group->peak_bytes, series_high(site->bytes, 0, model->duration));
             group->peak_count = add_known(group->peak_count, series_high(site->count, 0, model->duration));
         }

@@ -6,7 +6,7 @@
 #include "base/units.h"
 #include "report/html/page.h"
 
-enum { MOST_FRAMES = 64, FRAMES_UNFOLDED = 12, HEADLINE_DETAILS = 2 };
+enum { MOST_FRAMES = 64, FRAMES_UNFOLDED = 12, HEADLINE_DETAILS = 3 };
 
 static const struct {
     const char *group, *tone;
