@@ -1,0 +1,86 @@
+#include "detect/host/holders.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/map.h"
+
+const struct series *process_series(const struct model *model, const struct process *process, const char *metric) {
+    return model_series(model, metric, process ? process->row.id : 0, NO_DEVICE);
+}
+
+uint64_t holder_key(const struct model *model, const struct site *site) {
+    const struct frame *where = site ? stack_where(model_stack(model, site->row.stack)) : NULL;
+    if (!where) return 0;
+    if (where->file && where->line) return hash_number(hash_text(0, where->file), (uint64_t)where->line);
+    return hash_number(hash_text(0, where->module), where->offset);
+}
+
+static double floor_between(const struct series *series, double from, double to) {
+    return isnan(series_at(series, from)) ? 0 : series_low(series, from, to);
+}
+
+// Compares the floor of a late stretch with an early and a middle one, since small objects and descriptors are only
+// followed once they have been seen to grow. The very end is left out: teardown frees before the kernel notices.
+double floor_rate(const struct series *series, double from, double to) {
+    static const double WIDTH = 0.15, MIDDLE = 0.4, LATE = 0.78;
+    double span = to - from;
+    if (!series || !(span > 0)) return 0;
+    double early = floor_between(series, from, from + WIDTH * span);
+    double middle = floor_between(series, from + MIDDLE * span, from + (MIDDLE + WIDTH) * span);
+    double late = floor_between(series, from + LATE * span, from + (LATE + WIDTH) * span);
+    double overall = (late - early) / (LATE * span), lately = (late - middle) / ((LATE - MIDDLE) * span);
+    return early > 0 || lately < overall ? (overall + lately) / 2 : lately;
+}
+
+struct ranking {
+    LIST(struct holder) lines;
+    struct map places; // line key to index + 1
+};
+
+static void rank(struct ranking *ranking, const struct model *model, const struct site *site, double amount) {
+    if (!(fabs(amount) > 0)) return;
+    uint64_t key = holder_key(model, site), place = map_get(&ranking->places, key);
+    struct holder *line = place ? &ranking->lines.items[place - 1] : LIST_PUSH(&ranking->lines);
+    if (!place) map_set(&ranking->places, key, ranking->lines.count);
+    line->amount += amount;
+    if (amount > line->site_amount) line->site = site, line->site_amount = amount;
+}
+
+static struct holders finish(struct ranking *ranking) {
+    struct holders holders = {0};
+    for (size_t i = 0; i < ranking->lines.count; i++) {
+        struct holder line = ranking->lines.items[i];
+        holders.total += line.amount;
+        if (line.amount > holders.first.amount) {
+            holders.second = holders.first;
+            holders.first = line;
+        } else if (line.amount > holders.second.amount) {
+            holders.second = line;
+        }
+    }
+    free(ranking->lines.items);
+    map_free(&ranking->places);
+    return holders;
+}
+
+struct holders holders_by_growth(const struct model *model, const struct process *process, unsigned kinds,
+                                 enum measure measure, double from, double to) {
+    struct ranking ranking = {0};
+    for (size_t i = 0; i < process->sites.count; i++) {
+        const struct site *site = process->sites.items[i];
+        if (kinds & KIND_BIT(site->row.kind))
+            rank(&ranking, model, site, floor_rate(measure == BY_BYTES ? site->bytes : site->count, from, to));
+    }
+    return finish(&ranking);
+}
+
+struct holders holders_by_size(const struct model *model, const struct process *process, unsigned kinds, double from,
+                               double to) {
+    struct ranking ranking = {0};
+    for (size_t i = 0; i < process->sites.count; i++) {
+        const struct site *site = process->sites.items[i];
+        if (kinds & KIND_BIT(site->row.kind)) rank(&ranking, model, site, series_high(site->bytes, from, to));
+    }
+    return finish(&ranking);
+}

@@ -1,0 +1,113 @@
+// Growth in a process's own memory. The kernel's figure says whether it grows; the samples only say why and where.
+#include <math.h>
+
+#include "base/units.h"
+#include "detect/host/leak.h"
+#include "store/names.h"
+#include "store/names_host.h"
+
+static const double LEAST_BYTES = 4 * MIB;
+static const double EXPLAINS = 0.4, HINTS = 0.02; // shares of the growth
+static const double LONGEST_WARM_UP_SECONDS = 600, WARM_UP_BYTES_PER_STACK = 2 * MIB, LEAST_NEW_STACKS = 8;
+static const double LEAST_COPIED_BYTES = 24 * MIB, LEAST_COPIED_BYTES_ONCE_LEVEL = 96 * MIB;
+
+static double rate_of(const struct model *model, const struct leak *leak, const char *metric) {
+    return floor_rate(process_series(model, leak->process, metric), leak->trend.from, leak->trend.to);
+}
+
+// A leak comes from the same few stacks again and again. Importing and compiling keep a little at ever new ones.
+static bool is_running_new_code(const struct model *model, const struct leak *leak) {
+    const struct series *stacks = process_series(model, leak->process, METRIC_HOST_STACKS);
+    const struct trend *trend = &leak->trend;
+    double middle = (trend->from + trend->to) / 2, late = (middle + trend->to) / 2;
+    double fresh = series_mean(stacks, late, trend->to) - series_mean(stacks, middle, late);
+    return trend->to - trend->from < LONGEST_WARM_UP_SECONDS && fresh >= LEAST_NEW_STACKS / 2 &&
+           fresh * WARM_UP_BYTES_PER_STACK >= trend->growth / 4;
+}
+
+static enum leak_cause cause_of_site(const struct site *site) {
+    return site->row.kind == SITE_HEAP      ? LEAK_NATIVE_HEAP
+           : site->row.kind == SITE_MAPPING ? LEAK_MAPPING
+                                            : LEAK_PYTHON_OBJECTS;
+}
+
+static void say_filling(const struct leak_search *search, const struct leak *leak) {
+    struct verdict *verdict = search->inquiry->verdict;
+    if (leak->bytes < 16 * LEAST_BYTES || !isnan(search->until)) return;
+    verdict_say(verdict, &verdict->cleared,
+                "%s grows only by writing to memory that it allocated earlier, so the growth will stop",
+                leak->process->row.name);
+}
+
+// No line's live blocks account for the growth.
+static bool explain_otherwise(const struct leak_search *search, struct leak *leak) {
+    const struct model *model = search->inquiry->model;
+    const struct trend *trend = &leak->trend;
+    const struct series *writable = process_series(model, leak->process, METRIC_HOST_WRITABLE);
+    double mapped = series_high(writable, (trend->from + trend->to) / 2, trend->to) -
+                    series_high(writable, trend->from, trend->from + (trend->to - trend->from) / 4);
+    if (mapped < trend->growth / 4) {
+        say_filling(search, leak);
+        return false;
+    }
+    bool has_more_threads = rate_of(model, leak, METRIC_THREADS) * (trend->to - trend->from) >= 8;
+    bool in_arenas = rate_of(model, leak, METRIC_PYTHON_ARENAS) >= EXPLAINS * trend->slope;
+    if (leak->holders.first.amount < HINTS * trend->slope) leak->holders = (struct holders){0};
+    if (in_arenas && !leak->holders.first.site)
+        leak->cause = LEAK_PYTHON_OBJECTS;
+    else if (leak->process->row.hooked && !has_more_threads)
+        leak->cause = LEAK_RETENTION;
+    else
+        leak->holders = (struct holders){0};
+    return true;
+}
+
+bool find_private_leak(const struct leak_search *search, const struct process *process, struct leak *leak) {
+    const struct model *model = search->inquiry->model;
+    const struct series *series = process_series(model, process, METRIC_HOST_ANONYMOUS);
+    struct trend trend = leak_trend(search, process, series);
+    if (!leak_has_grown(search, &trend, LEAST_BYTES)) return false;
+    *leak = leak_of_bytes(LEAK_UNKNOWN, process, series, trend);
+    if (is_running_new_code(model, leak)) return false;
+    leak->holders = holders_by_growth(model, process, PRIVATE_KINDS, BY_BYTES, trend.from, trend.to);
+    if (leak->holders.total < EXPLAINS * trend.slope) return explain_otherwise(search, leak);
+    leak->cause = cause_of_site(leak->holders.first.site);
+    return true;
+}
+
+// The last time at which the series was still below nearly all of its rise.
+static double end_of_rise(const struct series *series) {
+    const struct point *points = series->points.items;
+    double first = points[0].value, top = series_high(series, points[0].time, INFINITY);
+    size_t at = 0;
+    while (at + 1 < series->points.count && points[at].value < first + 0.8 * (top - first)) at++;
+    return points[at].time;
+}
+
+// Copying stops once every page has been copied, but the memory stays wasted. So unlike a cache, it counts though it
+// has levelled off, provided that it went on step by step.
+static struct trend trend_of_copying(const struct leak_search *search, const struct process *process,
+                                     const struct series *series) {
+    struct trend trend = leak_trend(search, process, series);
+    if (trend.shape != TREND_LEVELLED) return trend;
+    double from = series->points.items[0].time, to = end_of_rise(series);
+    double start = series_at(series, from), growth = series_at(series, to) - start;
+    int steps = (int)series_count_to(series, to) - 1;
+    bool is_gradual = steps >= 4 && series_at(series, (from + to) / 2) - start > growth / 4;
+    if (!is_gradual || growth < LEAST_COPIED_BYTES_ONCE_LEVEL) return trend;
+    return (struct trend){TREND_GROWING,    from,          to, start, .slope = growth / (to - from),
+                          .growth = growth, .steps = steps};
+}
+
+bool find_copy_on_write(const struct leak_search *search, const struct process *process, struct leak *leak) {
+    const struct model *model = search->inquiry->model;
+    if (model_fact_number(model, process->row.id, FACT_FORKED) != 1) return false;
+    const struct series *series = process_series(model, process, METRIC_HOST_PRIVATE);
+    struct trend trend = trend_of_copying(search, process, series);
+    if (trend.shape != TREND_GROWING || trend.to - trend.from < search->least_seconds / 2) return false;
+    *leak = leak_of_bytes(LEAK_COPY_ON_WRITE, process, series, trend);
+    double fresh =
+        fmax(rate_of(model, leak, METRIC_HOST_ANONYMOUS), 0) + fmax(rate_of(model, leak, METRIC_HOST_SHARED), 0);
+    if (fresh > trend.slope / 2) return false;
+    return trend.growth >= LEAST_COPIED_BYTES;
+}

@@ -1,0 +1,213 @@
+// Looks at each process for each kind of growth, and merges what like processes have in common.
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/map.h"
+#include "base/units.h"
+#include "detect/host/leak.h"
+#include "store/names.h"
+#include "store/names_host.h"
+
+static const double LEAST_BYTES = 4 * MIB, LEAST_DESCRIPTORS = 64, LEAST_PROCESSES = 12;
+
+struct trend leak_trend(const struct leak_search *search, const struct process *process, const struct series *series) {
+    struct trend_window window = growth_window(search->inquiry, process);
+    window.to = fmin(window.to, search->until);
+    return trend_fit(series, window);
+}
+
+bool leak_has_grown(const struct leak_search *search, const struct trend *trend, double least) {
+    return trend->shape == TREND_GROWING && trend->growth >= least && trend->to - trend->from >= search->least_seconds;
+}
+
+struct leak leak_of_bytes(enum leak_cause cause, const struct process *process, const struct series *series,
+                          struct trend trend) {
+    return (struct leak){.cause = cause,
+                         .process = process,
+                         .series = series,
+                         .trend = trend,
+                         .processes = 1,
+                         .bytes = trend.growth,
+                         .bytes_per_second = trend.slope,
+                         .bytes_per_second_error = trend.slope_error};
+}
+
+static struct holders holders_in(const struct leak_search *search, const struct leak *leak, enum site_kind kind,
+                                 enum measure measure) {
+    return holders_by_growth(search->inquiry->model, leak->process, KIND_BIT(kind), measure, leak->trend.from,
+                             leak->trend.to);
+}
+
+static bool find_pinned_leak(const struct leak_search *search, const struct process *process, struct leak *leak) {
+    LIST(const struct series *) parts = {0};
+    for (size_t i = 0; i < process->sites.count; i++)
+        if (process->sites.items[i]->row.kind == SITE_PINNED && process->sites.items[i]->bytes)
+            *LIST_PUSH(&parts) = process->sites.items[i]->bytes;
+    if (!parts.count) return false;
+    struct series sum = series_sum(parts.items, parts.count);
+    struct trend trend = leak_trend(search, process, &sum);
+    free(sum.points.items);
+    free(parts.items);
+    if (!leak_has_grown(search, &trend, LEAST_BYTES)) return false;
+    *leak = leak_of_bytes(LEAK_PINNED, process, NULL, trend);
+    leak->holders = holders_in(search, leak, SITE_PINNED, BY_BYTES);
+    return true;
+}
+
+// New mappings must account for it. A fixed segment that is touched bit by bit, like Ray's object store, is bounded.
+static bool find_mapped_segments(const struct leak_search *search, const struct process *process, struct leak *leak) {
+    const struct series *series = process_series(search->inquiry->model, process, METRIC_HOST_SHARED);
+    struct trend trend = leak_trend(search, process, series);
+    if (!leak_has_grown(search, &trend, LEAST_BYTES)) return false;
+    *leak = leak_of_bytes(LEAK_SHARED_MEMORY, process, series, trend);
+    leak->holders = holders_in(search, leak, SITE_SHARED_MEMORY, BY_BYTES);
+    return leak->holders.total >= trend.slope / 2;
+}
+
+// Segments that were mapped and never read, or closed and never unlinked, are resident in no process.
+static bool find_idle_segments(const struct leak_search *search, const struct process *process, struct leak *leak) {
+    const struct model *model = search->inquiry->model;
+    struct trend_window life = growth_window(search->inquiry, process);
+    unsigned kinds = KIND_BIT(SITE_SHARED_MEMORY);
+    struct holders mapped = holders_by_growth(model, process, kinds, BY_BYTES, life.from, fmin(life.to, search->until));
+    const struct series *series = process_series(model, process, METRIC_HOST_SEGMENTS);
+    struct trend trend = leak_trend(search, process, series);
+    if (!leak_has_grown(search, &trend, LEAST_BYTES) && mapped.first.site) {
+        series = mapped.first.site->bytes;
+        trend = leak_trend(search, process, series);
+    }
+    if (!leak_has_grown(search, &trend, LEAST_BYTES)) return false;
+    *leak = leak_of_bytes(LEAK_SHARED_MEMORY, process, series, trend);
+    leak->holders = holders_in(search, leak, SITE_SHARED_MEMORY, BY_COUNT);
+    // A segment that nobody has written to takes no memory.
+    return floor_rate(process_series(model, NULL, METRIC_SHM_USED), trend.from, trend.to) >= trend.slope / 4;
+}
+
+static bool find_descriptor_leak(const struct leak_search *search, const struct process *process, struct leak *leak) {
+    const struct model *model = search->inquiry->model;
+    const struct series *series = process_series(model, process, METRIC_DESCRIPTORS);
+    struct trend trend = leak_trend(search, process, series);
+    double limit = model_fact_number(model, process->row.id, FACT_DESCRIPTOR_LIMIT);
+    bool ran_out = trend.shape == TREND_GROWING && series_high(series, trend.from, INFINITY) >= 0.85 * limit;
+    if (!ran_out && !leak_has_grown(search, &trend, LEAST_DESCRIPTORS)) return false;
+    *leak = (struct leak){LEAK_DESCRIPTORS, process, .series = series, .trend = trend, .processes = 1};
+    leak->holders = holders_in(search, leak, SITE_DESCRIPTOR, BY_COUNT);
+    if (leak->holders.first.amount < trend.slope / 4) leak->holders = (struct holders){0};
+    return true;
+}
+
+static const struct process *busiest_parent(const struct model *model, const struct trend *trend) {
+    struct map children = {0};
+    uint64_t most = 0;
+    int parent = 0;
+    for (size_t i = 0; i < model->processes.count; i++) {
+        const struct process *child = model->processes.items[i];
+        bool stays = child->row.started >= trend->from && process_end(model, child) >= trend->to;
+        if (!child->row.in_job || !stays) continue;
+        uint64_t count = map_get(&children, (uint64_t)child->row.parent) + 1;
+        map_set(&children, (uint64_t)child->row.parent, count);
+        if (count > most) most = count, parent = child->row.parent;
+    }
+    map_free(&children);
+    return model_process(model, model_process(model, parent) ? parent : 1);
+}
+
+static bool find_process_leak(const struct leak_search *search, struct leak *leak) {
+    const struct model *model = search->inquiry->model;
+    const struct series *series = process_series(model, NULL, METRIC_JOB_PROCESSES);
+    struct trend trend = leak_trend(search, NULL, series);
+    if (!leak_has_grown(search, &trend, LEAST_PROCESSES)) return false;
+    *leak =
+        (struct leak){LEAK_PROCESSES, busiest_parent(model, &trend), .series = series, .trend = trend, .processes = 1};
+    if (!leak->process) return false;
+    leak->bytes_per_second = fmax(floor_rate(process_series(model, NULL, METRIC_HOST_JOB), trend.from, trend.to), 0);
+    leak->bytes = leak->bytes_per_second * (trend.to - trend.from);
+    leak->holders = holders_in(search, leak, SITE_PROCESS, BY_COUNT);
+    return true;
+}
+
+static bool are_alike(const struct model *model, const struct leak *a, const struct leak *b) {
+    if (a->cause != b->cause) return false;
+    // Segments are seen from both ends, and the copies of one data set may pile up epoch after epoch.
+    if (a->cause == LEAK_SHARED_MEMORY || a->cause == LEAK_COPY_ON_WRITE) return true;
+    return holder_key(model, a->holders.first.site) == holder_key(model, b->holders.first.site);
+}
+
+static void keep(struct leak_search *search, struct leak found) {
+    for (size_t i = 0; i < search->leaks.count; i++) {
+        struct leak *kept = &search->leaks.items[i];
+        if (!are_alike(search->inquiry->model, kept, &found)) continue;
+        struct leak other = found;
+        bool overlap = found.trend.from < kept->trend.to && kept->trend.from < found.trend.to;
+        if (found.trend.slope > kept->trend.slope && overlap) other = *kept, *kept = found;
+        if (!overlap && found.trend.to > kept->trend.to) *kept = found;
+        bool same_pages =
+            found.cause == LEAK_SHARED_MEMORY && holder_key(search->inquiry->model, other.holders.first.site) !=
+                                                     holder_key(search->inquiry->model, kept->holders.first.site);
+        if (!overlap || same_pages) return;
+        kept->processes += other.processes;
+        kept->bytes += other.bytes;
+        kept->bytes_per_second += other.bytes_per_second;
+        kept->bytes_per_second_error = hypot(kept->bytes_per_second_error, other.bytes_per_second_error);
+        return;
+    }
+    *LIST_PUSH(&search->leaks) = found;
+}
+
+// Workers that are replaced before they have grown further than the last ones did keep the job level.
+static bool follows_larger_worker(const struct model *model, const struct leak *leak) {
+    const struct row_process *own = &leak->process->row;
+    double size = series_high(process_series(model, leak->process, METRIC_HOST_ANONYMOUS), own->started, INFINITY);
+    for (size_t i = 0; i < model->processes.count; i++) {
+        const struct process *other = model->processes.items[i];
+        if (other->row.parent != own->parent || other->row.exit_code != 0 || !(other->row.ended <= own->started + 1))
+            continue;
+        if (series_high(process_series(model, other, METRIC_HOST_ANONYMOUS), 0, INFINITY) >= 0.8 * size) return true;
+    }
+    return false;
+}
+
+// Memory comes back when a worker ends. Its growth matters if it lasted as long as the job, or went far.
+static bool is_passing(const struct leak_search *search, const struct leak *leak) {
+    const struct model *model = search->inquiry->model;
+    struct trend_window run = growth_window(search->inquiry, NULL);
+    double end = fmin(run.to, search->until);
+    if (leak->bytes >= model_fact_number(model, 0, FACT_HOST_LIMIT) / 4 && isnan(search->until)) return false;
+    bool ended_early = process_end(model, leak->process) < end - fmax(2, (end - run.from) / 4);
+    return ended_early || (isnan(search->until) && follows_larger_worker(model, leak));
+}
+
+static void search_process(struct leak_search *search, const struct process *process, const struct leak *processes) {
+    struct leak held, own, other;
+    bool holds = find_pinned_leak(search, process, &held) || find_mapped_segments(search, process, &held) ||
+                 find_idle_segments(search, process, &held);
+    if (holds && !is_passing(search, &held)) keep(search, held);
+
+    // Whatever wraps a segment or a child process takes a little heap and a descriptor: that is the same leak.
+    const struct leak *wrapped = holds ? &held : processes && processes->process == process ? processes : NULL;
+    bool grows = find_private_leak(search, process, &own);
+    if (grows && wrapped && (own.bytes < wrapped->bytes / 2 || (holds && own.bytes < 1.5 * held.bytes))) grows = false;
+    if (grows && !is_passing(search, &own)) keep(search, own);
+
+    if (find_copy_on_write(search, process, &other)) keep(search, other);
+    if (wrapped || !find_descriptor_leak(search, process, &other) || is_passing(search, &other)) return;
+    const struct model *model = search->inquiry->model;
+    bool same_line = grows && holder_key(model, own.holders.first.site) == holder_key(model, other.holders.first.site);
+    if (!same_line || own.bytes < 64 * MIB) keep(search, other);
+}
+
+static int by_bytes(const void *left, const void *right) {
+    double a = ((const struct leak *)left)->bytes, b = ((const struct leak *)right)->bytes;
+    return (a < b) - (a > b);
+}
+
+void leaks_find(struct leak_search *search) {
+    const struct model *model = search->inquiry->model;
+    struct leak processes;
+    bool piles_up = find_process_leak(search, &processes);
+    if (piles_up) keep(search, processes);
+    for (size_t i = 0; i < model->processes.count; i++)
+        if (model->processes.items[i]->row.in_job)
+            search_process(search, model->processes.items[i], piles_up ? &processes : NULL);
+    if (search->leaks.count) qsort(search->leaks.items, search->leaks.count, sizeof(struct leak), by_bytes);
+}
