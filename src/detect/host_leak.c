@@ -34,9 +34,9 @@ static struct forecast forecast_of(const struct inquiry *inquiry, const struct l
     const char *whose =
         text_is(model_fact(model, 0, FACT_HOST_LIMIT_KIND), "cgroup") ? "the cgroup's" : "the machine's";
     if (ray < limit) limit = ray, whose = "Ray's limit of";
-    double room = limit - series_at(process_series(model, NULL, METRIC_HOST_USED), at);
+    double room = limit - series_at(host_series(model, NULL, METRIC_HOST_USED), at);
 
-    const struct series *shm = process_series(model, NULL, METRIC_SHM_USED);
+    const struct series *shm = host_series(model, NULL, METRIC_SHM_USED);
     double shm_size = model_fact_number(model, 0, FACT_SHM_SIZE);
     bool fills_shm = leak->cause == LEAK_SHARED_MEMORY && floor_rate(shm, leak->trend.from, at) > leak->trend.slope / 4;
     if (fills_shm && shm_size - series_at(shm, at) < room)
@@ -113,7 +113,7 @@ static void note_survivors(const struct inquiry *inquiry) {
     int count = 0;
     for (size_t i = 0; i < model->processes.count; i++) {
         const struct process *process = model->processes.items[i];
-        double bytes = series_last(process_series(model, process, METRIC_HOST_FOOTPRINT));
+        double bytes = series_last(host_series(model, process, METRIC_HOST_FOOTPRINT));
         if (!process->row.in_job || !isnan(process->row.ended) || !(bytes > 0)) continue;
         count++;
         total += bytes;
@@ -136,7 +136,7 @@ void detect_host_leak(const struct inquiry *inquiry) {
     if (run.to - run.from < LEAST_SECONDS + 1)
         verdict_not_checked(verdict, "host memory leaks", "%s is too short to tell growth from start-up",
                             seconds_text(fmax(run.to - run.from, 0)).text);
-    else if (process_series(inquiry->model, NULL, METRIC_HOST_JOB))
+    else if (host_series(inquiry->model, NULL, METRIC_HOST_JOB))
         verdict_say(verdict, &verdict->checked, "host memory");
 
     struct leak_search search = {inquiry, .until = NAN, .least_seconds = LEAST_SECONDS};

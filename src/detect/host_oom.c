@@ -41,7 +41,7 @@ static struct finding *open_finding(const struct autopsy *autopsy, const char *c
     finding->from = finding->to = shortage->time;
     if (shortage->kind != SHARED_MEMORY_FULL) finding->ledger = autopsy->tenancy.ledger;
 
-    double held = series_at(process_series(model, shortage->victim, METRIC_HOST_FOOTPRINT), autopsy->tenancy.time);
+    double held = series_at(host_series(model, shortage->victim, METRIC_HOST_FOOTPRINT), autopsy->tenancy.time);
     evidence_text(verdict, finding, "victim", shortage->victim->row.name);
     evidence_number(finding, "victim_pid", shortage->victim->row.pid);
     evidence_number(finding, "victim_bytes", held);
@@ -168,7 +168,7 @@ static struct crew crew_of(const struct autopsy *autopsy, const struct process *
         const struct row_process *row = &tenant.process->row;
         bool is_alike = strncmp(row->name, worker->row.name, strcspn(worker->row.name, "0123456789")) == 0;
         if (!row->parent || row->parent != worker->row.parent || !is_alike) continue;
-        const struct series *footprint = process_series(model, tenant.process, METRIC_HOST_FOOTPRINT);
+        const struct series *footprint = host_series(model, tenant.process, METRIC_HOST_FOOTPRINT);
         crew.each = fmax(crew.each, series_high(footprint, row->started, autopsy->shortage.time));
         crew.bytes += tenant.bytes;
         crew.count++;

@@ -5,7 +5,7 @@
 
 #include "base/map.h"
 
-const struct series *process_series(const struct model *model, const struct process *process, const char *metric) {
+const struct series *host_series(const struct model *model, const struct process *process, const char *metric) {
     return model_series(model, metric, process ? process->row.id : 0, NO_DEVICE);
 }
 

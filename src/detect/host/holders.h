@@ -29,4 +29,4 @@ struct holders holders_by_size(const struct model *model, const struct process *
 double floor_rate(const struct series *series, double from, double to);
 // Equal for sites on the same line, in any process; 0 for NULL and for a site without a stack.
 uint64_t holder_key(const struct model *model, const struct site *site);
-const struct series *process_series(const struct model *model, const struct process *process, const char *metric);
+const struct series *host_series(const struct model *model, const struct process *process, const char *metric);

@@ -12,12 +12,12 @@ static const double LONGEST_WARM_UP_SECONDS = 600, WARM_UP_BYTES_PER_STACK = 2 *
 static const double LEAST_COPIED_BYTES = 24 * MIB, LEAST_COPIED_BYTES_ONCE_LEVEL = 96 * MIB;
 
 static double rate_of(const struct model *model, const struct leak *leak, const char *metric) {
-    return floor_rate(process_series(model, leak->process, metric), leak->trend.from, leak->trend.to);
+    return floor_rate(host_series(model, leak->process, metric), leak->trend.from, leak->trend.to);
 }
 
 // A leak comes from the same few stacks again and again. Importing and compiling keep a little at ever new ones.
 static bool is_running_new_code(const struct model *model, const struct leak *leak) {
-    const struct series *stacks = process_series(model, leak->process, METRIC_HOST_STACKS);
+    const struct series *stacks = host_series(model, leak->process, METRIC_HOST_STACKS);
     const struct trend *trend = &leak->trend;
     double middle = (trend->from + trend->to) / 2, late = (middle + trend->to) / 2;
     double fresh = series_mean(stacks, late, trend->to) - series_mean(stacks, middle, late);
@@ -43,7 +43,7 @@ static void say_filling(const struct leak_search *search, const struct leak *lea
 static bool explain_otherwise(const struct leak_search *search, struct leak *leak) {
     const struct model *model = search->inquiry->model;
     const struct trend *trend = &leak->trend;
-    const struct series *writable = process_series(model, leak->process, METRIC_HOST_WRITABLE);
+    const struct series *writable = host_series(model, leak->process, METRIC_HOST_WRITABLE);
     double mapped = series_high(writable, (trend->from + trend->to) / 2, trend->to) -
                     series_high(writable, trend->from, trend->from + (trend->to - trend->from) / 4);
     if (mapped < trend->growth / 4) {
@@ -64,7 +64,7 @@ static bool explain_otherwise(const struct leak_search *search, struct leak *lea
 
 bool find_private_leak(const struct leak_search *search, const struct process *process, struct leak *leak) {
     const struct model *model = search->inquiry->model;
-    const struct series *series = process_series(model, process, METRIC_HOST_ANONYMOUS);
+    const struct series *series = host_series(model, process, METRIC_HOST_ANONYMOUS);
     struct trend trend = leak_trend(search, process, series);
     if (!leak_has_grown(search, &trend, LEAST_BYTES)) return false;
     *leak = leak_of_bytes(LEAK_UNKNOWN, process, series, trend);
@@ -102,7 +102,7 @@ static struct trend trend_of_copying(const struct leak_search *search, const str
 bool find_copy_on_write(const struct leak_search *search, const struct process *process, struct leak *leak) {
     const struct model *model = search->inquiry->model;
     if (model_fact_number(model, process->row.id, FACT_FORKED) != 1) return false;
-    const struct series *series = process_series(model, process, METRIC_HOST_PRIVATE);
+    const struct series *series = host_series(model, process, METRIC_HOST_PRIVATE);
     struct trend trend = trend_of_copying(search, process, series);
     if (trend.shape != TREND_GROWING || trend.to - trend.from < search->least_seconds / 2) return false;
     *leak = leak_of_bytes(LEAK_COPY_ON_WRITE, process, series, trend);

@@ -56,7 +56,7 @@ static bool find_pinned_leak(const struct leak_search *search, const struct proc
 
 // New mappings must account for it. A fixed segment that is touched bit by bit, like Ray's object store, is bounded.
 static bool find_mapped_segments(const struct leak_search *search, const struct process *process, struct leak *leak) {
-    const struct series *series = process_series(search->inquiry->model, process, METRIC_HOST_SHARED);
+    const struct series *series = host_series(search->inquiry->model, process, METRIC_HOST_SHARED);
     struct trend trend = leak_trend(search, process, series);
     if (!leak_has_grown(search, &trend, LEAST_BYTES)) return false;
     *leak = leak_of_bytes(LEAK_SHARED_MEMORY, process, series, trend);
@@ -70,7 +70,7 @@ static bool find_idle_segments(const struct leak_search *search, const struct pr
     struct trend_window life = growth_window(search->inquiry, process);
     unsigned kinds = KIND_BIT(SITE_SHARED_MEMORY);
     struct holders mapped = holders_by_growth(model, process, kinds, BY_BYTES, life.from, fmin(life.to, search->until));
-    const struct series *series = process_series(model, process, METRIC_HOST_SEGMENTS);
+    const struct series *series = host_series(model, process, METRIC_HOST_SEGMENTS);
     struct trend trend = leak_trend(search, process, series);
     if (!leak_has_grown(search, &trend, LEAST_BYTES) && mapped.first.site) {
         series = mapped.first.site->bytes;
@@ -80,12 +80,12 @@ static bool find_idle_segments(const struct leak_search *search, const struct pr
     *leak = leak_of_bytes(LEAK_SHARED_MEMORY, process, series, trend);
     leak->holders = holders_in(search, leak, SITE_SHARED_MEMORY, BY_COUNT);
     // A segment that nobody has written to takes no memory.
-    return floor_rate(process_series(model, NULL, METRIC_SHM_USED), trend.from, trend.to) >= trend.slope / 4;
+    return floor_rate(host_series(model, NULL, METRIC_SHM_USED), trend.from, trend.to) >= trend.slope / 4;
 }
 
 static bool find_descriptor_leak(const struct leak_search *search, const struct process *process, struct leak *leak) {
     const struct model *model = search->inquiry->model;
-    const struct series *series = process_series(model, process, METRIC_DESCRIPTORS);
+    const struct series *series = host_series(model, process, METRIC_DESCRIPTORS);
     struct trend trend = leak_trend(search, process, series);
     double limit = model_fact_number(model, process->row.id, FACT_DESCRIPTOR_LIMIT);
     bool ran_out = trend.shape == TREND_GROWING && series_high(series, trend.from, INFINITY) >= 0.85 * limit;
@@ -114,13 +114,13 @@ static const struct process *busiest_parent(const struct model *model, const str
 
 static bool find_process_leak(const struct leak_search *search, struct leak *leak) {
     const struct model *model = search->inquiry->model;
-    const struct series *series = process_series(model, NULL, METRIC_JOB_PROCESSES);
+    const struct series *series = host_series(model, NULL, METRIC_JOB_PROCESSES);
     struct trend trend = leak_trend(search, NULL, series);
     if (!leak_has_grown(search, &trend, LEAST_PROCESSES)) return false;
     *leak =
         (struct leak){LEAK_PROCESSES, busiest_parent(model, &trend), .series = series, .trend = trend, .processes = 1};
     if (!leak->process) return false;
-    leak->bytes_per_second = fmax(floor_rate(process_series(model, NULL, METRIC_HOST_JOB), trend.from, trend.to), 0);
+    leak->bytes_per_second = fmax(floor_rate(host_series(model, NULL, METRIC_HOST_JOB), trend.from, trend.to), 0);
     leak->bytes = leak->bytes_per_second * (trend.to - trend.from);
     leak->holders = holders_in(search, leak, SITE_PROCESS, BY_COUNT);
     return true;
@@ -157,12 +157,12 @@ static void keep(struct leak_search *search, struct leak found) {
 // Workers that are replaced before they have grown further than the last ones did keep the job level.
 static bool follows_larger_worker(const struct model *model, const struct leak *leak) {
     const struct row_process *own = &leak->process->row;
-    double size = series_high(process_series(model, leak->process, METRIC_HOST_ANONYMOUS), own->started, INFINITY);
+    double size = series_high(host_series(model, leak->process, METRIC_HOST_ANONYMOUS), own->started, INFINITY);
     for (size_t i = 0; i < model->processes.count; i++) {
         const struct process *other = model->processes.items[i];
         if (other->row.parent != own->parent || other->row.exit_code != 0 || !(other->row.ended <= own->started + 1))
             continue;
-        if (series_high(process_series(model, other, METRIC_HOST_ANONYMOUS), 0, INFINITY) >= 0.8 * size) return true;
+        if (series_high(host_series(model, other, METRIC_HOST_ANONYMOUS), 0, INFINITY) >= 0.8 * size) return true;
     }
     return false;
 }

@@ -67,8 +67,7 @@ static void describe_copying(const struct inquiry *inquiry, const struct leak *l
     const struct process *parent = model_process(inquiry->model, leak->process->row.parent);
     if (!parent) return;
     double forked = leak->process->row.started;
-    double inherited =
-        series_at(process_series(inquiry->model, leak->process, METRIC_HOST_ANONYMOUS), leak->trend.from);
+    double inherited = series_at(host_series(inquiry->model, leak->process, METRIC_HOST_ANONYMOUS), leak->trend.from);
     evidence_number(finding, "inherited_bytes", inherited);
     verdict_say(verdict, &finding->details, "each can copy up to the %s that it inherited", bytes_text(inherited).text);
     struct holder data = holders_by_size(inquiry->model, parent, PRIVATE_KINDS, forked, forked + 0.5).first;
@@ -135,7 +134,7 @@ void leak_present(const struct inquiry *inquiry, const struct leak *leak, struct
         describe_copying(inquiry, leak, finding);
     else
         describe_holders(inquiry, leak, finding);
-    double threads = floor_rate(process_series(inquiry->model, leak->process, METRIC_THREADS), trend->from, trend->to) *
+    double threads = floor_rate(host_series(inquiry->model, leak->process, METRIC_THREADS), trend->from, trend->to) *
                      (trend->to - trend->from);
     if (threads >= 8)
         verdict_say(verdict, &finding->details, "it also gained %s threads, each with a stack",

@@ -14,7 +14,7 @@ static const double LOOK_BACK_SECONDS = 1.5, PROOF_SECONDS = 3, FATAL_WITHIN_SEC
 static const double NEAR_RAY_LIMIT = 0.985, NEAR_FOR_WATCHDOG = 0.9, NEAR_FOR_STRANGER = 0.95, NEARLY_FULL = 0.9;
 
 static double most_before(const struct model *model, const char *metric, double time) {
-    return series_high(process_series(model, NULL, metric), time - LOOK_BACK_SECONDS, time + 0.1);
+    return series_high(host_series(model, NULL, metric), time - LOOK_BACK_SECONDS, time + 0.1);
 }
 
 static const struct row_event *kernel_kill_near(const struct model *model, const struct process *victim) {
@@ -33,12 +33,12 @@ static bool was_killed_by_job(const struct model *model, const struct row_event 
     if (shortage->killer && text_is(shortage->killer->row.name, NAME_RAYLET)) {
         shortage->kind = KILLED_BY_RAY;
         shortage->limit = model_fact_number(model, 0, FACT_RAY_LIMIT);
-        double gain = used - series_at(process_series(model, NULL, METRIC_HOST_USED), sent->time - LOOK_BACK_SECONDS);
+        double gain = used - series_at(host_series(model, NULL, METRIC_HOST_USED), sent->time - LOOK_BACK_SECONDS);
         return used + fmax(gain, 0) / 4 >= NEAR_RAY_LIMIT * shortage->limit;
     }
     // A launcher also kills: the workers that are left when it is done, or when one of them has failed.
     shortage->kind = KILLED_BY_JOB;
-    const struct series *own = process_series(model, shortage->victim, METRIC_HOST_FOOTPRINT);
+    const struct series *own = host_series(model, shortage->victim, METRIC_HOST_FOOTPRINT);
     bool is_large = series_high(own, sent->time - LOOK_BACK_SECONDS, sent->time) >= shortage->limit / 4;
     bool asked_first = sent_by_job(model, shortage->victim, SIGTERM);
     return used >= NEAR_FOR_WATCHDOG * shortage->limit && is_large && !asked_first && job_has_failed(model);
@@ -99,7 +99,7 @@ static bool had_bus_error_in_shm(const struct model *model, const struct process
     double time = time_of_death(model, victim);
     double mapped = holders_by_size(model, victim, KIND_BIT(SITE_SHARED_MEMORY), time - 1, time + 1).total;
     if (victim->row.hooked && !(mapped > 0)) return false;
-    double used = fmax(series_high(process_series(model, NULL, METRIC_SHM_USED), time - 1, time + 0.5), 0);
+    double used = fmax(series_high(host_series(model, NULL, METRIC_SHM_USED), time - 1, time + 0.5), 0);
     return used + mapped >= NEARLY_FULL * size;
 }
 

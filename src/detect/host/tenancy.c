@@ -51,7 +51,7 @@ static double add_neighbours(const struct inquiry *inquiry, struct tenancy *tena
     const struct model *model = inquiry->model;
     for (size_t i = 0; i < model->processes.count; i++) {
         const struct process *process = model->processes.items[i];
-        double bytes = series_at(process_series(model, process, METRIC_HOST_RESIDENT), tenancy->time);
+        double bytes = series_at(host_series(model, process, METRIC_HOST_RESIDENT), tenancy->time);
         if (process->row.in_job || !(bytes > 0)) continue;
         if (bytes > tenancy->neighbour.bytes) tenancy->neighbour = (struct tenant){process, bytes};
         bytes = fmin(bytes, rest);
@@ -64,13 +64,13 @@ static double add_neighbours(const struct inquiry *inquiry, struct tenancy *tena
 
 struct tenancy tenancy_at(const struct inquiry *inquiry, const struct shortage *shortage) {
     const struct model *model = inquiry->model;
-    const struct series *used = process_series(model, NULL, METRIC_HOST_USED);
+    const struct series *used = host_series(model, NULL, METRIC_HOST_USED);
     const struct series *guide =
-        shortage->is_per_process ? process_series(model, shortage->victim, METRIC_HOST_FOOTPRINT) : used;
+        shortage->is_per_process ? host_series(model, shortage->victim, METRIC_HOST_FOOTPRINT) : used;
     struct tenancy tenancy = {.time = fullest_moment(guide, shortage->time)};
     for (size_t i = 0; i < model->processes.count; i++) {
         const struct process *process = model->processes.items[i];
-        double bytes = series_at(process_series(model, process, METRIC_HOST_FOOTPRINT), tenancy.time);
+        double bytes = series_at(host_series(model, process, METRIC_HOST_FOOTPRINT), tenancy.time);
         if (!process->row.in_job || process->row.ended < tenancy.time || !(bytes > 0)) continue;
         if (shortage->is_per_process && process != shortage->victim) continue;
         *LIST_PUSH(&tenancy.tenants) = (struct tenant){process, bytes};
@@ -83,7 +83,7 @@ struct tenancy tenancy_at(const struct inquiry *inquiry, const struct shortage *
     tenancy.ledger = verdict_new_ledger(inquiry->verdict, NO_DEVICE, tenancy.time, total);
     add_job(inquiry, &tenancy);
     double rest = add_neighbours(inquiry, &tenancy, tenancy.used - tenancy.job);
-    double files = fmin(fmax(series_at(process_series(model, NULL, METRIC_SHM_USED), tenancy.time), 0), rest);
+    double files = fmin(fmax(series_at(host_series(model, NULL, METRIC_SHM_USED), tenancy.time), 0), rest);
     if (files > total / 20) {
         add_row(tenancy.ledger, "shared", "files in /dev/shm", 0, files);
         rest -= files;
