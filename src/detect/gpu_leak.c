@@ -186,11 +186,6 @@ static void say_what_was_checked(const struct inquiry *inquiry, struct gpu_user 
     if (seconds < MIN_SECONDS)
         verdict_not_checked(verdict, "GPU leaks", "the job used the GPU for %s, which is too short to tell",
                             seconds_text(fmax(seconds, 0)).text);
-    if (longest.device != NO_DEVICE && !nvml_sees(longest) && seconds >= MIN_SECONDS)
-        verdict_not_checked(verdict, "GPU memory beyond allocations",
-                            "NVML has no figures for the job's processes here, so only the hooks%s were used",
-                            model_series(inquiry->model, METRIC_GPU_USED, 0, longest.device) ? " and the device's total"
-                                                                                             : "");
     if (longest.device != NO_DEVICE && !verdict->findings.count) clear_growth_that_stopped(inquiry, longest);
     for (size_t i = 0; i < verdict->findings.count; i++) {
         struct finding *finding = verdict->findings.items[i];

@@ -30,7 +30,7 @@ def test_streams_are_sized_by_what_nvml_sees(gpu, run, nvml):
     done = run(sys.executable, JOBS, "streams")
     evidence = blamed(done, "gpu-leak/stream", "streams")["evidence"]
     assert evidence["bytes_per_launch"] == pytest.approx(573000, rel=0.15)
-    assert any("NVML has no figures" in gap["why"] for gap in done.report["not_checked"]) == bool(nvml)
+    assert any("NVML" in gap["why"] for gap in done.report["not_checked"]) == bool(nvml)
 
 
 def test_streams_are_counted_without_nvml(gpu, run):

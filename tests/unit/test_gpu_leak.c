@@ -55,7 +55,7 @@ static void uses_the_devices_total_in_a_container(void **state) {
     assert_null(job_alarm(job)); // the growth may be anyone's
     job_pile_up(job, site, 0, 10, 100, 0);
     assert_near(expect_leak(job, "stream", 5), "bytes_per_object", 573e3);
-    assert_true(says_not_checked(job, "the device's total"));
+    assert_true(text_has(job_alarm(job)->notes.items[0], "the whole device"));
 }
 
 static void counts_objects_without_nvml(void **state) {

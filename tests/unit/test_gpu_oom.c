@@ -276,6 +276,16 @@ static void the_peak_has_a_ledger_that_balances(void **state) {
     assert_true(text_has(job->verdict.cleared.items[0], "JAX reserved"));
 }
 
+static void the_peak_follows_growth_that_is_no_allocation(void **state) {
+    struct gpu_job *job = *state;
+    happen(job, (struct row_event){.process = job->process, .kind = EVENT_GPU_PEAK, .time = 1}, "pytorch", 1, 1);
+    add_sample(&job->run, job_series(job, METRIC_GPU_PROCESS_BYTES), 1, GIB);
+    add_sample(&job->run, job_series(job, METRIC_GPU_PROCESS_BYTES), 5, 9 * GIB);
+    run_until(&job->run, 10);
+    assert_null(job_alarm(job));
+    assert_true(group_bytes(job->verdict.peaks.items[0], "free") == 71 * GIB);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, gpu_job_setup, gpu_job_teardown)
 
 int main(void) {
@@ -302,6 +312,7 @@ int main(void) {
         TEST(a_worker_may_leave_the_failing_to_its_parent),
         TEST(an_ignored_failure_is_blamed_for_the_fault_after_it),
         TEST(the_peak_has_a_ledger_that_balances),
+        TEST(the_peak_follows_growth_that_is_no_allocation),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -116,12 +116,14 @@ static double soon_after(const struct series *series, double time) {
 }
 
 static void enter_overhead(struct draft *draft) {
-    const char *label = "context and loaded code";
+    const char *label = draft->user.process->row.hooked ? "context and loaded code" : "all that the process holds";
     for (int kind = SITE_STREAM; kind <= SITE_CONTEXT; kind++)
         if (draft->objects[kind] > (kind == SITE_CONTEXT) && kind != SITE_MODULE && kind != SITE_EVENT)
             label = verdict_text(draft->inquiry->verdict, "%s, %s %s%s", label, count_text(draft->objects[kind]).text,
                                  site_kind_name(kind), draft->objects[kind] > 1 ? "s" : "");
-    double bytes = overhead_at(draft->user, draft->event->time) - draft->graphics_bytes;
+    double time = draft->event->time, bytes = overhead_at(draft->user, time);
+    if (isnan(bytes)) bytes = overhead_at(draft->user, time + NVML_DELAY_SECONDS / 2); // it was not yet sampled
+    bytes -= draft->graphics_bytes;
     enter(draft, (struct entry){DRIVER, label, 0, draft->user.process->row.pid, bytes, true});
 }
 

@@ -127,7 +127,7 @@ static bool others_hold_it(const struct diagnosis *diagnosis) {
 static enum oom_cause find_cause(struct diagnosis *diagnosis, const struct inquiry *inquiry,
                                  const struct failure *failure) {
     const struct books *books = &diagnosis->books;
-    if (diagnosis->requested > books->total || failure->event->bytes > INT64_MAX) return OOM_OVERSIZED;
+    if (diagnosis->requested > books->total - DRIVER_MARGIN || failure->event->bytes > INT64_MAX) return OOM_OVERSIZED;
     double own_idle = failure->pool ? pool_idle(&books->pools[failure->pool - POOLS]) : 0;
     double other_idle = diagnosis->is_capped ? 0 : find_starver(diagnosis, failure);
     double reach = diagnosis->is_capped ? books->own : books->own + books->siblings + books->free;

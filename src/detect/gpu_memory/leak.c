@@ -141,7 +141,7 @@ static void give_figures(struct verdict *verdict, const struct leak *leak, struc
                     per_object > 0 ? verdict_text(verdict, "; %s each", bytes_text(per_object).text) : "");
     }
     if (rate > 0)
-        verdict_say(verdict, &finding->details, "GPU memory grew by %s in %s: %s/s%s", bytes_text(rate * seconds).text,
+        verdict_say(verdict, &finding->details, "%s more in %s: %s/s%s", bytes_text(rate * seconds).text,
                     seconds_text(seconds).text, bytes_text(rate).text,
                     per_launch >= 1 ? verdict_text(verdict, ", %s per launch", bytes_text(per_launch).text) : "");
     else

@@ -44,7 +44,7 @@ static void tell_oversized(const struct story *story) {
             "count is negative";
         return;
     }
-    finding->summary = verdict_text(story->verdict, "%s is larger than the whole GPU, which has %s", story->request,
+    finding->summary = verdict_text(story->verdict, "%s would not fit even an empty GPU of %s", story->request,
                                     bytes_text(story->books->total).text);
     finding->fix = verdict_text(story->verdict,
                                 "check the shape that gives this size, for an unintended broadcast or a count that was "
@@ -256,8 +256,9 @@ static void give_figures(const struct story *story) {
     evidence_number(story->finding, "failures", story->failure->count);
     evidence_text(story->verdict, story->finding, "call", or_empty(story->failure->event->name));
     if (story->books->ledger)
-        verdict_say(story->verdict, &story->finding->details, "at the failure, %s of %s was free and %s idle in pools",
-                    bytes_text(story->books->free).text, bytes_text(story->books->total).text, bytes_text(cached).text);
+        verdict_say(story->verdict, &story->finding->details, "at the failure, %s of %s was free%s",
+                    bytes_text(story->books->free).text, bytes_text(story->books->total).text,
+                    cached > 0 ? verdict_text(story->verdict, " and %s idle in pools", bytes_text(cached).text) : "");
 }
 
 static void relate_error(const struct story *story, const struct row_event *error, const char *when) {
@@ -283,8 +284,11 @@ struct finding *oom_describe(const struct inquiry *inquiry, const struct failure
     CAUSES[diagnosis->cause].tell(&story);
     relate_error(&story, failure->earlier_error, "earlier, and the program went on");
     relate_error(&story, failure->later_error, "the program went on without the memory");
-    if (!failure->is_fatal)
-        finding->summary = verdict_text(verdict, "the program handled running out of GPU memory: %s", finding->summary);
+    if (!failure->is_fatal) {
+        verdict_say(verdict, &finding->details, "%s", finding->summary);
+        finding->summary = "the program ran out of GPU memory and handled it";
+        finding->fix = verdict_text(verdict, "none is needed for a search or a probe; otherwise, %s", finding->fix);
+    }
     if (failure->count > 1) verdict_say(verdict, &finding->notes, "this was the last of %d failures", failure->count);
     return finding;
 }

@@ -1,10 +1,16 @@
+#include <math.h>
+#include <stdlib.h>
+
 #include "base/strings.h"
 #include "base/units.h"
 #include "detect/gpu_memory/books.h"
 #include "store/names.h"
+#include "store/names_nvml.h"
 
 // Shares of the device that would alarm someone who reads nvidia-smi.
 static const double STRIKING_IDLE_SHARE = 0.25, STRIKING_NEIGHBOUR_SHARE = 0.1;
+
+static const double SAMPLE_SECONDS = 0.1;
 
 static double allocated_in(const struct model *model, const struct row_event *event) {
     double bytes = 0;
@@ -30,6 +36,50 @@ static const struct row_event *highest_peak(const struct model *model, int devic
     return highest;
 }
 
+// The process and the time at which NVML counted most.
+static double highest_reading(const struct model *model, struct row_event *event) {
+    double most = 0;
+    for (size_t i = 0; i < model->processes.count; i++) {
+        struct gpu_user user = {model, model->processes.items[i], event->device};
+        if (!user.process->row.in_job || !nvml_sees(user)) continue;
+        const struct series *series = user_series(user, METRIC_GPU_PROCESS_BYTES);
+        for (size_t j = 0; j < series->points.count; j++) {
+            if (series->points.items[j].value <= most) continue;
+            most = series->points.items[j].value;
+            // The end of the reading, by when the hooks' figures have caught up with it.
+            double until =
+                j + 1 < series->points.count ? series->points.items[j + 1].time : process_end(model, user.process);
+            event->time =
+                fmax(series->points.items[j].time, fmin(until - SAMPLE_SECONDS, series->points.items[j].time + 1));
+            event->process = user.process->row.id;
+        }
+    }
+    return most;
+}
+
+static struct books sampled_books(const struct inquiry *inquiry, struct row_event event) {
+    const struct process *process = model_process(inquiry->model, event.process);
+    struct holding *holdings = xcalloc(process->sites.count + 1, sizeof *holdings);
+    for (size_t i = 0; i < process->sites.count; i++) {
+        const struct site *site = process->sites.items[i];
+        holdings[i] =
+            (struct holding){site->row.id, series_at(site->bytes, event.time), series_at(site->count, event.time)};
+    }
+    event.holdings = holdings;
+    event.holding_count = process->sites.count;
+    struct books books = books_at(inquiry, &event);
+    free(holdings);
+    return books;
+}
+
+// The hooks' peak is exact, but it is that of the allocations: streams, contexts and graphics may come to more later.
+static struct books books_at_peak(const struct inquiry *inquiry, int device) {
+    const struct row_event *peak = highest_peak(inquiry->model, device);
+    struct books books = peak ? books_at(inquiry, peak) : (struct books){0};
+    struct row_event reading = {.kind = EVENT_GPU_PEAK, .device = device, .free_bytes = NAN, .total_bytes = NAN};
+    return highest_reading(inquiry->model, &reading) > 1.05 * books.own ? sampled_books(inquiry, reading) : books;
+}
+
 static void clear_suspects(struct verdict *verdict, const struct books *books) {
     int device = books->ledger->device;
     for (size_t i = 0; i < POOL_COUNT; i++)
@@ -44,9 +94,7 @@ static void clear_suspects(struct verdict *verdict, const struct books *books) {
 
 void add_peak_ledgers(const struct inquiry *inquiry) {
     for (size_t i = 0; i < inquiry->model->devices.count; i++) {
-        const struct row_event *peak = highest_peak(inquiry->model, inquiry->model->devices.items[i].index);
-        if (!peak) continue;
-        struct books books = books_at(inquiry, peak);
+        struct books books = books_at_peak(inquiry, inquiry->model->devices.items[i].index);
         if (!books.ledger) continue;
         *LIST_PUSH(&inquiry->verdict->peaks) = books.ledger;
         if (!verdict_alarm(inquiry->verdict, "gpu-oom")) clear_suspects(inquiry->verdict, &books);
