@@ -28,11 +28,11 @@ _gpuwhy() {
 
     help=$("$program" "$command" --help 2>/dev/null)
     if [[ $previous == --format ]]; then
-        _gpuwhy_offer "$(sed -nE 's/.*--format[ =]([a-z]+(\|[a-z]+)+).*/\1/p' <<<"$help" | head -n 1 | tr '|' ' ')" "$word"
+        _gpuwhy_offer "$(grep -owE 'text|json|markdown|html|perfetto|pprof|csv|smonitor' <<<"$help" | sort -u)" "$word"
     elif [[ $word == -* ]]; then
         _gpuwhy_offer "--help $(grep -oE '[[ ]--[a-z][a-z-]+' <<<"$help" | cut -c 2- | sort -u)" "$word"
     elif [[ $command == explain || $previous == --suppress ]]; then
-        _gpuwhy_offer "$("$program" explain --help | grep -oE '^  [a-z][a-z-]+')" "$word"
+        _gpuwhy_offer "$("$program" explain | grep -oE '^[a-z][a-z-]+')" "$word"
     elif [[ $command == attach && $previous == attach ]]; then
         _gpuwhy_offer "$(ps -u "$UID" -o pid=)" "$word"
     fi

@@ -46,6 +46,7 @@ class Toolchain:
             "CMAKE_SYSTEM_PROCESSOR": self.architecture,
             "CMAKE_SYSROOT": self.sysroot,
             "CMAKE_C_COMPILER": self.program("gcc"),
+            "CMAKE_C_FLAGS": "-D__NO_STRING_INLINES",  # the old headers' macros predate what gcc now does better
             "CMAKE_EXE_LINKER_FLAGS": f"-Wl,-rpath-link,{self.libraries / 'lib'}",
             "PKG_CONFIG_EXECUTABLE": self.tools / "bin" / "pkg-config.bin",
         }

@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 import tempfile
 from pathlib import Path
 
@@ -78,7 +79,7 @@ def test_slurm(slurm):
 @pytest.mark.slow
 def test_slurm_job_that_is_cancelled_still_gets_its_verdict(slurm):
     output = slurm.folder / "job.log"
-    slurm.run("sbatch", "--nodes=2", "--output", output, "--wrap", f"srun gpuwhy run -- python {TRAIN} 3000")
+    slurm.run("sbatch", "--nodes=2", "--output", output, "--wrap", f"srun gpuwhy run -- python {TRAIN} 20000 200000")
     wait_for("the leak", lambda: "host-leak" in slurm.answers("gpuwhy", "report", "."))
     slurm.run("scancel", "1")
     wait_for("the job's end", lambda: slurm.answers("squeue", "--format=%i") == "JOBID\n")
@@ -116,3 +117,36 @@ def test_ray(nodes):
     only_leak(node, HERE / "ray_job.py")
     assert "Learner" in (node.folder / "worker.log").read_text()
     assert not re.search(r"(warning|error)\[", (node.folder / "head.log").read_text())
+
+
+def test_jupyter(nodes, prefix):
+    node = nodes[0]
+    node.run(sys.executable, prefix / "share" / "gpuwhy" / "gpuwhy_kernel.py")
+    node.run(sys.executable, HERE / "notebook_client.py")
+    shown = json.loads((node.folder / "outputs.json").read_text())
+    assert "warning[host-leak]" in shown["verdict"]
+    assert "In[1]:4" in shown["verdict"]
+    assert (shown["interrupted"], shown["afterwards"]) == ("asleep\nKeyboardInterrupt", "900\n")
+
+
+@pytest.mark.slow
+def test_prometheus(nodes, prefix):
+    need("prometheus", "promtool", "curl")
+    monitor, worker = nodes
+    rules = prefix / "share" / "gpuwhy" / "alerts.yml"
+    (monitor.folder / "prometheus.yml").write_text((HERE / "prometheus.yml").read_text().format(rules=rules))
+    monitor.run("promtool", "check", "config", "prometheus.yml")
+    worker.start("env", "RANK=1", "gpuwhy", "run", "--metrics", "node2:9835", "--", "python", TRAIN, "20000", "50000")
+    options = ["--config.file=prometheus.yml", "--storage.tsdb.path=data", "--web.listen-address=127.0.0.1:9090"]
+    monitor.start("prometheus", *options)
+
+    def query(expression):
+        answer = monitor.answers(
+            "curl", "-sf", "127.0.0.1:9090/api/v1/query", "--data-urlencode", f"query={expression}"
+        )
+        return json.loads(answer)["data"]["result"] if answer else []
+
+    [alert] = wait_for("an alert", lambda: query('ALERTS{id="host-leak"}'), seconds=150)[:1]
+    assert (alert["metric"]["file"], [int(alert["metric"]["line"])]) == (TRAIN.name, marked_lines(TRAIN))
+    assert query("gpuwhy_process_host_memory_bytes > 1e8")
+    monitor.run("sh", "-c", "curl -sf node2:9835/metrics >page && promtool check metrics <page")

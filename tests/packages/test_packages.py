@@ -41,6 +41,7 @@ def unpack_tarball(user, folder="unpacked"):
 def test_wheel(user):
     gpuwhy = user.pip_install(user.take(wheel()))
     assert_names_the_leak(user, gpuwhy)
+    assert "Jupyter" in user.run("venv/bin/python", "-m", "gpuwhy_kernel", "--help").stdout
     user.run("venv/bin/pip", "uninstall", "--yes", "gpuwhy")
     assert [
         path
