@@ -208,8 +208,12 @@ static bool find_late_growth(const struct series *series, const struct floor *wh
         window.from = window.to - seconds;
         floor_find(&floor, series, window);
         struct trend late = fit_floor(&floor, window);
-        if (late.shape == TREND_GROWING && late.to - late.from >= LONG_SECONDS && late.growth > 2 * whole->swing &&
-            late.growth > (whole->level[whole->last] - whole->level[whole->last / 2]) / 2) {
+        // Seen this closely, one tooth of a sawtooth is a ramp too, and so is the tail of a cache that is levelling
+        // off.
+        double before = series_high(series, floor_time(whole, whole->last / 4), late.from);
+        bool is_new = late.start_value + late.growth / 2 > before &&
+                      late.growth > 0.75 * (whole->level[whole->last] - whole->level[whole->last / 2]);
+        if (late.shape == TREND_GROWING && late.to - late.from >= LONG_SECONDS && is_new) {
             *trend = late;
             return true;
         }

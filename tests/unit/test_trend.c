@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "model/trend.h"
+#include "support/run_builder.h"
 
 #include <cmocka.h>
 
@@ -14,8 +15,10 @@ enum { TRIALS = 300 };
 static uint64_t random_state;
 
 static double between(double low, double high) {
-    random_state = random_state * 6364136223846793005U + 1442695040888963407U;
-    return low + (high - low) * (double)(random_state >> 11) / 0x1p53;
+    uint64_t bits = random_state += 0x9E3779B97F4A7C15U; // SplitMix64
+    bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9U;
+    bits = (bits ^ bits >> 27) * 0x94D049BB133111EBU;
+    return low + (high - low) * (double)((bits ^ bits >> 31) >> 11) / 0x1p53;
 }
 
 static double noise(void) {
@@ -73,6 +76,10 @@ static double sawtooth(double x, struct draw *draw) {
     return fraction(x * (1.6 + 12 * draw->a));
 }
 
+static double many_teeth(double x, struct draw *draw) {
+    return fraction(x * (14 + 200 * draw->a));
+}
+
 static double lengthening_teeth(double x, struct draw *draw) {
     double teeth = sqrt(x) * (3 + 5 * draw->a);
     return fraction(teeth) * (1 + floor(teeth));
@@ -114,7 +121,7 @@ struct sampled {
     double slope;
 };
 
-static void add_sample(struct series *series, double time, double value) {
+static void add_point(struct series *series, double time, double value) {
     double held = series->points.count ? series->points.items[series->points.count - 1].value : value;
     if (series->points.count && held == value) return;
     *LIST_PUSH(&series->points) = (struct point){time, value, fmin(held, value), fmax(held, value)};
@@ -123,17 +130,17 @@ static void add_sample(struct series *series, double time, double value) {
 // Half of the series end in a teardown.
 static struct sampled sample(shape *value_at, double shortest, double longest) {
     double seconds = shortest * pow(longest / shortest, between(0, 1)), start = between(0, 5);
-    double unit = pow(10, between(3, 10)), base = unit * between(3, 100), period = fmax(0.1, seconds / 1000);
+    double unit = pow(10, between(3, 10)), base = unit * between(3, 100), period = fmax(0.1, seconds / 5000);
     struct draw draw = {between(0, 1), between(0, 1), 0};
     struct sampled sampled = {.window.to = start + seconds, .slope = unit / seconds};
     double time = 0;
     while (time < seconds) {
-        add_sample(&sampled.series, start + time, base + unit * value_at(time / seconds, &draw));
+        add_point(&sampled.series, start + time, base + unit * value_at(time / seconds, &draw));
         time += period * between(0.8, 1.2);
     }
     if (between(0, 1) < 0.5) {
-        add_sample(&sampled.series, start + seconds, base / 2);
-        add_sample(&sampled.series, start + seconds + 0.1, 0);
+        add_point(&sampled.series, start + seconds, base / 2);
+        add_point(&sampled.series, start + seconds + 0.1, 0);
         sampled.window.to += between(0.1, 0.6);
     }
     return sampled;
@@ -158,6 +165,7 @@ static const struct kind KINDS[] = {
     {"a noisy leak", noisy_leak, 0.15, 3, 8, 1e6},
     {"a leak with one large jump", with_one_jump, 0.1, 0, 6, 1e6},
     {"a sawtooth", sawtooth, 0, 0, 6, 1e6},
+    {"a fine sawtooth", many_teeth, 0, 0, 6, 3e6},
     {"teeth that lengthen", lengthening_teeth, 0, 0, 6, 1e6},
     {"a cache that fills", filling_cache, 0, 0, 4, 1e6},
     {"a noisy cache that fills", noisy_cache, 0, 1, 6, 1e6},
@@ -168,13 +176,26 @@ static const struct kind KINDS[] = {
     {"a fall", falling, 0, 0, 2, 1e6},
 };
 
+// The model thins old samples, so the start of a long series is coarser than its end.
+static struct trend fit_thinned(const struct sampled *sampled) {
+    struct run_builder run = run_new();
+    int id = process_series(&run, "metric", 0, NO_DEVICE);
+    for (size_t i = 0; i < sampled->series.points.count; i++) {
+        struct point point = sampled->series.points.items[i];
+        add_row(&run, (struct row){ROW_SAMPLE, .sample = {id, point.time, point.value, point.low, point.high}});
+    }
+    struct trend trend = trend_fit(model_series(run.model, "metric", 0, NO_DEVICE), sampled->window);
+    model_free(run.model);
+    return trend;
+}
+
 static void judges_a_kind(void **state) {
     const struct kind *kind = *state;
     int misses = 0;
     for (int trial = 0; trial < TRIALS; trial++) {
-        random_state = 7919U * (uint64_t)trial + 1;
+        random_state = trial;
         struct sampled sampled = sample(kind->shape, kind->shortest, kind->longest);
-        struct trend trend = trend_fit(&sampled.series, sampled.window);
+        struct trend trend = fit_thinned(&sampled);
         bool growing = trend.shape == TREND_GROWING;
         bool right = kind->slope_tolerance > 0
                          ? growing && fabs(trend.slope / sampled.slope - 1) <= kind->slope_tolerance
@@ -189,8 +210,8 @@ static void judges_a_kind(void **state) {
 
 static struct series ramp(int flat_until, int rising_until) {
     struct series series = {0};
-    add_sample(&series, 0, 100);
-    for (int time = flat_until; time <= rising_until; time++) add_sample(&series, time, 100 + time - flat_until);
+    add_point(&series, 0, 100);
+    for (int time = flat_until; time <= rising_until; time++) add_point(&series, time, 100 + time - flat_until);
     return series;
 }
 
@@ -234,7 +255,7 @@ static void survives_absurd_values(void **state) {
     for (int trial = 0; trial < TRIALS; trial++) {
         random_state = trial;
         struct series series = {0};
-        for (int time = 0; time < 50; time++) add_sample(&series, time, values[(int)between(0, 7)]);
+        for (int time = 0; time < 50; time++) add_point(&series, time, values[(int)between(0, 7)]);
         struct trend trend = trend_fit(&series, (struct trend_window){.to = trial % 2 ? 50 : 1e300});
         assert_true(trend.from <= trend.to);
         free(series.points.items);

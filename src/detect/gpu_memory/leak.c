@@ -14,16 +14,16 @@ enum { MAX_PILES_SHOWN = 6 };
 static const struct handle {
     const char *library, *plural, *release;
 } HANDLES[] = {
-    {"libcublasLt", "cuBLAS handles", "cublasDestroy or cublasLtDestroy"},
-    {"libcublas", "cuBLAS handles", "cublasDestroy"},
-    {"libcufft", "cuFFT plans", "cufftDestroy"},
-    {"libcudnn", "cuDNN handles", "cudnnDestroy"},
-    {"libcusolver", "cuSOLVER handles", "cusolverDnDestroy or its like"},
-    {"libcusparse", "cuSPARSE handles", "cusparseDestroy"},
-    {"libcurand", "cuRAND generators", "curandDestroyGenerator"},
-    {"libnccl", "NCCL communicators", "ncclCommDestroy"},
-    {"libnvinfer", "TensorRT engines or contexts", "delete"},
-    {"libnvjpeg", "nvJPEG handles", "nvjpegDestroy"},
+    {"libcublasLt", "cuBLAS handles", "`cublasDestroy` or `cublasLtDestroy`"},
+    {"libcublas", "cuBLAS handles", "`cublasDestroy`"},
+    {"libcufft", "cuFFT plans", "`cufftDestroy`"},
+    {"libcudnn", "cuDNN handles", "`cudnnDestroy`"},
+    {"libcusolver", "cuSOLVER handles", "`cusolverDnDestroy` or its like"},
+    {"libcusparse", "cuSPARSE handles", "`cusparseDestroy`"},
+    {"libcurand", "cuRAND generators", "`curandDestroyGenerator`"},
+    {"libnccl", "NCCL communicators", "`ncclCommDestroy`"},
+    {"libnvinfer", "TensorRT engines or contexts", "`delete`"},
+    {"libnvjpeg", "nvJPEG handles", "`nvjpegDestroy`"},
 };
 
 static const struct handle *handle_of(const struct pile *pile) {
@@ -97,12 +97,13 @@ static const char *fix_of(struct verdict *verdict, const struct leak *leak) {
     if (handle) return verdict_text(verdict, "create one and reuse it, or release each with %s", handle->release);
     if (pile->is_resized) return "keep only the part that is still needed, or collect the pieces on the CPU";
     if (pile->site->row.kind == SITE_JAX_BUFFER)
-        return "find the list, dict or closure that keeps these arrays; store jax.device_get(x) there, or bound it";
+        return "find the list, dict or closure that keeps these arrays; store `jax.device_get(x)` there, or bound it";
     if (is_retained_graph(leak))
-        return "something keeps each step's output or its autograd graph: accumulate loss.item() rather than loss, "
-               "store x.detach().cpu() rather than x, and evaluate under torch.no_grad()";
+        return "something keeps each step's output or its autograd graph: accumulate `loss.item()` rather than `loss`, "
+               "store `x.detach().cpu()` rather than `x`, and evaluate under `torch.no_grad()`";
     if (text_is(pile_cause(pile), "tensor"))
-        return "find the list, dict or graph that keeps these tensors; store x.item() or x.detach().cpu() there, or "
+        return "find the list, dict or graph that keeps these tensors; store `x.item()` or `x.detach().cpu()` there, "
+               "or "
                "bound it";
     const struct frame *where = stack_where(model_stack(leak->user.model, pile->site->row.stack));
     if (where && where->is_python)
@@ -184,7 +185,8 @@ static void add_notes(struct verdict *verdict, const struct leak *leak, struct f
         pile->bytes_per_second > 0)
         verdict_say(verdict, &finding->notes, "the bytes are estimated from the objects' sizes and formats");
     if (where && !where->is_python && !where->line)
-        verdict_say(verdict, &finding->notes, "%s has no debug information: build it with -g to get the file and line",
+        verdict_say(verdict, &finding->notes,
+                    "%s has no debug information: build it with `-g` to get the file and line",
                     where->module ? path_name(where->module) : "the program");
 }
 

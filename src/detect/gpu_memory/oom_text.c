@@ -40,7 +40,7 @@ static void tell_oversized(const struct story *story) {
         verdict_say(story->verdict, &finding->details, "%llu bytes is -%s as a signed number",
                     (unsigned long long)bytes, count_text((double)magnitude).text);
         finding->fix =
-            "compute the size in size_t or int64_t from the first factor on: a 32-bit product overflowed, or a "
+            "compute the size in `size_t` or `int64_t` from the first factor on: a 32-bit product overflowed, or a "
             "count is negative";
         return;
     }
@@ -68,15 +68,15 @@ static const char *jax_share_fix(const struct story *story, const struct pool_bo
     double least = ceil(120 * fmax(peak, pool->in_use) / total + 1) / 100;
     double most = floor(100 * (pool->reserved - story->diagnosis->shortfall) / total) / 100;
     if (!jax_preallocates(story))
-        return "JAX keeps what it once needed: set XLA_PYTHON_CLIENT_ALLOCATOR=platform to have it give memory back, "
-               "or limit it with XLA_PYTHON_CLIENT_MEM_FRACTION";
+        return "JAX keeps what it once needed: set `XLA_PYTHON_CLIENT_ALLOCATOR=platform` to have it give memory back, "
+               "or limit it with `XLA_PYTHON_CLIENT_MEM_FRACTION`";
     if (pool->idle_elsewhere > pool_idle(pool) || least > most)
-        return "set XLA_PYTHON_CLIENT_PREALLOCATE=false before JAX starts, so that it takes only what it uses";
+        return "set `XLA_PYTHON_CLIENT_PREALLOCATE=false` before JAX starts, so that it takes only what it uses";
     evidence_number(story->finding, "jax_memory_fraction", least);
     return verdict_text(
         story->verdict,
-        "set XLA_PYTHON_CLIENT_PREALLOCATE=false before JAX starts, or "
-        "XLA_PYTHON_CLIENT_MEM_FRACTION=%.2f, which covers its use so far (above %.2f this request fails)",
+        "set `XLA_PYTHON_CLIENT_PREALLOCATE=false` before JAX starts, or "
+        "`XLA_PYTHON_CLIENT_MEM_FRACTION=%.2f`, which covers its use so far (above %.2f this request fails)",
         least, most);
 }
 
@@ -92,13 +92,13 @@ static void tell_cache_starved(const struct story *story) {
     else if (is_elsewhere)
         story->finding->fix =
             verdict_text(story->verdict,
-                         "call torch.cuda.empty_cache() in that process after its peak, which frees up "
-                         "to %s, or cap it with torch.cuda.set_per_process_memory_fraction()",
+                         "call `torch.cuda.empty_cache()` in that process after its peak, which frees up "
+                         "to %s, or cap it with `torch.cuda.set_per_process_memory_fraction()`",
                          idle.text);
     else
         story->finding->fix =
             verdict_text(story->verdict,
-                         "call torch.cuda.empty_cache() before this call, which frees up to %s, or have "
+                         "call `torch.cuda.empty_cache()` before this call, which frees up to %s, or have "
                          "it take its memory from PyTorch's allocator",
                          idle.text);
 }
@@ -111,9 +111,9 @@ static void tell_fragmentation(const struct story *story) {
     const char *reorder = "allocate long-lived buffers first, and keep sizes the same from step to step";
     const char *setting = NULL;
     if (pool == &POOLS[POOL_PYTORCH] && !is_set(story, "expandable_segments:True"))
-        setting = "set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True";
+        setting = "set `PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True`";
     if (pool == &POOLS[POOL_JAX] && !is_set(story, "ALLOCATOR=platform") && !is_set(story, "ALLOCATOR=cuda_async"))
-        setting = jax_preallocates(story) ? "set XLA_PYTHON_CLIENT_ALLOCATOR=platform, which is slower"
+        setting = jax_preallocates(story) ? "set `XLA_PYTHON_CLIENT_ALLOCATOR=platform`, which is slower"
                                           : "let JAX preallocate its pool in one piece";
     story->finding->fix = setting ? verdict_text(story->verdict, "%s; or %s", setting, reorder) : reorder;
 }
@@ -133,7 +133,7 @@ static void tell_other_process(const struct story *story) {
     verdict_say(story->verdict, &finding->details, "the process that failed held %s", bytes_text(books->own).text);
     if (!holder) {
         finding->fix =
-            "run nvidia-smi on the host, outside any container, to see who shares the GPU; or use another GPU";
+            "run `nvidia-smi` on the host, outside any container, to see who shares the GPU; or use another GPU";
         return;
     }
     evidence_number(finding, "holder_pid", holder->row.pid);
@@ -143,11 +143,11 @@ static void tell_other_process(const struct story *story) {
     verdict_say(story->verdict, &finding->details, "the largest of the others is %s", name);
     finding->fix =
         holder->row.in_job
-            ? "give each process its own GPU, with torch.cuda.set_device(local_rank) or CUDA_VISIBLE_DEVICES, "
+            ? "give each process its own GPU, with `torch.cuda.set_device(local_rank)` or `CUDA_VISIBLE_DEVICES`, "
               "or run fewer of them on this one"
             : verdict_text(
                   story->verdict,
-                  "choose a free GPU with CUDA_VISIBLE_DEVICES, or wait for %s to end, or stop it if it is yours",
+                  "choose a free GPU with `CUDA_VISIBLE_DEVICES`, or wait for %s to end, or stop it if it is yours",
                   name);
 }
 
@@ -179,10 +179,10 @@ static const char *shrinking_fix(const struct story *story) {
     if (stack_is_loading_model(model, stack))
         return "the model and its optimiser state do not fit: use a 16-bit or quantised type, or shard or offload them";
     if (story->failure->pool == &POOLS[POOL_JAX])
-        return "use a smaller batch, jax.checkpoint or bfloat16, or donate buffers that the step replaces";
+        return "use a smaller batch, `jax.checkpoint` or bfloat16, or donate buffers that the step replaces";
     if (story->failure->pool)
         return "use a smaller batch with gradient accumulation, mixed precision or activation checkpointing; where no "
-               "gradient is needed, torch.no_grad()";
+               "gradient is needed, `torch.no_grad()`";
     return "free what is no longer needed before this call, or work in smaller pieces";
 }
 
@@ -192,7 +192,7 @@ static const char *raising_fix(const struct story *story, double needed) {
     bool is_jax = story->failure->pool == &POOLS[POOL_JAX];
     if (is_jax) evidence_number(story->finding, "jax_memory_fraction", fraction);
     return verdict_text(story->verdict, "raise %s to at least %.2f; or %s",
-                        is_jax ? "XLA_PYTHON_CLIENT_MEM_FRACTION" : "the per-process memory fraction", fraction,
+                        is_jax ? "`XLA_PYTHON_CLIENT_MEM_FRACTION`" : "the per-process memory fraction", fraction,
                         shrinking_fix(story));
 }
 
@@ -227,7 +227,7 @@ static void tell_unknown(const struct story *story) {
     story->finding->summary = verdict_text(story->verdict, "%s failed for lack of memory, %s", story->request,
                                            story->books->ledger ? "though the GPU had enough free just afterwards"
                                                                 : "and the GPU's state is unknown");
-    story->finding->fix = "check for a limit other than the GPU's size: ulimit -v, locked or host memory, an MPS or "
+    story->finding->fix = "check for a limit other than the GPU's size: `ulimit -v`, locked or host memory, an MPS or "
                           "container quota, or a process that held the memory for a moment";
 }
 

@@ -26,8 +26,9 @@ static struct finding *add_note(const struct inquiry *inquiry, const struct site
     finding->location = locate(inquiry, site->row.process, site->row.stack, site->row.device);
     finding->summary = verdict_text(inquiry->verdict, "a process that works on GPU %d also holds a context on GPU %d",
                                     works_on, site->row.device);
-    finding->fix = "choose the device before this line runs, with torch.cuda.set_device or cudaSetDevice, or give each "
-                   "process its own CUDA_VISIBLE_DEVICES";
+    finding->fix =
+        "choose the device before this line runs, with `torch.cuda.set_device` or `cudaSetDevice`, or give each "
+        "process its own `CUDA_VISIBLE_DEVICES`";
     return finding;
 }
 
