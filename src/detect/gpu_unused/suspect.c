@@ -1,0 +1,148 @@
+#include "detect/gpu_unused/suspect.h"
+
+#include <math.h>
+
+#include "base/strings.h"
+#include "store/names.h"
+#include "store/names_env.h"
+#include "store/names_gl.h"
+#include "store/names_jax.h"
+#include "store/names_nvml.h"
+
+static const double FEW_LAUNCHES = 10, IDLE_UTILIZATION = 0.05;
+
+static bool has_any(const char *text, const char *const *parts, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (text_has(text, parts[i])) return true;
+    return false;
+}
+
+static bool is_software_renderer(const char *renderer) {
+    static const char *const NAMES[] = {"llvmpipe", "softpipe", "swrast", "SwiftShader", "Software Rasterizer", "SWR"};
+    return has_any(renderer, NAMES, COUNT_OF(NAMES));
+}
+
+static double counter(const struct model *model, const char *metric, int process) {
+    return fmax(series_last(model_series(model, metric, process, NO_DEVICE)), 0);
+}
+
+// Whether NVML saw work on a GPU that may have been this process's.
+static bool may_have_worked(const struct model *model, const struct process *process) {
+    bool lists_processes =
+        !text_is(model_fact(model, 0, FACT_NVML_PER_PROCESS), "0") &&
+        (process->row.hooked || model_fact(model, 0, FACT_NVML_PER_PROCESS) || !model_fact(model, 0, FACT_CONTAINER));
+    double from = process->row.started, to = process_end(model, process);
+    for (size_t i = 0; i < model->devices.count; i++) {
+        int device = model->devices.items[i].index;
+        if (lists_processes && !model_series(model, METRIC_GPU_PROCESS_BYTES, process->row.id, device)) continue;
+        if (!(series_mean(model_series(model, METRIC_GPU_UTILIZATION, 0, device), fmax(from, 0), to) <
+              IDLE_UTILIZATION))
+            return true;
+    }
+    return false;
+}
+
+static bool holds_gpu_memory(const struct model *model, const struct process *process) {
+    for (size_t i = 0; i < model->devices.count; i++)
+        if (model_series(model, METRIC_GPU_PROCESS_BYTES, process->row.id, model->devices.items[i].index)) return true;
+    return false;
+}
+
+static enum gpu_use use_of(const struct model *model, const struct suspect *suspect) {
+    // Work through these passes no hook that counts it.
+    static const char *const UNHOOKED[] = {"libnvidia-glcore", "libnvidia-eglcore", "libnvoptix",
+                                           "libnvcuvid",       "libnvidia-encode",  "libnvidia-opencl"};
+    const struct process *process = suspect->process;
+    int id = process->row.id;
+    const char *renderer = model_fact(model, id, FACT_GL_RENDERER), *libraries = model_fact(model, id, FACT_LIBRARIES);
+    if (suspect->launches > FEW_LAUNCHES || counter(model, METRIC_JAX_EXECUTIONS, id) > FEW_LAUNCHES) return GPU_USED;
+    if (model_fact(model, id, FACT_NVML_GRAPHICS) || (renderer && !is_software_renderer(renderer))) return GPU_USED;
+    if (suspect->launches > 0) return may_have_worked(model, process) ? GPU_USED : GPU_BARELY_USED;
+    bool is_unseen =
+        has_any(libraries, UNHOOKED, COUNT_OF(UNHOOKED)) || (!process->row.hooked && text_has(libraries, "libcuda.so"));
+    if (is_unseen && may_have_worked(model, process)) return GPU_USE_UNKNOWN;
+    // Without hooks, memory on an idle GPU may be a job between two spells of GPU work.
+    return !process->row.hooked && holds_gpu_memory(model, process) ? GPU_BARELY_USED : GPU_UNUSED;
+}
+
+// Frameworks try several names for one library, and look for others that they can do without.
+static bool is_lasting_failure(const struct row_event *event, const char *libraries, bool has_driver) {
+    static const char *const NEEDED[] = {"libcuda.so", "libcudart",   "libcublas",   "libcudnn", "libcufft",
+                                         "libcurand",  "libcusolver", "libcusparse", "libnvrtc", "libnvJitLink"};
+    if (text_has(event->text, "libcuda.so")) return !has_driver && !text_has(libraries, "libcuda.so");
+    bool was_asked_for = text_starts(event->text, or_empty(event->name));
+    for (size_t i = 0; i < COUNT_OF(NEEDED); i++)
+        if (text_has(event->text, NEEDED[i])) return !(was_asked_for && text_has(libraries, NEEDED[i]));
+    // A framework's own CUDA part, or the module that brings it, for want of anything at all.
+    return !was_asked_for && !text_has(libraries, or_empty(event->name));
+}
+
+static void read_events(const struct model *model, struct suspect *suspect) {
+    const struct process *process = suspect->process;
+    for (size_t i = 0; i < process->events.count; i++) {
+        const struct row_event *event = process->events.items[i];
+        bool is_bad_code = event->code == RESULT_NO_BINARY_FOR_GPU || event->code == RESULT_UNSUPPORTED_PTX ||
+                           (event->code == RESULT_NEEDS_NEWER_DRIVER && suspect->launches == 0);
+        if (text_is(event->kind, EVENT_DRIVER_SOUGHT)) suspect->sought = event;
+        if (text_is(event->kind, EVENT_CUDA_INIT)) suspect->init = event;
+        if (text_is(event->kind, EVENT_GL_RENDERER))
+            suspect->software_renderer = is_software_renderer(event->text) ? event : NULL;
+        // A library's failed try is over once anything is launched; the program's own launch has been lost for good.
+        bool is_lost = event->launches >= suspect->launches ||
+                       (!text_has(event->name, "Load") && is_asked_by_user(model_stack(model, event->stack)));
+        if (text_is(event->kind, EVENT_CUDA_ERROR) && is_bad_code && is_lost && !suspect->failed_code)
+            suspect->failed_code = event;
+    }
+    const char *libraries = model_fact(model, process->row.id, FACT_LIBRARIES);
+    for (size_t i = 0; i < process->events.count; i++) {
+        const struct row_event *event = process->events.items[i];
+        if (text_is(event->kind, EVENT_LOAD_FAILED) && is_lasting_failure(event, libraries, suspect->init != NULL))
+            suspect->failed_load = event;
+    }
+}
+
+struct suspect suspect_of(const struct model *model, const struct process *process) {
+    struct suspect suspect = {.process = process, .launches = counter(model, METRIC_LAUNCHES, process->row.id)};
+    suspect.use = use_of(model, &suspect);
+    read_events(model, &suspect);
+    if (suspect.use != GPU_USED || suspect.software_renderer) suspect.work = cpu_work_of(model, process);
+    if (suspect.work.framework)
+        suspect.build = environment_fact(model, process->row.id, FACT_BUILD, suspect.work.framework->key);
+    for (size_t i = 0; i < process->sites.count; i++)
+        suspect.holds_gpu_objects |= process->sites.items[i]->row.kind <= SITE_GRAPH;
+    return suspect;
+}
+
+const struct row_event *suspect_obstacle(const struct suspect *suspect) {
+    if (suspect->init && suspect->init->code) return suspect->init->code == RESULT_OUT_OF_MEMORY ? NULL : suspect->init;
+    if (suspect->failed_load) return suspect->failed_load;
+    return suspect->init || suspect->holds_gpu_objects ? NULL : suspect->sought;
+}
+
+const char *suspect_variable(const struct inquiry *inquiry, const struct suspect *suspect, const char *name) {
+    if (!suspect->init || !text_ends(name, "_VISIBLE_DEVICES"))
+        return environment_fact(inquiry->model, suspect->process->row.id, FACT_VARIABLE, name);
+    for (const char *line = or_empty(suspect->init->text); *line; line += strcspn(line, "\n"), line += *line == '\n') {
+        if (!text_starts(line, name) || line[strlen(name)] != '=') continue;
+        const char *value = line + strlen(name) + 1;
+        return verdict_text(inquiry->verdict, "%.*s", (int)strcspn(value, "\n"), value);
+    }
+    return NULL;
+}
+
+bool is_asked_by_user(struct stack stack) {
+    static const char *const GO_BETWEENS[] = {"libcuda", "libgpuwhy", "libc.so", "libc-",   "libpthread",
+                                              "libdl",   "python",    "libffi",  "_ctypes", "ld-linux"};
+    size_t depth = 0;
+    while (depth < stack.count && !stack.frames[depth]->is_user) depth++;
+    if (depth == stack.count) return false;
+    const char *program = stack.frames[depth]->module;
+    for (size_t i = 0; i < depth; i++) {
+        const struct frame *frame = stack.frames[i];
+        if (frame->is_python ? !text_has(frame->file, "/ctypes/") && !text_has(frame->file, "/cuda/")
+                             : !text_is(frame->module, program) &&
+                                   !has_any(path_name(frame->module), GO_BETWEENS, COUNT_OF(GO_BETWEENS)))
+            return false;
+    }
+    return true;
+}

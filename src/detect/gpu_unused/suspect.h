@@ -1,0 +1,58 @@
+// What one process did about the GPU, and what it did instead.
+#pragma once
+#include "detect/compatibility.h"
+#include "detect/detector.h"
+
+// The CUDA driver's results that explain an unused GPU.
+enum {
+    RESULT_OUT_OF_MEMORY = 2,
+    RESULT_STUB_LIBRARY = 34,
+    RESULT_INSUFFICIENT_DRIVER = 35,
+    RESULT_NEEDS_NEWER_DRIVER = 36,
+    RESULT_NO_DEVICE = 100,
+    RESULT_INVALID_DEVICE = 101,
+    RESULT_NO_BINARY_FOR_GPU = 209,
+    RESULT_UNSUPPORTED_PTX = 222,
+    RESULT_DRIVER_MISMATCH = 803,
+    RESULT_COMPAT_UNSUPPORTED = 804,
+};
+
+enum gpu_use { GPU_UNUSED, GPU_BARELY_USED, GPU_USE_UNKNOWN, GPU_USED };
+
+struct cpu_work {
+    const struct framework *framework; // the one that computed most, else one that was loaded; may be NULL
+    double framework_seconds;          // how long it computed, without imports and set-up
+    double busy_seconds;               // how long the process kept a CPU busy with anything
+    int stack;                         // where most of that went
+};
+
+struct suspect {
+    const struct process *process;
+    enum gpu_use use;
+    double launches;
+    bool holds_gpu_objects;
+    struct cpu_work work;
+    const char *build; // of that framework
+    // Each may be NULL.
+    const struct row_event *sought, *init;
+    const struct row_event *failed_load; // of a library that the GPU cannot be used without, and that never loaded
+    const struct row_event *failed_code; // GPU code that the GPU or the driver could not take
+    const struct row_event *software_renderer;
+};
+
+struct suspect suspect_of(const struct model *model, const struct process *process);
+struct cpu_work cpu_work_of(const struct model *model, const struct process *process);
+
+// The call at which the process found that it could not have a GPU; NULL if there was none.
+const struct row_event *suspect_obstacle(const struct suspect *suspect);
+// CUDA_VISIBLE_DEVICES or the like, as the process last had it; NULL if unset. The text is the verdict's or the
+// model's.
+const char *suspect_variable(const struct inquiry *inquiry, const struct suspect *suspect, const char *name);
+// The call came from the program, not from a library that looks for a GPU on its own account, as MPI does.
+bool is_asked_by_user(struct stack stack);
+
+// Each adds a finding with its cause, words, evidence and fix. The first walks the causes in order.
+struct finding *explain_unused(const struct inquiry *inquiry, const struct suspect *suspect, enum severity severity);
+struct finding *explain_software_rendering(const struct inquiry *inquiry, const struct suspect *suspect,
+                                           enum severity severity);
+void add_unused_evidence(const struct inquiry *inquiry, const struct suspect *suspect, struct finding *finding);
