@@ -7,6 +7,7 @@
 #include "detect/gpu_unused/suspect.h"
 #include "store/names.h"
 #include "store/names_env.h"
+#include "store/names_threads.h"
 
 static const double BUSY_CORES = 0.1, LEAST_TENSOR_BYTES_PER_SECOND = 4 * MIB;
 enum { LEAST_TENSOR_STEPS = 4 };
@@ -81,7 +82,7 @@ static double framework_seconds(const struct model *model, const struct process 
     for (size_t i = 0; i < process->activities.count; i++) {
         const struct row_activity *activity = process->activities.items[i];
         struct stack stack = model_stack(model, activity->stack);
-        if (!text_is(activity->state, "running") || is_import(stack)) continue;
+        if (!text_is(activity->state, STATE_RUNNING) || is_import(stack)) continue;
         if (is_preparation(stack))
             preparing += activity->seconds;
         else if (is_in_framework(activity, stack, framework))
@@ -106,8 +107,8 @@ static int busiest_stack(const struct model *model, const struct process *proces
         const struct row_activity *activity = process->activities.items[i];
         struct stack stack = model_stack(model, activity->stack);
         if (!stack.count || is_import(stack)) continue;
-        bool waits_for_pool = has_pool && activity->is_main && text_starts(activity->call, "futex");
-        if (!text_is(activity->state, "running") && !waits_for_pool) continue;
+        bool waits_for_pool = has_pool && activity->is_main && text_is(activity->object, OBJECT_LOCK);
+        if (!text_is(activity->state, STATE_RUNNING) && !waits_for_pool) continue;
         double weight = stack_where(stack)->is_user ? 1000 : 10;
         uint64_t key = place_of(stack),
                  total = map_get(&milliseconds, key) + (uint64_t)fmin(fmax(activity->seconds, 0) * weight, 1e12);
