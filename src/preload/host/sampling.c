@@ -39,8 +39,10 @@ static uint64_t larger(uint64_t a, uint64_t b) {
     return a > b ? a : b;
 }
 
+// It calls nothing, not even the clock: a sanitizer allocates while its wrappers of the C library are still unusable.
 static uint32_t random_number(void) {
-    if (!random_state) random_state = (now_nanoseconds() ^ (uintptr_t)&random_state) * GOLDEN_RATIO;
+    static _Atomic uint64_t threads; // a new thread may have the addresses of one that has ended
+    if (!random_state) random_state = ((uintptr_t)&random_state + ++threads) * GOLDEN_RATIO;
     random_state = random_state * 6364136223846793005U + 1442695040888963407U; // Knuth's MMIX generator
     return (uint32_t)(random_state >> 32);
 }
@@ -114,7 +116,7 @@ uint64_t thinning_factor(struct origin origin, size_t size, uint64_t live) {
 }
 
 static void reseed(void) {
-    random_state = 0;
+    random_state ^= now_nanoseconds() * GOLDEN_RATIO;
 }
 
 __attribute__((constructor)) static void prepare_sampling(void) {
