@@ -20,17 +20,20 @@ static double floor_between(const struct series *series, double from, double to)
     return isnan(series_at(series, from)) ? 0 : series_low(series, from, to);
 }
 
-// Compares the floor of a late stretch with an early and a middle one, since small objects and descriptors are only
-// followed once they have been seen to grow. The very end is left out: teardown frees before the kernel notices.
+// Takes the floor at four times. The median of the three rises keeps one large allocation from passing for growth.
+// The start is left out, as small objects and descriptors are only followed once they have been seen to grow; and so
+// is the very end, where teardown frees before the kernel notices.
 double floor_rate(const struct series *series, double from, double to) {
-    static const double WIDTH = 0.15, MIDDLE = 0.4, LATE = 0.78;
-    double span = to - from;
+    static const double FIRST = 0.25, STRIDE = 0.18, WIDTH = 0.14;
+    double span = to - from, floors[4];
     if (!series || !(span > 0)) return 0;
-    double early = floor_between(series, from, from + WIDTH * span);
-    double middle = floor_between(series, from + MIDDLE * span, from + (MIDDLE + WIDTH) * span);
-    double late = floor_between(series, from + LATE * span, from + (LATE + WIDTH) * span);
-    double overall = (late - early) / (LATE * span), lately = (late - middle) / ((LATE - MIDDLE) * span);
-    return early > 0 || lately < overall ? (overall + lately) / 2 : lately;
+    for (int i = 0; i < 4; i++) {
+        double start = from + (FIRST + STRIDE * i) * span;
+        floors[i] = floor_between(series, start, start + WIDTH * span);
+    }
+    double a = floors[1] - floors[0], b = floors[2] - floors[1], c = floors[3] - floors[2];
+    double median = fmax(fmin(a, b), fmin(fmax(a, b), c)), mean = (a + b + c) / 3;
+    return (fabs(mean - median) <= fabs(median) / 2 ? mean : median) / (STRIDE * span);
 }
 
 struct ranking {
