@@ -44,7 +44,9 @@ static int last_before_teardown(const struct floor *floor) {
         best_area = area;
         best = cell;
     }
-    if (best == FLOOR_CELLS - 1) return best;
+    double top = floor->low[best], left = top;
+    for (int cell = best; cell < FLOOR_CELLS; cell++) left = fmin(left, floor->low[cell]);
+    if (top - left <= (top - baseline) / 4) return FLOOR_CELLS - 1; // a mere dip
     // A gradual teardown began further back, at the top of the slope.
     for (int cell = best; cell > earliest && floor->low[cell - 1] >= floor->low[cell]; cell--)
         if (floor->low[cell - 1] > floor->low[cell]) best = cell - 1;

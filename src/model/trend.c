@@ -152,7 +152,9 @@ static bool is_steady(const struct climb *climb, int first, int last) {
     int steps = count_steps(climb->stairs, first, climb->top);
     if (steps < MIN_STEPS || (climb->top - first) * floor->cell_seconds < MIN_SECONDS) return false;
     double share = (double)(climb->top - first) / floor->last;
-    if (climb->ramp[last] - climb->ramp[first] > 2 * floor->swing) return share >= MIN_SHARE;
+    double growth = climb->ramp[last] - climb->ramp[first];
+    if (growth > 2 * floor->swing) return share >= MIN_SHARE;
+    if (growth < floor->swing / 4 && steps < 2 * MIN_STEPS) return false;
     // The floor of mere noise creeps up too, but late and unevenly.
     return share >= 0.6 && bend(climb->ramp, first, last) <= MAX_BEND_IN_NOISE &&
            recurring_pause(climb, first) <= (last - first) / 4 + 1;
