@@ -1,4 +1,4 @@
-// What a Python environment has installed, read from its folders. Nothing is run or imported.
+// What a Python environment has installed, read from its folders. No package is imported.
 #pragma once
 #include <stdbool.h>
 
@@ -23,6 +23,9 @@ void python_env_add_interpreter(struct python_env *env, const char *interpreter)
 void python_env_add_site(struct python_env *env, const char *folder);
 const struct package *python_env_find(const struct python_env *env, const char *pattern); // a shell pattern
 void python_env_free(struct python_env *env);
+
+// Where `python` is a script that picks an interpreter, as under pyenv, runs it to ask which. Else gives it back.
+const char *python_behind_shim(struct arena *arena, const char *interpreter, double patience);
 
 // The value in a line `name = value` or `name: type = 'value'` of a short file. NULL if there is none.
 const char *python_setting(struct arena *arena, const char *path, const char *name);

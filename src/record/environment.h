@@ -11,7 +11,7 @@ struct fact_sink {
 // The key is `prefix` and `name` together. A value that is NULL is left out.
 void fact_put(struct fact_sink sink, const char *prefix, const char *name, const char *value);
 
-void environment_of_machine(struct fact_sink sink);
+void environment_of_machine(struct fact_sink sink, int pid); // with the limits on this process
 // Those on the allow-list, of a process's environment as it started.
 void environment_of_variables(struct fact_sink sink, int pid);
 // CUDA toolkits and compilers. `python` may be empty; a ptxas among its packages comes first, as it does for XLA.

@@ -1,6 +1,7 @@
 // The machine, its container, and the variables that matter to a GPU job.
 #include <glob.h>
 #include <gnu/libc-version.h>
+#include <math.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <sys/statvfs.h>
@@ -9,11 +10,13 @@
 
 #include "base/file.h"
 #include "base/strings.h"
+#include "probe/cpu_quota.h"
+#include "probe/memory_cgroup.h"
 #include "probe/redact.h"
 #include "record/environment.h"
 #include "store/names_env.h"
 
-enum { SHORT_FILE = 4096, LONGEST_ENVIRONMENT = 1 << 20, LONGEST_VALUE = 2048 };
+enum { SHORT_FILE = 4096, LONG_FILE = 1 << 20, LONGEST_VALUE = 2048 };
 
 // clang-format off
 static const char *const ALLOWED_VARIABLES[] = {
@@ -73,7 +76,26 @@ static int count_pci_gpus(struct arena *arena) {
     return count;
 }
 
-void environment_of_machine(struct fact_sink sink) {
+static void put_limits(struct fact_sink sink, struct arena *arena, int pid) {
+    cpu_set_t cpus;
+    if (sched_getaffinity(pid, sizeof cpus, &cpus) == 0)
+        fact_put(sink, FACT_CPUS, "", arena_printf(arena, "%d", CPU_COUNT(&cpus)));
+    struct cpu_quota quota = {0};
+    if (cpu_quota_find("", pid, &quota)) fact_put(sink, FACT_CPU_LIMIT, "", arena_printf(arena, "%g", quota.cores));
+    free(quota.folder);
+
+    struct buffer text = {0}, mounts = {0};
+    struct memory_cgroup cgroup = {0};
+    if (file_read(&text, SHORT_FILE, "/proc/%d/cgroup", pid) && file_read(&mounts, LONG_FILE, "/proc/self/mountinfo") &&
+        parse_memory_cgroup(buffer_text(&text), buffer_text(&mounts), &cgroup)) {
+        memory_cgroup_read_limit(&cgroup, &text);
+        if (isfinite(cgroup.limit)) fact_put(sink, FACT_MEMORY_LIMIT, "", arena_printf(arena, "%.0f", cgroup.limit));
+    }
+    buffer_free(&mounts);
+    buffer_free(&text);
+}
+
+void environment_of_machine(struct fact_sink sink, int pid) {
     struct arena arena = {0};
     struct utsname system = {0};
     uname(&system);
@@ -82,9 +104,7 @@ void environment_of_machine(struct fact_sink sink) {
     fact_put(sink, FACT_LIBC, "", arena_printf(&arena, "glibc %s", gnu_get_libc_version()));
     fact_put(sink, FACT_CONTAINER, "", container(system.release));
     fact_put(sink, FACT_CPU_MODEL, "", labelled(&arena, "/proc/cpuinfo", "model name"));
-    cpu_set_t cpus;
-    if (sched_getaffinity(0, sizeof cpus, &cpus) == 0)
-        fact_put(sink, FACT_CPUS, "", arena_printf(&arena, "%d", CPU_COUNT(&cpus)));
+    put_limits(sink, &arena, pid);
     fact_put(sink, FACT_MEMORY, "", memory_figure(&arena, "MemTotal"));
     fact_put(sink, FACT_MEMORY_AVAILABLE, "", memory_figure(&arena, "MemAvailable"));
     fact_put(sink, FACT_SWAP, "", memory_figure(&arena, "SwapTotal"));
@@ -106,7 +126,7 @@ static const char *find_variable(const struct buffer *environment, const char *n
 
 const char *process_variable(struct arena *arena, int pid, const char *name) {
     struct buffer environment = {0};
-    file_read(&environment, LONGEST_ENVIRONMENT, "/proc/%d/environ", pid);
+    file_read(&environment, LONG_FILE, "/proc/%d/environ", pid);
     const char *value = arena_strdup(arena, find_variable(&environment, name));
     buffer_free(&environment);
     return value;
@@ -114,7 +134,7 @@ const char *process_variable(struct arena *arena, int pid, const char *name) {
 
 void environment_of_variables(struct fact_sink sink, int pid) {
     struct buffer environment = {0}, masked = {0};
-    file_read(&environment, LONGEST_ENVIRONMENT, "/proc/%d/environ", pid);
+    file_read(&environment, LONG_FILE, "/proc/%d/environ", pid);
     for (size_t i = 0; i < COUNT_OF(ALLOWED_VARIABLES); i++) {
         const char *value = find_variable(&environment, ALLOWED_VARIABLES[i]);
         buffer_clear(&masked);

@@ -46,6 +46,7 @@ static const struct framework_file {
 enum { FILE_SEEN = 1, FILE_GPU_LIBRARY = 2, FILE_OWN_KERNELS = 4, FILE_FRAMEWORK_SHIFT = 3 };
 
 struct state {
+    int pid; // the process whose limits and variables are the job's
     bool has_machine, has_python;
     char *interpreter; // of the first process that runs Python, or the first that loads a framework
     bool is_interpreter_final;
@@ -104,7 +105,7 @@ static void gather(struct recorder *recorder, struct state *state) {
         python_env_add_interpreter(&state->python, state->interpreter);
         environment_of_python(SINK(recorder, 0), state->interpreter, &state->python);
     }
-    if (!state->has_machine) environment_of_machine(SINK(recorder, 0));
+    if (!state->has_machine) environment_of_machine(SINK(recorder, 0), state->pid);
     if (!state->has_machine || (is_new_python && python_env_find(&state->python, "nvidia-cuda-nvcc*")))
         environment_of_toolkits(SINK(recorder, 0), &state->python);
     state->has_machine = true;
@@ -224,7 +225,8 @@ static void open_sampler(struct recorder *recorder) {
     struct state *state = recorder->sampler_state[SAMPLER_ENVIRONMENT] = xcalloc(1, sizeof *state);
     state->cpu_in_hand = CPU_IN_HAND;
     bool is_inherited = !recorder->attached || !recorder->members.count;
-    environment_of_variables(SINK(recorder, 0), is_inherited ? getpid() : recorder->members.items[0]->row.pid);
+    state->pid = is_inherited ? getpid() : recorder->members.items[0]->row.pid;
+    environment_of_variables(SINK(recorder, 0), state->pid);
 }
 
 static void member_left(struct recorder *recorder, struct member *member) {

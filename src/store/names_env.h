@@ -6,9 +6,11 @@
 #define FACT_KERNEL "env.kernel" // its release and the processor's architecture
 #define FACT_LIBC "env.libc"
 #define FACT_CPU_MODEL "env.cpu"
-#define FACT_CPUS "env.cpus"     // how many the job may run on
-#define FACT_MEMORY "env.memory" // bytes, like the next three
+#define FACT_CPUS "env.cpus"           // how many the job may run on
+#define FACT_CPU_LIMIT "env.cpu_limit" // a cgroup's quota, in cores
+#define FACT_MEMORY "env.memory"       // bytes, like the next four
 #define FACT_MEMORY_AVAILABLE "env.memory_available"
+#define FACT_MEMORY_LIMIT "env.memory_limit" // a cgroup's
 #define FACT_SWAP "env.swap"
 #define FACT_SHM "env.shm"                     // the size of /dev/shm
 #define FACT_CONTAINER "env.container"         // "Docker", "Kubernetes", "Podman", "Apptainer", "Enroot", "WSL2"
