@@ -123,3 +123,19 @@ def empty(path):
 
 def one_sample(path):
     return training(path, seconds=0)
+
+
+# Markup, quotes, a formula, control codes, a bidi control, invalid UTF-8, other scripts, and an imitation of an alarm.
+HOSTILE = (
+    "=1+1 </title></script><img src=x onerror=alert(1)> \"q\" 'q' ``` | **b** [l](u) @me \x1b[31m\r\n# h\u202e 模型 error[crash] ".encode()
+    + b"\xff\xc0"
+)
+# The same, as the formats for people show it.
+HOSTILE_SHOWN = HOSTILE[:-2].decode().translate({27: "\\x1b", 13: "\\r", 10: "\\n", 0x202E: "\\u202e"}) + "\\xff\\xc0"
+
+
+def hostile(path):
+    facts = dict.fromkeys(
+        ["run.command", "run.label", "env.package.x", b"env.variable." + HOSTILE, b"not_checked." + HOSTILE], HOSTILE
+    )
+    return training(path, file=HOSTILE, source=HOSTILE, function=HOSTILE, name=HOSTILE + b"!", facts=facts)

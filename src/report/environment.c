@@ -18,7 +18,11 @@ static const struct {
     {FACT_WORLD_SIZE, "world size"}, {FACT_VERSION, "gpuwhy"},
 };
 
-static const char *const BYTE_FACTS[] = {FACT_HOST_LIMIT, FACT_MEMORY, FACT_MEMORY_AVAILABLE, FACT_SWAP, FACT_SHM};
+// Either said by another fact, or the detectors' own business.
+static const char *const UNLISTED[] = {"run.",           "process.",       "assert.",
+                                       FACT_NOT_CHECKED, FACT_HOST_MEMORY, FACT_SHM_SIZE};
+static const char *const BYTE_FACTS[] = {FACT_HOST_LIMIT,       FACT_RAY_LIMIT, FACT_MEMORY,
+                                         FACT_MEMORY_AVAILABLE, FACT_SWAP,      FACT_SHM};
 static const char *const INCIDENTAL_ENDINGS[] = {"_ID", "_JOBID", "_PORT", "_PID", "job id", "memory_available"};
 static const char *const HOST_ENDINGS[] = {"NODELIST", "NODENAME", "HOSTNAME", "_HOST", "_ADDR", "_ADDRESS", "host"};
 
@@ -48,8 +52,9 @@ static const char *name_of(const char *key) {
 static void add_facts(struct phrases *phrases, setting_list *settings, const struct row_fact *facts, size_t count) {
     for (size_t i = 0; i < count && settings->count < MOST_SETTINGS; i++) {
         const char *key = facts[i].key, *value = facts[i].value;
-        if (text_starts(key, "run.") || text_starts(key, FACT_NOT_CHECKED) || setting_value(settings, name_of(key)))
-            continue;
+        bool is_listed = !setting_value(settings, name_of(key));
+        for (size_t j = 0; j < COUNT_OF(UNLISTED); j++) is_listed &= !text_starts(key, UNLISTED[j]);
+        if (!is_listed) continue;
         for (size_t j = 0; j < COUNT_OF(BYTE_FACTS); j++)
             if (text_is(key, BYTE_FACTS[j])) value = phrase(phrases, "%s", bytes_text(strtod(value, NULL)).text);
         add_setting(settings, name_of(key), value);

@@ -11,14 +11,31 @@
 #include "store/names_jax.h"
 #include "store/names_nvml.h"
 
+// The metrics that detectors fit lines to.
 static const struct {
     const char *metric, *name;
-} BYTE_METRICS[] = {
-    {METRIC_GPU_PROCESS_BYTES, "GPU memory"},  {METRIC_GPU_USED, "GPU memory in use"},
-    {METRIC_DRIVER_BYTES, "GPU allocations"},  {METRIC_TORCH_ALLOCATED, "live tensors"},
-    {METRIC_TORCH_RESERVED, "PyTorch's pool"}, {METRIC_JAX_IN_USE, "live JAX arrays"},
-    {METRIC_JAX_RESERVED, "JAX's pool"},       {METRIC_HOST_RESIDENT, "resident memory"},
-    {METRIC_HOST_FOOTPRINT, "host memory"},    {METRIC_HOST_USED, "host memory in use"},
+    enum unit unit;
+} METRICS[] = {
+    {METRIC_GPU_PROCESS_BYTES, "GPU memory", UNIT_BYTES},
+    {METRIC_GPU_USED, "GPU memory in use", UNIT_BYTES},
+    {METRIC_DRIVER_BYTES, "GPU allocations", UNIT_BYTES},
+    {METRIC_TORCH_ALLOCATED, "live tensors", UNIT_BYTES},
+    {METRIC_TORCH_RESERVED, "PyTorch's pool", UNIT_BYTES},
+    {METRIC_JAX_IN_USE, "live JAX arrays", UNIT_BYTES},
+    {METRIC_JAX_RESERVED, "JAX's pool", UNIT_BYTES},
+    {METRIC_HOST_RESIDENT, "resident memory", UNIT_BYTES},
+    {METRIC_HOST_FOOTPRINT, "host memory", UNIT_BYTES},
+    {METRIC_HOST_ANONYMOUS, "heap and mappings", UNIT_BYTES},
+    {METRIC_HOST_PRIVATE, "private memory", UNIT_BYTES},
+    {METRIC_HOST_SHARED, "shared memory", UNIT_BYTES},
+    {METRIC_HOST_SEGMENTS, "shared-memory files", UNIT_BYTES},
+    {METRIC_PYTHON_ARENAS, "Python's small objects", UNIT_BYTES},
+    {METRIC_HOST_JOB, "the job's host memory", UNIT_BYTES},
+    {METRIC_HOST_USED, "host memory in use", UNIT_BYTES},
+    {METRIC_SHM_USED, "/dev/shm in use", UNIT_BYTES},
+    {METRIC_DESCRIPTORS, "open descriptors", UNIT_COUNT},
+    {METRIC_THREADS, "threads", UNIT_COUNT},
+    {METRIC_JOB_PROCESSES, "processes", UNIT_COUNT},
 };
 
 void panel_add(const struct charting *charting, struct panel *panel, const char *name, const char *tone,
@@ -37,13 +54,14 @@ double *panel_total(const struct charting *charting, const struct panel *panel) 
 
 struct figure unit_text(enum unit unit, double value) {
     if (unit == UNIT_BYTES || !isfinite(value)) return bytes_text(value);
-    struct figure number = count_text(unit == UNIT_SHARE ? value * 100 : value), figure;
-    if (unit != UNIT_SHARE && fabs(value) < 9.95)
-        snprintf(number.text, sizeof number.text, "%.2g", fabs(value) < 0.005 ? 0 : value);
-    snprintf(figure.text, sizeof figure.text, "%.30s%s", number.text,
-             unit == UNIT_SHARE  ? "%"
-             : unit == UNIT_RATE ? "/s"
-                                 : "");
+    struct figure figure;
+    const char *suffix = unit == UNIT_RATE ? "/s" : "";
+    if (unit == UNIT_SHARE)
+        snprintf(figure.text, sizeof figure.text, "%.30s%%", count_text(value * 100).text);
+    else if (fabs(value) < 9.95)
+        snprintf(figure.text, sizeof figure.text, "%.2g%s", fabs(value) < 0.005 ? 0 : value, suffix);
+    else
+        snprintf(figure.text, sizeof figure.text, "%.30s%s", count_text(value).text, suffix);
     return figure;
 }
 
@@ -66,10 +84,10 @@ struct panel panel_growth(const struct charting *charting, const struct finding 
         name_growing_site(charting, site, &panel, &name);
         series = panel.unit == UNIT_BYTES ? site->bytes : site->count;
     } else {
-        for (size_t i = 0; i < COUNT_OF(BYTE_METRICS); i++) {
-            if (!text_is(metric, BYTE_METRICS[i].metric)) continue;
-            name = BYTE_METRICS[i].name;
-            panel.unit = UNIT_BYTES;
+        for (size_t i = 0; i < COUNT_OF(METRICS); i++) {
+            if (!text_is(metric, METRICS[i].metric)) continue;
+            name = METRICS[i].name;
+            panel.unit = METRICS[i].unit;
         }
         if (process) name = phrase_join(charting->phrases, name, " of ", process->row.name);
     }

@@ -1,4 +1,4 @@
-"""Headless Chromium that can reach no host, for the HTML report: python3 tests/browser.py REPORT.html SHOT.png [dark]"""
+"""Headless Chromium that can reach no host, for the HTML report. As a program it takes REPORT.html SHOT.png [dark]"""
 
 import shutil
 import sys
