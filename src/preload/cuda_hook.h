@@ -45,11 +45,11 @@ typedef uintptr_t word;
     }
 
 // Calls a driver function for our own purposes, unhooked. A missing one gives CU_NOT_FOUND.
-#define DRIVER_CALL(name, ...)                                        \
-    ({                                                                \
-        static struct hook entry = {#name, &cuda_driver, NULL, NULL}; \
-        int (*function)() = (int (*)())hook_real(&entry);             \
-        function ? function(__VA_ARGS__) : CU_NOT_FOUND;              \
+#define DRIVER_CALL(name, ...)                                               \
+    ({                                                                       \
+        static struct hook entry = {#name, &cuda_driver, NULL, NULL, false}; \
+        int (*function)() = (int (*)())hook_real(&entry);                    \
+        function ? function(__VA_ARGS__) : CU_NOT_FOUND;                     \
     })
 
 // These go between hook_enter and hook_leave.

@@ -3,7 +3,9 @@
 #include <errno.h>
 
 #include "preload/arch.h"
+#include "preload/dlopen.h"
 #include "preload/hooks.h"
+#include "preload/imports.h"
 #include "preload/python_stack.h"
 
 typedef void *dlsym_function(void *handle, const char *name);
@@ -27,6 +29,8 @@ static dlsym_function *next_dlsym(void) {
 }
 
 static void *wrapping_dlsym(void *handle, const char *name) {
+    // A loader looks a function up before it stores the address in a variable, and is itself looked into before use.
+    hooks_release_variables(module_at(__builtin_return_address(0)));
     void *real = next_dlsym()(handle, name);
     int saved_errno = errno;
     void *wrapped = hook_wrap(name, real);
@@ -37,7 +41,10 @@ static void *wrapping_dlsym(void *handle, const char *name) {
 dlsym_function *choose_dlsym(void *handle, const char *name);
 
 __attribute__((used)) dlsym_function *choose_dlsym(void *handle, const char *name) {
+    dlopen_notice_lookup();
     python_stack_notice_lookup(handle, name);
+    // The C library's handles are link maps. Another interposer's may be anything.
+    if (handle != RTLD_NEXT && handle != RTLD_DEFAULT && next_dlsym() == libc_dlsym()) hooks_release_variables(handle);
     if (handle == RTLD_NEXT || !is_hooked_name(name)) return next_dlsym();
     // What the global scope lacks may still be in the caller's own, which only a direct call searches.
     if (handle == RTLD_DEFAULT && !real_dlsym(RTLD_DEFAULT, name)) return next_dlsym();

@@ -9,6 +9,8 @@
 #pragma once
 #include "preload/session.h"
 
+struct link_map;
+
 struct hook_family {
     const char *libraries[6]; // where to find the real functions when they are not in the global scope
     // Whether a second address found under a hook's name does what the first does. If NULL, or not, it is not wrapped.
@@ -20,22 +22,23 @@ struct hook {
     const struct hook_family *family;
     void *replacement;
     void *_Atomic real;
+    bool is_exported;
 };
 
-#define HOOK_ENTRY(family, name)                                                     \
-    static struct hook entry_##name = {#name, &(family), (void *)hook_##name, NULL}; \
+#define HOOK_ENTRY(family, name, is_exported)                                                     \
+    static struct hook entry_##name = {#name, &(family), (void *)hook_##name, NULL, is_exported}; \
     static struct hook *const listed_##name __attribute__((section("gpuwhy_hooks"), used)) = &entry_##name
 
 #define HOOK(family, type, name, parameters)             \
     EXPORT type hook_##name parameters;                  \
     __asm__(".symver hook_" #name ", " #name "@GPUWHY"); \
-    HOOK_ENTRY(family, name);                            \
+    HOOK_ENTRY(family, name, true);                      \
     type hook_##name parameters
 
 // For a function that programs only look up and never link to. It exports nothing.
 #define LOOKUP_HOOK(family, type, name, parameters) \
     static type hook_##name parameters;             \
-    HOOK_ENTRY(family, name);                       \
+    HOOK_ENTRY(family, name, false);                \
     static type hook_##name parameters
 
 #define REAL(name) ((__typeof__(&hook_##name))hook_real(&entry_##name))
@@ -51,6 +54,9 @@ static inline void *hook_real(struct hook *hook) {
 void *hook_wrap(const char *name, void *real);
 // Likewise, where one name stands for several versions: wraps only an address that is a hook's real function.
 void *hook_wrap_version(const struct hook_family *family, const char *base_name, void *real);
+// A library may have a global variable with a hook's name, such as the `cuInit` pointer of a hand-written loader. The
+// loader binds its uses to the hook, where a store would crash. This gives a module its own variables back.
+void hooks_release_variables(const struct link_map *module);
 // A function of the family's libraries, unhooked. NULL when they are not loaded.
 void *family_symbol(const struct hook_family *family, const char *name);
 

@@ -32,6 +32,10 @@ static _Atomic int threads_in_loader;
 static bool loader_may_be_locked;
 static uint32_t module_count;
 
+bool is_own_code(uint64_t address) {
+    return address >= (uint64_t)own_start && address < (uint64_t)own_end;
+}
+
 struct walk {
     uint64_t *addresses;
     size_t count, capacity;
@@ -42,8 +46,7 @@ static _Unwind_Reason_Code take_frame(struct _Unwind_Context *context, void *arg
     int interrupted = 0;
     uint64_t address = _Unwind_GetIPInfo(context, &interrupted);
     if (!address) return _URC_END_OF_STACK;
-    if (address < (uint64_t)own_start || address >= (uint64_t)own_end)
-        walk->addresses[walk->count++] = address - !interrupted;
+    if (!is_own_code(address)) walk->addresses[walk->count++] = address - !interrupted;
     return walk->count == walk->capacity ? _URC_END_OF_STACK : _URC_NO_REASON;
 }
 

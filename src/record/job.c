@@ -1,12 +1,15 @@
 #include "record/job.h"
 
 #include <dirent.h>
+#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -16,6 +19,7 @@
 #include "base/strings.h"
 
 #define LIBRARY_NAME "libgpuwhy.so"
+#define MUSL_BLIND_PREFIX "/$LIB/../../../.."
 
 void inheritance_take(struct inheritance *inheritance) {
     *inheritance = (struct inheritance){0};
@@ -48,6 +52,49 @@ void inheritance_release(struct inheritance *inheritance) {
     inheritance->descriptors.items = NULL;
 }
 
+static bool has_musl(void) {
+    glob_t loaders;
+    if (glob("/lib/ld-musl-*.so.1", GLOB_NOSORT, NULL, &loaders) != 0) return false;
+    globfree(&loaders);
+    return true;
+}
+
+// musl's loader ends a program whose preloaded library needs glibc, but passes over one that it cannot find. Only
+// glibc's expands $LIB, which names a folder that the path leaves again.
+static char *hidden_from_musl(char *path) {
+    if (!has_musl()) return path;
+    char *hidden = xprintf(MUSL_BLIND_PREFIX "%s", path);
+    free(path);
+    return hidden;
+}
+
+// Reading a pipe or a device would wait, or take input that is not ours.
+static FILE *open_executable(const char *path) {
+    struct stat file;
+    return stat(path, &file) == 0 && S_ISREG(file.st_mode) && access(path, X_OK) == 0 ? fopen(path, "re") : NULL;
+}
+
+static FILE *open_program(const char *name) {
+    if (strchr(name, '/')) return open_executable(name);
+    char *folders = xstrdup(getenv("PATH")), *rest = folders;
+    FILE *file = NULL;
+    for (const char *folder; !file && (folder = strsep(&rest, ":"));) {
+        char *path = xprintf("%s/%s", *folder ? folder : ".", name);
+        file = open_executable(path);
+        free(path);
+    }
+    free(folders);
+    return file;
+}
+
+bool is_32_bit_program(const char *name) {
+    unsigned char start[EI_NIDENT] = {0};
+    FILE *file = open_program(name);
+    bool is_elf = file && fread(start, sizeof start, 1, file) && memcmp(start, ELFMAG, SELFMAG) == 0;
+    if (file) fclose(file);
+    return is_elf && start[EI_CLASS] == ELFCLASS32;
+}
+
 char *find_hook_library(struct error *error) {
     static const char *const PLACES[] = {"", "../lib/gpuwhy/", "../lib64/gpuwhy/"};
     char folder[PATH_MAX] = "";
@@ -60,11 +107,11 @@ char *find_hook_library(struct error *error) {
         char *guess = xprintf("%s%s" LIBRARY_NAME, folder, PLACES[i]), *path = realpath(guess, NULL);
         free(guess);
         if (!path) continue;
-        if (!strpbrk(path, " :$")) return path;
+        if (!strpbrk(path, " :$")) return hidden_from_musl(path);
         // LD_PRELOAD has no way to quote these, so the job reaches the file through a descriptor of ours.
         int file = open(path, O_RDONLY | O_CLOEXEC);
         free(path);
-        if (file >= 0) return xprintf("/proc/%d/fd/%d", getpid(), file);
+        if (file >= 0) return hidden_from_musl(xprintf("/proc/%d/fd/%d", getpid(), file));
     }
     fail(error, LIBRARY_NAME " is neither in %s nor in ../lib/gpuwhy from there", folder);
     return NULL;
@@ -76,7 +123,7 @@ static char *preload_variable(struct arena *arena, const char *library) {
     buffer_printf(&value, "LD_PRELOAD=%s", library);
     char *rest = arena_strdup(arena, getenv("LD_PRELOAD"));
     for (const char *entry; (entry = strsep(&rest, " :"));) {
-        char *path = realpath(entry, NULL);
+        char *path = realpath(text_starts(entry, MUSL_BLIND_PREFIX) ? entry + strlen(MUSL_BLIND_PREFIX) : entry, NULL);
         if (*entry && !text_is(path_name(path ? path : entry), LIBRARY_NAME)) buffer_printf(&value, ":%s", entry);
         free(path);
     }

@@ -19,6 +19,8 @@ void inheritance_take(struct inheritance *inheritance);
 // Once the job has its own copies: ours would keep its pipes from closing.
 void inheritance_release(struct inheritance *inheritance);
 
+// Whether the command is a program whose loader would complain about the library, on the job's standard error.
+bool is_32_bit_program(const char *name);
 // libgpuwhy.so, in a form that LD_PRELOAD can hold. To be freed; NULL on failure.
 char *find_hook_library(struct error *error);
 

@@ -66,7 +66,11 @@ static void follow(struct supervisor *supervisor) {
 bool supervise(struct recorder_options options, struct inheritance *inheritance, struct relay *relay, int *status,
                struct error *error) {
     struct error unhooked;
-    char *library = find_hook_library(&unhooked);
+    char *library = NULL;
+    if (is_32_bit_program(options.command[0]))
+        fail(&unhooked, "%s is a 32-bit program", options.command[0]);
+    else
+        library = find_hook_library(&unhooked);
     options.shared = library ? shared_create(&unhooked) : NULL;
     options.unhooked = options.shared ? NULL : unhooked.text;
     options.helper_pid = relay_witness(relay);

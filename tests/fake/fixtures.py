@@ -3,10 +3,13 @@
 import fcntl
 import os
 import subprocess
+import sys
+import textwrap
 from contextlib import closing
 from pathlib import Path
 
 import pytest
+from recorded import Recorded
 
 SOURCES = Path(__file__).resolve().parent
 # A library calls its own functions directly, as the real ones do.
@@ -73,3 +76,17 @@ class FakeGpu:
 def gpu(fake_libraries, tmp_path, monkeypatch, compile_c):
     with closing(FakeGpu(fake_libraries, tmp_path, monkeypatch, compile_c)) as machine:
         yield machine
+
+
+@pytest.fixture
+def run_python(run, tmp_path):
+    """run_python(code) records it as a script that must end with `status`, and gives (Recorded, the script's path)."""
+
+    def record(code, status=0):
+        script = tmp_path / "job.py"
+        script.write_text(textwrap.dedent(code))
+        done = run(sys.executable, script)
+        assert done.status == status, done.stderr
+        return Recorded(done.recording), script
+
+    return record

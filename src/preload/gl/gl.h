@@ -37,7 +37,7 @@ void gl_context_made_current(const struct gl_window_system *system, void *displa
 // frames.c
 void gl_count_frame(void);
 
-// imports.c
+// linking.c
 // Whether both are stubs of libglvnd, all of which call the current context's function.
 bool gl_is_same_dispatch(void *first, void *second);
 // Points the gl* imports of modules loaded since the last call at the hooks.

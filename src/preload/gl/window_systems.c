@@ -1,8 +1,8 @@
 // EGL and GLX: where contexts are made, made current and destroyed, and where programs look gl* functions up.
 #include "preload/gl/gl.h"
 
-static const struct hook_family egl = {{"libEGL.so.1", "libEGL.so"}, gl_is_same_dispatch};
-static const struct hook_family glx = {{"libGL.so.1", "libGLX.so.0", "libGL.so"}, gl_is_same_dispatch};
+static const struct hook_family egl = {{"libEGL.so.1"}, gl_is_same_dispatch};
+static const struct hook_family glx = {{"libGL.so.1", "libGLX.so.0"}, gl_is_same_dispatch};
 
 HOOK(egl, void *, eglGetProcAddress, (const char *name)) {
     void *found = REAL(eglGetProcAddress) ? REAL(eglGetProcAddress)(name) : NULL;
