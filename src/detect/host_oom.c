@@ -56,8 +56,10 @@ static struct finding *open_finding(const struct autopsy *autopsy, const char *c
         limit = text_is(model_fact(model, 0, FACT_HOST_LIMIT_KIND), "cgroup") ? "the cgroup's limit"
                                                                               : "the machine's memory";
     if (shortage->is_per_process) limit = "its limit on address space (`ulimit -v`)";
-    verdict_say(verdict, &finding->details, "%s held %s at %s; %s is %s", process_label(verdict, shortage->victim),
-                bytes_text(held).text, seconds_text(shortage->time).text, limit, bytes_text(shortage->limit).text);
+    verdict_say(verdict, &finding->details, "%s is %s", limit, bytes_text(shortage->limit).text);
+    if (!isnan(held) && shortage->kind != SHARED_MEMORY_FULL)
+        verdict_say(verdict, &finding->details, "%s held %s when last sampled",
+                    process_label(verdict, shortage->victim), bytes_text(held).text);
     if (shortage->kind == KILLED_BY_JOB)
         verdict_say(verdict, &finding->details, "the signal came from %s", process_label(verdict, shortage->killer));
     if (shortage->victims > 1)

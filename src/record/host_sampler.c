@@ -10,7 +10,7 @@
 #include "store/names_host.h"
 #include "wire/requests.h"
 
-static const double WALK_SHARE_OF_CORE = 0.005, MOST_WALK_SECONDS_SAVED = 0.25, WALK_SECONDS_PER_BYTE = 0.006 / GIB;
+static const double WALK_SHARE_OF_CORE = 0.0025, MOST_WALK_SECONDS_SAVED = 0.25, WALK_SECONDS_PER_BYTE = 0.006 / GIB;
 static const double SHORTEST_WALK_INTERVAL = 0.25, WORTH_DIVIDING_BYTES = 8 * MIB;
 static const double DESCRIPTOR_SECONDS_PER_PROCESS = 0.03, DESCRIPTOR_SECONDS_PER_DESCRIPTOR = 0.0002;
 enum { RISES_FOR_SAMPLES = 2, RISES_FOR_OBJECTS = 5, RISES_FOR_DESCRIPTORS = 4 };
@@ -72,7 +72,7 @@ static bool needs_walk(const struct recorder *recorder, const struct host_watch 
     double since = recorder->now - process->shares_read_at;
     // Its share also changes when another process writes to a page or maps one.
     bool changed = process->shares_faults != process->faults || process->shares_generation != watch->generation ||
-                   since > 4 * SHORTEST_WALK_INTERVAL;
+                   since > fmax(1, (recorder->now - process->first_seen) / 8);
     return shares && changed && since >= SHORTEST_WALK_INTERVAL;
 }
 

@@ -15,6 +15,8 @@ enum leak_cause {
     LEAK_DESCRIPTORS,
 };
 
+enum { MOST_NAMED = 15 };
+
 // The same growth in one process or in several like ones. What is not a total describes the one that grows fastest.
 struct leak {
     enum leak_cause cause;
@@ -24,6 +26,7 @@ struct leak {
     struct trend trend;
 
     int processes;
+    const struct process *others[MOST_NAMED];               // the first few of the like ones
     double bytes, bytes_per_second, bytes_per_second_error; // totals; 0 for descriptors
 };
 
@@ -33,6 +36,7 @@ struct leak_search {
     const struct inquiry *inquiry;
     double until;         // NAN, or the time at which memory ran out
     double least_seconds; // of growth
+    double end;           // set by leaks_find: where growth stops being judged
     leak_list leaks;      // release it with free(leaks.items)
 };
 

@@ -9,10 +9,11 @@
 #include "store/names_host.h"
 
 static const double LEAST_BYTES = 4 * MIB, LEAST_DESCRIPTORS = 64, LEAST_PROCESSES = 12;
+static const double LONGEST_EXIT_SECONDS = 15;
 
 struct trend leak_trend(const struct leak_search *search, const struct process *process, const struct series *series) {
     struct trend_window window = growth_window(search->inquiry, process);
-    window.to = fmin(window.to, search->until);
+    window.to = fmin(window.to, search->end);
     return trend_fit(series, window);
 }
 
@@ -69,7 +70,7 @@ static bool find_idle_segments(const struct leak_search *search, const struct pr
     const struct model *model = search->inquiry->model;
     struct trend_window life = growth_window(search->inquiry, process);
     unsigned kinds = KIND_BIT(SITE_SHARED_MEMORY);
-    struct holders mapped = holders_by_growth(model, process, kinds, BY_BYTES, life.from, fmin(life.to, search->until));
+    struct holders mapped = holders_by_growth(model, process, kinds, BY_BYTES, life.from, fmin(life.to, search->end));
     const struct series *series = host_series(model, process, METRIC_HOST_SEGMENTS);
     struct trend trend = leak_trend(search, process, series);
     if (!leak_has_grown(search, &trend, LEAST_BYTES) && mapped.first.site) {
@@ -133,22 +134,33 @@ static bool are_alike(const struct model *model, const struct leak *a, const str
     return holder_key(model, a->holders.first.site) == holder_key(model, b->holders.first.site);
 }
 
+static void join(struct leak *kept, const struct leak *found) {
+    const struct process *other = found->process;
+    if (found->trend.slope > kept->trend.slope) {
+        other = kept->process;
+        kept->process = found->process;
+        kept->holders = found->holders;
+        kept->series = found->series;
+        kept->trend = found->trend;
+    }
+    if (kept->processes <= MOST_NAMED) kept->others[kept->processes - 1] = other;
+    kept->processes++;
+    kept->bytes += found->bytes;
+    kept->bytes_per_second += found->bytes_per_second;
+    kept->bytes_per_second_error = hypot(kept->bytes_per_second_error, found->bytes_per_second_error);
+}
+
 static void keep(struct leak_search *search, struct leak found) {
+    const struct model *model = search->inquiry->model;
     for (size_t i = 0; i < search->leaks.count; i++) {
         struct leak *kept = &search->leaks.items[i];
-        if (!are_alike(search->inquiry->model, kept, &found)) continue;
-        struct leak other = found;
+        if (!are_alike(model, kept, &found)) continue;
         bool overlap = found.trend.from < kept->trend.to && kept->trend.from < found.trend.to;
-        if (found.trend.slope > kept->trend.slope && overlap) other = *kept, *kept = found;
-        if (!overlap && found.trend.to > kept->trend.to) *kept = found;
-        bool same_pages =
-            found.cause == LEAK_SHARED_MEMORY && holder_key(search->inquiry->model, other.holders.first.site) !=
-                                                     holder_key(search->inquiry->model, kept->holders.first.site);
-        if (!overlap || same_pages) return;
-        kept->processes += other.processes;
-        kept->bytes += other.bytes;
-        kept->bytes_per_second += other.bytes_per_second;
-        kept->bytes_per_second_error = hypot(kept->bytes_per_second_error, other.bytes_per_second_error);
+        bool same_line = holder_key(model, found.holders.first.site) == holder_key(model, kept->holders.first.site);
+        if (overlap && same_line)
+            join(kept, &found);
+        else if (overlap ? found.bytes > kept->bytes : found.trend.to > kept->trend.to)
+            *kept = found;
         return;
     }
     *LIST_PUSH(&search->leaks) = found;
@@ -171,7 +183,7 @@ static bool follows_larger_worker(const struct model *model, const struct leak *
 static bool is_passing(const struct leak_search *search, const struct leak *leak) {
     const struct model *model = search->inquiry->model;
     struct trend_window run = growth_window(search->inquiry, NULL);
-    double end = fmin(run.to, search->until);
+    double end = search->end;
     if (leak->bytes >= model_fact_number(model, 0, FACT_HOST_LIMIT) / 4 && isnan(search->until)) return false;
     bool ended_early = process_end(model, leak->process) < end - fmax(2, (end - run.from) / 4);
     return ended_early || (isnan(search->until) && follows_larger_worker(model, leak));
@@ -201,8 +213,27 @@ static int by_bytes(const void *left, const void *right) {
     return (a < b) - (a > b);
 }
 
+// An interpreter with a framework loaded can take seconds to exit, all its memory still held. That is no levelling off,
+// so the run is taken to end when a line of the user's script was last seen on any stack.
+static double end_of_script(const struct model *model) {
+    double last = -INFINITY;
+    for (size_t i = 0; i < model->processes.count; i++) {
+        const struct process *process = model->processes.items[i];
+        for (size_t j = 0; j < process->activities.count; j++) {
+            const struct row_activity *activity = process->activities.items[j];
+            if (!activity->is_main || activity->to <= last) continue;
+            const struct frame *where = stack_where(model_stack(model, activity->stack));
+            if (where && where->is_user && where->is_python) last = activity->to;
+        }
+    }
+    bool is_exit = model->duration - last < fmin(LONGEST_EXIT_SECONDS, model->duration / 2);
+    return is_exit && model_fact(model, 0, FACT_FINISHED) ? last : NAN;
+}
+
 void leaks_find(struct leak_search *search) {
     const struct model *model = search->inquiry->model;
+    struct trend_window run = growth_window(search->inquiry, NULL);
+    search->end = fmin(fmin(run.to, search->until), run.fixed_to ? NAN : end_of_script(model));
     struct leak processes;
     bool piles_up = find_process_leak(search, &processes);
     if (piles_up) keep(search, processes);

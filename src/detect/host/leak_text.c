@@ -115,12 +115,24 @@ static void set_fit(const struct inquiry *inquiry, const struct leak *leak, stru
     if (own.shape == TREND_GROWING) growth_set_fit(inquiry->verdict, finding, largest, &own);
 }
 
+// A verdict on several recordings lists the ranks that a finding concerns.
+static void relate_ranks(const struct inquiry *inquiry, const struct leak *leak, struct finding *finding) {
+    int stack = leak->holders.first.site ? leak->holders.first.site->row.stack : 0;
+    for (int i = 0; i < leak->processes - 1 && i < MOST_NAMED; i++) {
+        if (!model_fact(inquiry->model, leak->others[i]->row.id, FACT_RANK)) continue;
+        struct location *other = LIST_PUSH(&finding->related);
+        *other = locate(inquiry, leak->others[i]->row.id, stack, NO_DEVICE);
+        other->label = "the same in";
+    }
+}
+
 void leak_present(const struct inquiry *inquiry, const struct leak *leak, struct finding *finding) {
     struct verdict *verdict = inquiry->verdict;
     const struct trend *trend = &leak->trend;
     finding->location = place_of(inquiry, leak, leak->holders.first);
     finding->fix = CAUSES[leak->cause].fix;
     set_fit(inquiry, leak, finding);
+    relate_ranks(inquiry, leak, finding);
     evidence_number(finding, "bytes_per_second", leak->bytes_per_second);
     evidence_number(finding, "bytes_per_second_error", leak->bytes_per_second_error);
     evidence_number(finding, "grown_bytes", leak->bytes);

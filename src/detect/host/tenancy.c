@@ -38,7 +38,7 @@ static void add_job(const struct inquiry *inquiry, struct tenancy *tenancy) {
         add_row(tenancy->ledger, "process", verdict_text(inquiry->verdict, "%s", row->name), row->pid, tenant.bytes);
         struct holder holder =
             holders_by_size(inquiry->model, tenant.process, HOST_KINDS, tenancy->time, tenancy->time).first;
-        if (holder.amount >= tenant.bytes / 4)
+        if (holder.amount >= tenant.bytes / 4 && tenant.bytes >= tenancy->job / 20)
             tenancy->ledger->rows.items[i].where = locate(inquiry, row->id, holder.site->row.stack, NO_DEVICE).where;
     }
     if (rest > 0)
