@@ -10,7 +10,7 @@
 #include "store/names.h"
 #include "store/names_nvml.h"
 
-static const double MIN_SECONDS = 2, ALARM_BYTES = 32 * MIB, NOTE_BYTES = 1 * MIB;
+static const double MIN_SECONDS = 2, ALARM_BYTES = 32 * MIB, NOTE_BYTES = 1 * MIB, PLAN_CACHE_BYTES = 1 * GIB;
 // Less than ALARM_BYTES is an alarm too, once it has gone on this long.
 static const double STEADY_SECONDS = 600;
 // Growth that would take longer than this to fill the device, and ten times as long as it has lasted, harms nobody.
@@ -71,6 +71,7 @@ static enum weight weigh(const struct leak *leak) {
         if (!large && !numerous) return NEGLIGIBLE;
     }
     if (leak_seconds_to_full(leak) > fmax(HORIZON_SECONDS, 10 * seconds)) large = false;
+    if (leak_is_plan_cache(leak) && bytes < PLAN_CACHE_BYTES) large = numerous = false;
     if (large || numerous) return seconds >= MIN_SECONDS ? SERIOUS : TOO_BRIEF;
     return bytes >= NOTE_BYTES && seconds >= MIN_SECONDS && !is_few(lead) ? SMALL : NEGLIGIBLE;
 }

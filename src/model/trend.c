@@ -189,13 +189,13 @@ static struct trend describe_rest(const struct climb *climb, bool fixed_from) {
                     fit_line(floor->low, first, floor->last));
 }
 
-static struct trend fit_floor(const struct floor *floor, struct trend_window window) {
+static struct trend fit_floor(const struct floor *floor, struct trend_window window, bool may_slow) {
     struct climb climb;
     trace_climb(&climb, floor);
     if (count_steps(climb.stairs, 0, climb.top) < MIN_STEPS) return describe_rest(&climb, window.fixed_from);
     int last = climb.top - 1, first = window.fixed_from ? 0 : end_of_warm_up(&climb, last);
     if (is_steady(&climb, first, last) && !has_stopped(&climb, first, window.fixed_to) &&
-        !is_slowing(climb.ramp, first, last))
+        (may_slow || !is_slowing(climb.ramp, first, last)))
         return describe_growth(&climb, first, last);
     return describe_rest(&climb, window.fixed_from);
 }
@@ -209,7 +209,7 @@ static bool find_late_growth(const struct series *series, const struct floor *wh
         struct floor floor;
         window.from = window.to - seconds;
         floor_find(&floor, series, window);
-        struct trend late = fit_floor(&floor, window);
+        struct trend late = fit_floor(&floor, window, false);
         // Seen this closely, one tooth of a sawtooth is a ramp too, and so is the tail of a cache that is levelling
         // off.
         double before = series_high(series, floor_time(whole, whole->last / 4), late.from);
@@ -224,14 +224,22 @@ static bool find_late_growth(const struct series *series, const struct floor *wh
     return false;
 }
 
-struct trend trend_fit(const struct series *series, struct trend_window window) {
+static struct trend fit(const struct series *series, struct trend_window window, bool may_slow) {
     struct trend trend = {.shape = TREND_TOO_SHORT, .from = window.from, .to = window.to};
     if (!series || !series->points.count) return trend;
     window.from = fmax(window.from, series->points.items[0].time);
     if (!isfinite(window.to - window.from) || window.to - window.from < MIN_SECONDS) return trend;
     struct floor floor;
     floor_find(&floor, series, window);
-    trend = fit_floor(&floor, window);
+    trend = fit_floor(&floor, window, may_slow);
     if (trend.shape != TREND_GROWING && !window.fixed_from) find_late_growth(series, &floor, &trend);
     return trend;
+}
+
+struct trend trend_fit(const struct series *series, struct trend_window window) {
+    return fit(series, window, false);
+}
+
+struct trend trend_fit_slowing_work(const struct series *series, struct trend_window window) {
+    return fit(series, window, true);
 }

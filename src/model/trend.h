@@ -29,6 +29,8 @@ struct trend {
 };
 
 struct trend trend_fit(const struct series *series, struct trend_window window); // the series may be NULL
+// Where the work itself is known to be slowing, growth that slows is not about to stop.
+struct trend trend_fit_slowing_work(const struct series *series, struct trend_window window);
 
 // Adds series up into a new one, for like sites or like processes. Release it with free(sum.points.items).
 struct series series_sum(const struct series *const *parts, size_t count);

@@ -220,6 +220,36 @@ static void tells_concatenation_from_longer_inputs(void **state) {
     assert_null(job_alarm(job));
 }
 
+static double slowing_steps(double time) {
+    return floor(100 * sqrt(time));
+}
+
+static double slowing_bytes(double time) {
+    return MIB * slowing_steps(time);
+}
+
+static void tells_a_graph_that_slows_the_job_from_a_saturating_cache(void **state) {
+    struct gpu_job *job = *state;
+    int site = tensors(job, 5, NULL);
+    add_curve(&job->run, site_series(&job->run, site, METRIC_SITE_BYTES), 0, 10, slowing_bytes);
+    add_curve(&job->run, site_series(&job->run, site, METRIC_SITE_COUNT), 0, 10, slowing_steps);
+    add_curve(&job->run, site_series(&job->run, site, METRIC_SITE_CREATED), 0, 10, slowing_steps);
+    assert_null(job_alarm(job));
+    struct row row = {.kind = ROW_SITE, .site = model_site(job->run.model, tensors(job, 6, NULL))->row};
+    row.site.in_backward = true;
+    add_row(&job->run, row);
+    add_ramp(&job->run, site_series(&job->run, row.site.id, METRIC_SITE_CREATED), 0, 10, 0, 5000);
+    expect_leak(job, "tensor", 5);
+}
+
+static void leaves_recompiling_to_its_own_finding(void **state) {
+    struct gpu_job *job = *state;
+    job_pile_up(job, job_site(job, SITE_MODULE, NULL, 5, NULL), 0, 20, 20, 0);
+    expect_leak(job, "module", 5);
+    add_ramp(&job->run, process_series(&job->run, METRIC_JAX_COMPILATIONS, job->process, NO_DEVICE), 0, 20, 0, 10);
+    assert_null(job_alarm(job));
+}
+
 static void intended_growth_hides_no_other(void **state) {
     struct gpu_job *job = *state;
     add_fact(&job->run, 0, FACT_SUPPRESS, "gpu-leak:job.py:5");
@@ -269,6 +299,8 @@ int main(void) {
         TEST(spares_a_buffer_that_changes_hands),
         TEST(one_release_hides_no_leak),
         TEST(tells_concatenation_from_longer_inputs),
+        TEST(tells_a_graph_that_slows_the_job_from_a_saturating_cache),
+        TEST(leaves_recompiling_to_its_own_finding),
         TEST(intended_growth_hides_no_other),
         TEST(notes_a_stray_context),
     };

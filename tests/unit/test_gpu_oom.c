@@ -119,6 +119,13 @@ static void slivers_are_not_fragmentation(void **state) {
     assert_true(finding_number(expect_oom(job, "working-set", REQUEST_LINE), "over_bytes") == 0.125 * GIB);
 }
 
+static void a_closed_pool_may_or_may_not_be_idle(void **state) {
+    struct gpu_job *job = *state;
+    happen(job, refusal(job, "pytorch", 30, 9), "cupy", 70, 0);
+    die(job);
+    assert_true(text_has(expect_oom(job, "unknown", REQUEST_LINE)->fix, "free_all_blocks"));
+}
+
 static void a_negative_size_is_recognised(void **state) {
     struct gpu_job *job = *state;
     struct row_event event = refusal(job, NULL, 0, 79);
@@ -295,6 +302,7 @@ int main(void) {
         TEST(another_workers_pool_starves_this_one),
         TEST(fragmentation_advises_only_a_setting_that_is_off),
         TEST(slivers_are_not_fragmentation),
+        TEST(a_closed_pool_may_or_may_not_be_idle),
         TEST(a_negative_size_is_recognised),
         TEST(a_neighbour_is_named_and_a_stale_figure_gives_way),
         TEST(a_neighbour_out_of_sight_is_inferred),

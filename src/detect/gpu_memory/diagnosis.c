@@ -116,6 +116,21 @@ static double find_starver(struct diagnosis *diagnosis, const struct failure *fa
     return all;
 }
 
+// Another framework's pool that holds most of the memory, and may or may not be using it.
+static bool find_closed_pool(struct diagnosis *diagnosis, const struct failure *failure, double reach) {
+    struct gpu_user user = failure->user;
+    // PyTorch has no pool of its own when its inside cannot be seen.
+    for (size_t i = POOL_PYTORCH + 1; i < POOL_COUNT; i++) {
+        if (diagnosis->books.pools[i].reserved < fmax(diagnosis->shortfall, reach / 2) || failure->pool == &POOLS[i] ||
+            pool_is_open(user.model, user.process, &POOLS[i], user.device) ||
+            stack_is_in_package(user.model, failure->event->stack, POOLS[i].name))
+            continue;
+        diagnosis->starver = &POOLS[i];
+        return true;
+    }
+    return false;
+}
+
 static bool others_hold_it(const struct diagnosis *diagnosis) {
     const struct books *books = &diagnosis->books;
     double held = books->neighbours + books->siblings + books->unattributed;
@@ -142,6 +157,7 @@ static enum oom_cause find_cause(struct diagnosis *diagnosis, const struct inqui
     if (other_idle >= idle_floor && other_idle >= own_idle) return OOM_CACHE_STARVED;
     if (own_idle >= fmax(idle_floor, diagnosis->requested)) return OOM_FRAGMENTATION;
     if (crowded) return OOM_OTHER_PROCESS;
+    if (!diagnosis->is_capped && find_closed_pool(diagnosis, failure, reach)) return OOM_CLOSED_POOL;
     double needed = diagnosis->requested > 0 ? diagnosis->requested + DRIVER_MARGIN : UNSIZED_REQUEST;
     return failure->pool || books->free < needed ? OOM_WORKING_SET : OOM_UNKNOWN;
 }

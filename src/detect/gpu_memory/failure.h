@@ -21,6 +21,7 @@ enum oom_cause {
     OOM_CACHE_STARVED,
     OOM_FRAGMENTATION,
     OOM_OTHER_PROCESS,
+    OOM_CLOSED_POOL,
     OOM_WORKING_SET,
     OOM_UNKNOWN,
 };
@@ -31,7 +32,7 @@ struct diagnosis {
     double requested;           // 0 if the call names no size
     double shortfall;           // what the request needed beyond what was free to it
     bool is_capped;             // the pool's own limit refused it
-    const struct pool *starver; // for OOM_CACHE_STARVED
+    const struct pool *starver; // for OOM_CACHE_STARVED and OOM_CLOSED_POOL
     struct leak leak;           // for OOM_LEAK; release it with free(leak.piles.items)
 };
 

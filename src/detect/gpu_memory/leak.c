@@ -54,6 +54,12 @@ double leak_seconds_to_full(const struct leak *leak) {
     return seconds_to_full(room_left(leak), leak_bytes_per_second(leak));
 }
 
+bool leak_is_plan_cache(const struct leak *leak) {
+    const struct site *site = leak->piles.items[0].site;
+    return site && text_starts(site->row.library, "libcufft") &&
+           stack_has_module(leak->user.model, site->row.stack, "libtorch");
+}
+
 static const char *pile_name(struct verdict *verdict, const struct pile *pile) {
     if (pile->pool) return verdict_text(verdict, "blocks of %s's pool", pile->pool->title);
     if (!pile->site) return "GPU memory that no allocation accounts for";
@@ -73,6 +79,7 @@ static const char *summary_of(struct verdict *verdict, const struct leak *leak) 
     const struct handle *handle = handle_of(pile);
     if (pile->pool) return verdict_text(verdict, "%s's memory pool keeps growing", pile->pool->title);
     if (!pile->site) return "the process's GPU memory keeps growing, with no allocation behind it";
+    if (leak_is_plan_cache(leak)) return "PyTorch's cache of cuFFT plans grows with each new shape";
     if (handle) return verdict_text(verdict, "%s are created again and again and never destroyed", handle->plural);
     if (pile->is_resized) return "a buffer on the GPU is replaced by a larger one, step after step";
     if (text_is(pile_cause(pile), "tensor"))
@@ -94,6 +101,8 @@ static const char *fix_of(struct verdict *verdict, const struct leak *leak) {
     if (!pile->site)
         return "look for what each step makes through an interface that gpuwhy does not see, such as Vulkan, OpenCL or "
                "a video codec, and release it";
+    if (leak_is_plan_cache(leak))
+        return "lower `torch.backends.cuda.cufft_plan_cache.max_size`, or pad inputs to a few shapes";
     if (handle) return verdict_text(verdict, "create one and reuse it, or release each with %s", handle->release);
     if (pile->is_resized) return "keep only the part that is still needed, or collect the pieces on the CPU";
     if (pile->site->row.kind == SITE_JAX_BUFFER)
@@ -198,7 +207,8 @@ static void set_fit(struct verdict *verdict, const struct leak *leak, struct fin
     if (pile->site && pile->is_measured && nvml_sees(leak->user))
         series = user_series(leak->user, METRIC_GPU_PROCESS_BYTES);
     // The pile may be the sum of several series, and the line has to lie on the one that is shown.
-    struct trend shown = trend_fit(series, (struct trend_window){trend.from, trend.to, true, true});
+    struct trend shown = trend_fit(
+        series, (struct trend_window){.from = trend.from, .to = trend.to, .fixed_from = true, .fixed_to = true});
     if (shown.shape != TREND_TOO_SHORT) {
         trend.slope = shown.slope;
         trend.start_value = shown.start_value - shown.slope * (shown.from - trend.from);

@@ -9,6 +9,7 @@ struct leak {
 
 double leak_bytes_per_second(const struct leak *leak);
 double leak_seconds_to_full(const struct leak *leak);
+bool leak_is_plan_cache(const struct leak *leak); // PyTorch keeps thousands of cuFFT plans, one for each shape
 
 // Fills in the finding's place, summary, evidence and fix.
 void leak_describe(const struct inquiry *inquiry, const struct leak *leak, struct finding *finding);

@@ -103,6 +103,15 @@ static void tell_cache_starved(const struct story *story) {
                          idle.text);
 }
 
+static void tell_closed_pool(const struct story *story) {
+    const struct pool *pool = story->diagnosis->starver;
+    story->finding->summary =
+        verdict_text(story->verdict, "%s failed while %s's pool held %s, of which an unknown part is idle",
+                     story->request, pool->title, bytes_text(story->books->pools[pool - POOLS].reserved).text);
+    story->finding->fix =
+        verdict_text(story->verdict, "if %s shows that much of it is idle, %s", pool->inspect, pool->release);
+}
+
 static void tell_fragmentation(const struct story *story) {
     const struct pool *pool = story->failure->pool;
     story->finding->summary =
@@ -240,6 +249,7 @@ static const struct {
     [OOM_CACHE_STARVED] = {"cache-starved", tell_cache_starved},
     [OOM_FRAGMENTATION] = {"fragmentation", tell_fragmentation},
     [OOM_OTHER_PROCESS] = {"other-process", tell_other_process},
+    [OOM_CLOSED_POOL] = {"unknown", tell_closed_pool},
     [OOM_WORKING_SET] = {"working-set", tell_working_set},
     [OOM_UNKNOWN] = {"unknown", tell_unknown},
 };

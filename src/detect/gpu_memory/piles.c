@@ -74,13 +74,15 @@ static struct series sum_members(const struct member *members, size_t count, boo
     return sum;
 }
 
-static void fit_members(pile_list *piles, const struct member *members, size_t count, struct trend_window window) {
+static void fit_members(pile_list *piles, const struct member *members, size_t count, struct trend_window window,
+                        bool is_slowing) {
     size_t samples = 0;
     for (size_t i = 0; i < count; i++)
         samples += sample_count(members[i].site->bytes) + sample_count(members[i].site->count);
     if (samples < MIN_SAMPLES) return;
     struct series bytes = sum_members(members, count, true), objects = sum_members(members, count, false);
-    struct trend of_bytes = trend_fit(&bytes, window), of_objects = trend_fit(&objects, window);
+    struct trend (*fit)(const struct series *, struct trend_window) = is_slowing ? trend_fit_slowing_work : trend_fit;
+    struct trend of_bytes = fit(&bytes, window), of_objects = fit(&objects, window);
     enum gpu_role role = gpu_kind_of(members[0].site)->role;
     bool by_bytes = of_bytes.shape == TREND_GROWING, by_count = of_objects.shape == TREND_GROWING;
     if (by_bytes || (by_count && (role == ROLE_OBJECT || role == ROLE_GRAPHICS))) {
@@ -126,12 +128,32 @@ void piles_sort(pile_list *piles) {
     if (piles->count) qsort(piles->items, piles->count, sizeof *piles->items, compare_piles);
 }
 
+// The tensors that the backward pass makes for each that the rest of the step does.
+static double backward_length(struct gpu_user user, double from, double to) {
+    double made[2] = {0, 0};
+    for (size_t i = 0; i < user.process->sites.count; i++) {
+        const struct site *site = user.process->sites.items[i];
+        if (site->row.kind == SITE_TENSOR)
+            made[site->row.in_backward] += or_zero(series_increase(site->created, from, to));
+    }
+    return made[0] > 0 && made[1] > 0 ? made[1] / made[0] : NAN;
+}
+
+// A graph that is never cut makes each step slower than the last, and its growth slows with them.
+static bool graph_keeps_lengthening(struct gpu_user user, struct trend_window window) {
+    double eighth = (window.to - window.from) / 8;
+    double early = backward_length(user, window.from, window.to - 3 * eighth);
+    double middle = backward_length(user, window.to - 3 * eighth, window.to - eighth);
+    return middle > 1.2 * early && backward_length(user, window.to - eighth, window.to) > 1.05 * middle;
+}
+
 pile_list piles_find(struct gpu_user user, struct trend_window window) {
     pile_list piles = {0};
+    bool is_slowing = graph_keeps_lengthening(user, window);
     member_list members = list_members(user);
     for (size_t first = 0, end = 0; first < members.count; first = end) {
         while (end < members.count && members.items[end].key == members.items[first].key) end++;
-        fit_members(&piles, members.items + first, end - first, window);
+        fit_members(&piles, members.items + first, end - first, window, is_slowing);
     }
     free(members.items);
     add_unseen_jax_buffers(&piles, user, window);

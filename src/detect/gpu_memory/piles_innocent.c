@@ -3,6 +3,7 @@
 
 #include "detect/gpu_memory/piles.h"
 #include "store/names.h"
+#include "store/names_jax.h"
 
 // Growth must go with this share of the process's time or launches, unless it has lasted for LONG_SECONDS.
 static const double MIN_SHARE_OF_WORK = 0.25, LONG_SECONDS = 600;
@@ -77,8 +78,17 @@ static bool follows_working_set(const struct pile *pile, struct gpu_user user) {
     return grown > 3 * pile->trend.growth;
 }
 
+// Each new program brings its code. In a short run the time that this wastes is the fault, not the memory.
+static bool comes_of_compiling(const struct pile *pile, struct gpu_user user) {
+    const struct series *compilations =
+        model_series(user.model, METRIC_JAX_COMPILATIONS, user.process->row.id, NO_DEVICE);
+    return !pile->pool && !(pile->site && pile->site->row.pool) && pile_seconds(pile) < LONG_SECONDS &&
+           series_increase(compilations, pile->trend.from, pile->trend.to) >= MIN_TURNS;
+}
+
 bool pile_is_explained(const struct pile *pile, struct gpu_user user, struct trend_window window) {
     if (came_before_the_work(pile, user, window) || is_closing_phase(pile, user, window)) return true;
+    if (comes_of_compiling(pile, user)) return true;
     if (!pile->site) return false;
     if (is_model_loading(pile, user) || is_one_pass(pile, user) || changes_hands(pile, user)) return true;
     // A package's buffer that it keeps enlarging, such as a key-value cache, lasts only as long as its task.

@@ -8,14 +8,14 @@
 #include "store/names_nvml.h"
 
 static const struct gpu_kind KINDS[SITE_KIND_COUNT] = {
-    [SITE_ALLOCATION] = {ROLE_MEMORY, "allocation", "device allocations", "`cudaFree`", 300, 0},
-    [SITE_MANAGED] = {ROLE_MEMORY, "allocation", "managed allocations", "`cudaFree`", 300, 0},
-    [SITE_ARRAY] = {ROLE_MEMORY, "allocation", "CUDA arrays", "`cudaFreeArray`", 300, 0},
-    [SITE_STREAM_ORDERED] = {ROLE_MEMORY, "allocation", "stream-ordered allocations", "`cudaFreeAsync`", 300, 0},
-    [SITE_VIRTUAL] = {ROLE_MEMORY, "allocation", "virtual-memory allocations", "`cuMemUnmap` and `cuMemRelease`", 300,
+    [SITE_ALLOCATION] = {ROLE_MEMORY, "allocation", "device allocations", "`cudaFree`", 200, 0},
+    [SITE_MANAGED] = {ROLE_MEMORY, "allocation", "managed allocations", "`cudaFree`", 200, 0},
+    [SITE_ARRAY] = {ROLE_MEMORY, "allocation", "CUDA arrays", "`cudaFreeArray`", 200, 0},
+    [SITE_STREAM_ORDERED] = {ROLE_MEMORY, "allocation", "stream-ordered allocations", "`cudaFreeAsync`", 200, 0},
+    [SITE_VIRTUAL] = {ROLE_MEMORY, "allocation", "virtual-memory allocations", "`cuMemUnmap` and `cuMemRelease`", 200,
                       0},
     [SITE_STREAM] = {ROLE_OBJECT, "stream", "CUDA streams", "`cudaStreamDestroy`", 65, 512 * KIB},
-    [SITE_EVENT] = {ROLE_OBJECT, "event", "CUDA events", "`cudaEventDestroy`", 300, 0},
+    [SITE_EVENT] = {ROLE_OBJECT, "event", "CUDA events", "`cudaEventDestroy`", 200, 0},
     [SITE_GRAPH] = {ROLE_OBJECT, "graph", "CUDA graphs", "`cudaGraphExecDestroy` and `cudaGraphDestroy`", 100,
                     64 * KIB},
     [SITE_MODULE] = {ROLE_OBJECT, "module", "CUDA modules", "`cuModuleUnload` or `cuLibraryUnload`", 150, 64 * KIB},
@@ -24,19 +24,23 @@ static const struct gpu_kind KINDS[SITE_KIND_COUNT] = {
     [SITE_JAX_BUFFER] = {ROLE_IN_POOL, "tensor", "JAX arrays", NULL, 0, 0},
     [SITE_GL_CONTEXT] = {ROLE_GRAPHICS, "graphics", "OpenGL contexts", "`eglDestroyContext` or `glXDestroyContext`", 20,
                          8 * MIB},
-    [SITE_GL_TEXTURE] = {ROLE_GRAPHICS, "graphics", "OpenGL textures", "`glDeleteTextures`", 200, KIB},
-    [SITE_GL_BUFFER] = {ROLE_GRAPHICS, "graphics", "OpenGL buffers", "`glDeleteBuffers`", 200, KIB},
-    [SITE_GL_RENDERBUFFER] = {ROLE_GRAPHICS, "graphics", "OpenGL renderbuffers", "`glDeleteRenderbuffers`", 200, KIB},
-    [SITE_GL_FRAMEBUFFER] = {ROLE_GRAPHICS, "graphics", "OpenGL framebuffers", "`glDeleteFramebuffers`", 200, 1},
+    [SITE_GL_TEXTURE] = {ROLE_GRAPHICS, "graphics", "OpenGL textures", "`glDeleteTextures`", 100, KIB},
+    [SITE_GL_BUFFER] = {ROLE_GRAPHICS, "graphics", "OpenGL buffers", "`glDeleteBuffers`", 100, KIB},
+    [SITE_GL_RENDERBUFFER] = {ROLE_GRAPHICS, "graphics", "OpenGL renderbuffers", "`glDeleteRenderbuffers`", 100, KIB},
+    [SITE_GL_FRAMEBUFFER] = {ROLE_GRAPHICS, "graphics", "OpenGL framebuffers", "`glDeleteFramebuffers`", 100, 1},
 };
 
 const struct pool POOLS[POOL_COUNT] = {
     [POOL_PYTORCH] = {"pytorch", "PyTorch", METRIC_TORCH_ALLOCATED, METRIC_TORCH_RESERVED,
-                      "`torch.cuda.memory_allocated()`"},
-    [POOL_JAX] = {JAX_POOL, "JAX", METRIC_JAX_IN_USE, METRIC_JAX_RESERVED, "`jax.live_arrays()`"},
-    [POOL_CUPY] = {"cupy", "CuPy", NULL, NULL, "`cupy.get_default_memory_pool().used_bytes()`"},
-    [POOL_TENSORFLOW] = {"tensorflow", "TensorFlow", NULL, NULL, "`tf.config.experimental.get_memory_info()`"},
-    [POOL_ONNXRUNTIME] = {"onnxruntime", "ONNX Runtime", NULL, NULL, "the number of live sessions and OrtValues"},
+                      "`torch.cuda.memory_allocated()`", "call `torch.cuda.empty_cache()` first"},
+    [POOL_JAX] = {JAX_POOL, "JAX", METRIC_JAX_IN_USE, METRIC_JAX_RESERVED, "`jax.live_arrays()`",
+                  "set `XLA_PYTHON_CLIENT_PREALLOCATE=false`"},
+    [POOL_CUPY] = {"cupy", "CuPy", NULL, NULL, "`cupy.get_default_memory_pool().used_bytes()`",
+                   "call `cupy.get_default_memory_pool().free_all_blocks()` first"},
+    [POOL_TENSORFLOW] = {"tensorflow", "TensorFlow", NULL, NULL, "`tf.config.experimental.get_memory_info()`",
+                         "set `TF_FORCE_GPU_ALLOW_GROWTH=true`, or a memory limit for its device"},
+    [POOL_ONNXRUNTIME] = {"onnxruntime", "ONNX Runtime", NULL, NULL, "the number of live sessions and OrtValues",
+                          "set the `gpu_mem_limit` of its CUDA provider"},
 };
 
 const struct gpu_kind *gpu_kind_of(const struct site *site) {
@@ -104,6 +108,15 @@ bool stack_has_module(const struct model *model, int stack, const char *prefix) 
     struct stack frames = model_stack(model, stack);
     for (size_t i = 0; i < frames.count; i++)
         if (text_starts(path_name(frames.frames[i]->module), prefix)) return true;
+    return false;
+}
+
+bool stack_is_in_package(const struct model *model, int stack, const char *name) {
+    struct stack frames = model_stack(model, stack);
+    for (size_t i = 0; i < frames.count; i++) {
+        const struct frame *frame = frames.frames[i];
+        if (!frame->is_user && text_has(frame->is_python ? frame->file : frame->module, name)) return true;
+    }
     return false;
 }
 

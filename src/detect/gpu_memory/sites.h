@@ -27,6 +27,7 @@ struct pool {
     const char *name, *title;
     const char *in_use_metric, *reserved_metric; // NULL if its inside can never be seen
     const char *inspect;                         // how its user can look inside
+    const char *release;                         // how to make it leave memory to others
 };
 
 extern const struct pool POOLS[POOL_COUNT];
@@ -43,6 +44,7 @@ uint64_t line_key(const struct model *model, int stack);
 const char *line_text(struct verdict *verdict, const struct frame *where); // "train.py:41"
 
 bool stack_has_module(const struct model *model, int stack, const char *prefix);
+bool stack_is_in_package(const struct model *model, int stack, const char *name);
 bool stack_is_in_forward_pass(const struct model *model, int stack);
 bool stack_is_loading_model(const struct model *model, int stack);
 // Whether the user's line asked for the memory itself, rather than code that an installed package ran for it.
