@@ -28,11 +28,11 @@ static bool gave_up(const struct inquiry *inquiry, const struct suspect *suspect
 
 // It went to use the GPU through the CUDA runtime, and did not only ask whether there is one.
 static bool insisted(struct stack stack) {
-    static const char *const CALLS[] = {"cudaMalloc",      "cudaMemcpy",       "cudaLaunch",   "__cudaPushCall",
-                                        "__cudaGetKernel", "cudaStreamCreate", "cudaHostAlloc"};
-    for (size_t i = 0; i < stack.count; i++)
-        for (size_t j = 0; j < COUNT_OF(CALLS); j++)
-            if (text_starts(stack.frames[i]->function, CALLS[j])) return true;
+    static const char *const CALLS[] = {"cudaMalloc",     "cudaMemcpy",      "cudaLaunch",
+                                        "__cudaPushCall", "__cudaGetKernel", "cudaStreamCreate",
+                                        "cudaHostAlloc",  "cudaEventCreate", "cudaSetDevice"};
+    for (size_t i = 0; i < COUNT_OF(CALLS); i++)
+        if (is_through_runtime(stack, CALLS[i])) return true;
     return false;
 }
 
@@ -82,8 +82,9 @@ static bool is_meant_for_gpu(const struct inquiry *inquiry, const struct suspect
     bool chose_cpu = visible || names_only_cpu(suspect_variable(inquiry, suspect, "JAX_PLATFORMS"));
     if (chose_cpu && want != FAILED_WITHOUT_GPU) return false;
     const struct row_event *obstacle = suspect_obstacle(suspect);
+    struct stack stack = model_stack(model, obstacle ? obstacle->stack : 0);
     return text_is(suspect->build, BUILD_CUDA) || model_fact(model, suspect->process->row.id, FACT_ARCHITECTURES) ||
-           (obstacle && insisted(model_stack(model, obstacle->stack))) ||
+           is_through_runtime(stack, "cuda") || insisted(stack) ||
            (want == FAILED_WITHOUT_GPU && (suspect->failed_load || suspect->init));
 }
 

@@ -51,6 +51,10 @@ static bool names_gpu_library(const char *text) {
     return has_any(text, PARTS);
 }
 
+static bool is_driver(const char *name) {
+    return strncmp(name, "libcuda.so", strlen("libcuda.so")) == 0;
+}
+
 // Programs set these themselves, just before they load what reads them, where /proc does not show it.
 static void report_variables(const char *path) {
     static const char *const READERS[] = {"/jaxlib/", "libcuda.so", "libEGL", "libGL.", "libOSMesa", NULL};
@@ -72,7 +76,7 @@ static void note_attempt(const char *path) {
     attempt.site = site_here(WIRE_CALL, -1, names_gpu_library(name) ? BOTH_STACKS : PYTHON_STACK);
     attempt.is_pending = true;
     report_variables(path);
-    if (strncmp(name, "libcuda.so", strlen("libcuda.so")) == 0 && !atomic_exchange(&driver_sought, true))
+    if (is_driver(name) && !atomic_exchange(&driver_sought, true))
         report_event(
             &(struct event){.kind = "driver-sought", .name = attempt.name, .site = attempt.site, .device = -1});
 }
@@ -93,6 +97,11 @@ TAIL_JUMP_HOOK(dlopen, choose_dlopen);
 
 void dlopen_notice_lookup(void) {
     find_functions();
+    // The CUDA runtime never calls dlerror. That it goes on to look a function up shows that the driver did load.
+    if (attempt.is_pending && is_driver(attempt.name) && hook_enter()) {
+        report_fact("env.driver_loaded", "1");
+        hook_leave();
+    }
     attempt.is_pending = false;
 }
 

@@ -49,6 +49,7 @@
 #define FACT_ARCHITECTURES "env.architectures"
 #define FACT_KERNELS_FILE "env.kernels_file"
 
+#define FACT_DRIVER_LOADED "env.driver_loaded"      // "1" if it used the CUDA driver that it sought
 #define METRIC_CPU_TENSOR_BYTES "pytorch.cpu_bytes" // all that PyTorch has allocated for CPU tensors so far
 
 // The process first asked the loader for the CUDA driver, whether or not there is one. With its stack.

@@ -60,6 +60,15 @@ static bool is_version_result(int result) {
            result == RESULT_UNSUPPORTED_PTX || result == RESULT_DRIVER_MISMATCH || result == RESULT_COMPAT_UNSUPPORTED;
 }
 
+// The CUDA runtime stops before cuInit if the driver does not load, or is of an older major version than itself.
+static bool runtime_stopped_early(const struct question *question) {
+    const struct suspect *suspect = question->suspect;
+    if (!suspect->sought || suspect_obstacle(suspect) != suspect->sought) return false;
+    struct stack stack = model_stack(question->model, suspect->sought->stack);
+    return (is_through_runtime(stack, "cuda") || is_through_runtime(stack, "__cuda")) &&
+           !is_through_runtime(stack, "cudaDriverGetVersion") && !is_through_runtime(stack, "cudaRuntimeGetVersion");
+}
+
 static bool no_driver(const struct question *question) {
     const struct suspect *suspect = question->suspect;
     const struct row_event *obstacle = suspect_obstacle(suspect);
@@ -68,8 +77,10 @@ static bool no_driver(const struct question *question) {
         return conclude(question, obstacle, "the libcuda that was loaded is the toolkit's stub, not the driver",
                         "take the toolkit's stubs folder out of LD_LIBRARY_PATH and of the program's run path");
     if (question->init_result == 0 || is_version_result(question->init_result)) return false;
-    if (text_is(state, "ok") && suspect->failed_load && text_has(suspect->failed_load->text, "libcuda.so"))
-        return conclude(question, suspect->failed_load, "the driver's CUDA library, libcuda.so.1, could not be loaded",
+    bool lacks_libcuda = (suspect->failed_load && text_has(suspect->failed_load->text, "libcuda.so")) ||
+                         (runtime_stopped_early(question) && !fact(question, FACT_DRIVER_LOADED));
+    if (text_is(state, "ok") && lacks_libcuda)
+        return conclude(question, obstacle, "the driver's CUDA library, libcuda.so.1, could not be loaded",
                         container ? "start the container with NVIDIA_DRIVER_CAPABILITIES=compute,utility"
                                   : "install the driver's compute libraries, or add their folder to LD_LIBRARY_PATH");
     if (!state || text_is(state, "ok") || text_has(state, "not answered")) return false;
@@ -119,7 +130,7 @@ static bool driver_too_old(const struct question *question) {
         offered && wanted / 100 > offered / 100 && !suspect->holds_gpu_objects && !has_other_libcuda(question);
     bool was_refused = is_version_result(question->init_result) ||
                        (suspect->failed_code && is_version_result((int)suspect->failed_code->code));
-    if (!is_behind && !was_refused) return false;
+    if (!is_behind && !was_refused && (needed || !runtime_stopped_early(question))) return false;
     if (needed) evidence_text(question->inquiry->verdict, question->finding, "cuda_needed", needed);
     const char *summary =
         is_behind

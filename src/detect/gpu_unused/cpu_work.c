@@ -9,17 +9,14 @@
 #include "store/names_env.h"
 #include "store/names_threads.h"
 
-static const double BUSY_CORES = 0.1, LEAST_TENSOR_BYTES_PER_SECOND = 4 * MIB;
+static const double BUSY_CORES = 0.1, LEAST_SHARE_WAITED = 0.05, LEAST_TENSOR_BYTES_PER_SECOND = 4 * MIB;
 enum { LEAST_TENSOR_STEPS = 4 };
 
 static const struct {
-    const char *framework, *folder, *threads;
+    const char *framework, *folder;
 } SIGNS[] = {
-    {"pytorch", "/torch/", "pt_autograd"},
-    {"jax", "/jax/", "tf_XLA"},
-    {"jax", "/jaxlib/", NULL},
-    {"tensorflow", "/tensorflow/", "tf_Compute"},
-    {"onnxruntime", "/onnxruntime/", NULL},
+    {"pytorch", "/torch/"},           {"jax", "/jax/"}, {"jax", "/jaxlib/"}, {"tensorflow", "/tensorflow/"},
+    {"onnxruntime", "/onnxruntime/"},
 };
 
 static bool is_import(struct stack stack) {
@@ -49,10 +46,10 @@ static bool is_preparation(struct stack stack) {
 }
 
 // Only frames inside the user's innermost call count: a framework's launcher may be the caller of anything.
-static bool is_in_framework(const struct row_activity *activity, struct stack stack, const char *framework) {
+static bool is_in_framework(struct stack stack, const char *framework) {
     for (size_t i = 0; i < COUNT_OF(SIGNS); i++) {
         if (!text_is(SIGNS[i].framework, framework)) continue;
-        if (SIGNS[i].threads && text_starts(activity->thread_name, SIGNS[i].threads)) return true;
+
         for (size_t j = 0; j < stack.count && !stack.frames[j]->is_user; j++)
             if (text_has(stack.frames[j]->file, SIGNS[i].folder)) return true;
     }
@@ -77,6 +74,45 @@ static double tensor_making_seconds(const struct model *model, int process) {
     return steps >= LEAST_TENSOR_STEPS ? seconds : 0;
 }
 
+static uint64_t place_of(struct stack stack) {
+    const struct frame *where = stack_where(stack);
+    return hash_number(hash_text(hash_text(0, where->file), where->function), (uint64_t)where->line);
+}
+
+// JAX and TensorFlow compute on threads of their own, which are not sampled. A compiled function shows as a line that
+// waits on a lock, in no Python library, while the process burns CPU.
+static bool waits_for_pool(const struct model *model, const struct row_activity *activity, const char *framework) {
+    struct stack stack = model_stack(model, activity->stack);
+    if (!stack.count || !activity->is_main || !text_is(activity->object, OBJECT_LOCK) || is_import(stack)) return false;
+    const struct series *cpu = model_series(model, METRIC_CPU_SECONDS, activity->process, NO_DEVICE);
+    return (stack.frames[0]->is_user || is_in_framework(stack, framework)) &&
+           busy_seconds(cpu, activity->from, activity->to) > 0;
+}
+
+// All the time at such lines, less what other Python threads ran: the lock may have been the interpreter's.
+static double pool_seconds(const struct model *model, const struct process *process, const char *framework) {
+    struct map places = {0};
+    double seconds = 0;
+    for (size_t i = 0; i < process->activities.count; i++) {
+        const struct row_activity *activity = process->activities.items[i];
+        if (!waits_for_pool(model, activity, framework)) continue;
+        map_set(&places, place_of(model_stack(model, activity->stack)), 1);
+        seconds += activity->seconds;
+    }
+    double waited = seconds;
+    for (size_t i = 0; i < process->activities.count; i++) {
+        const struct row_activity *activity = process->activities.items[i];
+        struct stack stack = model_stack(model, activity->stack);
+        if (!stack.count || !text_is(activity->state, STATE_RUNNING) || is_import(stack)) continue;
+        if (!activity->is_main)
+            seconds -= activity->seconds, waited -= activity->seconds;
+        else if (map_get(&places, place_of(stack)))
+            seconds += activity->seconds;
+    }
+    map_free(&places);
+    return waited >= LEAST_SHARE_WAITED * seconds ? seconds : 0;
+}
+
 static double framework_seconds(const struct model *model, const struct process *process, const char *framework) {
     double inside = 0, preparing = 0;
     for (size_t i = 0; i < process->activities.count; i++) {
@@ -85,16 +121,11 @@ static double framework_seconds(const struct model *model, const struct process 
         if (!text_is(activity->state, STATE_RUNNING) || is_import(stack)) continue;
         if (is_preparation(stack))
             preparing += activity->seconds;
-        else if (is_in_framework(activity, stack, framework))
+        else if (is_in_framework(stack, framework))
             inside += activity->seconds;
     }
-    if (!text_is(framework, "pytorch")) return inside;
+    if (!text_is(framework, "pytorch")) return fmax(inside, pool_seconds(model, process, framework));
     return fmax(inside, tensor_making_seconds(model, process->row.id) - preparing);
-}
-
-static uint64_t place_of(struct stack stack) {
-    const struct frame *where = stack_where(stack);
-    return hash_number(hash_text(hash_text(0, where->file), where->function), (uint64_t)where->line);
 }
 
 // The line that was running most. While a pool of threads computes, the line that waits for it is the one to name.
@@ -107,8 +138,9 @@ static int busiest_stack(const struct model *model, const struct process *proces
         const struct row_activity *activity = process->activities.items[i];
         struct stack stack = model_stack(model, activity->stack);
         if (!stack.count || is_import(stack)) continue;
-        bool waits_for_pool = has_pool && activity->is_main && text_is(activity->object, OBJECT_LOCK);
-        if (!text_is(activity->state, STATE_RUNNING) && !waits_for_pool) continue;
+
+        if (!text_is(activity->state, STATE_RUNNING) && !(has_pool && waits_for_pool(model, activity, framework->key)))
+            continue;
         double weight = stack_where(stack)->is_user ? 1000 : 10;
         uint64_t key = place_of(stack),
                  total = map_get(&milliseconds, key) + (uint64_t)fmin(fmax(activity->seconds, 0) * weight, 1e12);

@@ -130,6 +130,12 @@ const char *suspect_variable(const struct inquiry *inquiry, const struct suspect
     return NULL;
 }
 
+bool is_through_runtime(struct stack stack, const char *prefix) {
+    for (size_t i = 0; i < stack.count && !stack.frames[i]->is_user; i++)
+        if (!stack.frames[i]->is_python && text_starts(stack.frames[i]->function, prefix)) return true;
+    return false;
+}
+
 bool is_asked_by_user(struct stack stack) {
     static const char *const GO_BETWEENS[] = {"libcuda", "libgpuwhy", "libc.so", "libc-",   "libpthread",
                                               "libdl",   "python",    "libffi",  "_ctypes", "ld-linux"};

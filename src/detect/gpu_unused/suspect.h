@@ -51,6 +51,9 @@ const char *suspect_variable(const struct inquiry *inquiry, const struct suspect
 // The call came from the program, not from a library that looks for a GPU on its own account, as MPI does.
 bool is_asked_by_user(struct stack stack);
 
+// The call came through the CUDA runtime's function of this name, or of any name that starts so.
+bool is_through_runtime(struct stack stack, const char *prefix);
+
 // Each adds a finding with its cause, words, evidence and fix. The first walks the causes in order.
 struct finding *explain_unused(const struct inquiry *inquiry, const struct suspect *suspect, enum severity severity);
 struct finding *explain_software_rendering(const struct inquiry *inquiry, const struct suspect *suspect,
