@@ -61,8 +61,8 @@ class Bench:
         return writing
 
     def month(self):
-        title = "30 days of 64 processes with 40 busy sites each, a tick every 15 min"
-        self.measure(title, seconds=30 * DAY, ticks=30 * 96, processes=64, sites=40, busy_sites=40)
+        title = "30 days of 64 processes with 40 busy sites each, a tick every 2 hours"
+        self.measure(title, seconds=30 * DAY, ticks=30 * 12, processes=64, sites=40, busy_sites=40)
 
     def rate(self):
         title = "10 min of 64 processes with 25 changing series each, 2 ticks a second"

@@ -7,13 +7,15 @@
 
 enum {
     MOST_RECENT = 100000,   // rows in new_sample
-    ROWS_PER_SECOND = 2000, // a busier job's samples are merged before they are written, which bounds the CPU used
+    ROWS_PER_SECOND = 1500, // a busier job's samples are merged before they are written, which bounds the CPU used
 };
 
 struct stored_series {
     int id;
     bool of_site;
     size_t old_count;
+    bool has_last;
+    struct point last; // the latest that was written
 };
 
 void samples_add_series(struct samples *samples, const struct row_series *series) {
@@ -107,23 +109,36 @@ static size_t rows_for_each(const struct tracks *tracks) {
         const point_list *points = &tracks->list.items[i].points;
         seconds = fmax(seconds, points->items[points->count - 1].time - points->items[0].time);
     }
-    return (size_t)fmax(2, seconds * ROWS_PER_SECOND / (double)tracks->list.count);
+    return (size_t)fmax(1, seconds * ROWS_PER_SECOND / (double)tracks->list.count);
 }
 
-void samples_append(struct samples *samples, struct database *database, struct tracks *tracks) {
-    if (!tracks->list.count) return;
-    sqlite3_stmt *append = database_statement(database, "INSERT INTO new_sample VALUES (?, ?, ?, ?, ?)");
-    size_t limit = rows_for_each(tracks);
+static void append(struct samples *samples, struct database *database, struct stored_series *series,
+                   const point_list *points, size_t limit) {
+    // Thinning starts from the last point written, as that value held until the first of these.
+    point_list *rows = &samples->scratch;
+    rows->count = 0;
+    if (series->has_last) points_add(rows, series->last);
+    size_t first = series->has_last && points->items[0].time > series->last.time;
+    for (size_t i = 0; i < points->count; i++) points_add(rows, points->items[i]);
+    points_thin(rows, limit + 1);
+    series->last = rows->items[rows->count - 1];
+    series->has_last = true;
+
+    sqlite3_stmt *statement = database_statement(database, "INSERT INTO new_sample VALUES (?, ?, ?, ?, ?)");
+    point_list *copy = tracks_points(&samples->recent, series->id);
+    for (size_t i = first; i < rows->count; i++) {
+        insert(database, statement, series->id, &rows->items[i]);
+        points_add(copy, rows->items[i]);
+    }
+    samples->recent_count += rows->count - first;
+}
+
+void samples_append(struct samples *samples, struct database *database, const struct tracks *tracks) {
+    size_t limit = tracks->list.count ? rows_for_each(tracks) : 0;
     for (size_t i = 0; i < tracks->list.count; i++) {
-        struct track *track = &tracks->list.items[i];
-        if (!map_get(&samples->series, (uint64_t)track->series)) continue;
-        points_thin(&track->points, limit);
-        point_list *copy = tracks_points(&samples->recent, track->series);
-        for (size_t j = 0; j < track->points.count; j++) {
-            insert(database, append, track->series, &track->points.items[j]);
-            points_add(copy, track->points.items[j]);
-        }
-        samples->recent_count += track->points.count;
+        const struct track *track = &tracks->list.items[i];
+        struct stored_series *series = map_get_pointer(&samples->series, (uint64_t)track->series);
+        if (series) append(samples, database, series, &track->points, limit);
         if (samples->recent_count >= MOST_RECENT) settle_all(samples, database);
     }
 }
@@ -146,4 +161,5 @@ void samples_free(struct samples *samples) {
     for (size_t i = 0; i < samples->series.capacity; i++) free(map_pointer_at(&samples->series, i));
     map_free(&samples->series);
     tracks_free(&samples->recent);
+    free(samples->scratch.items);
 }

@@ -10,10 +10,11 @@ struct samples {
     struct tracks recent; // a copy of new_sample
     size_t recent_count;
     struct allowance allowance; // of old_sample
+    point_list scratch;
 };
 
 void samples_add_series(struct samples *samples, const struct row_series *series);
-void samples_append(struct samples *samples, struct database *database, struct tracks *tracks);
+void samples_append(struct samples *samples, struct database *database, const struct tracks *tracks);
 // Finding its rows in new_sample would take a scan, so those stay until that table is next emptied.
 void samples_forget_process(struct samples *samples, struct database *database, int process);
 void samples_free(struct samples *samples);

@@ -1,6 +1,6 @@
 #include "store/thinning.h"
 
-enum { LEVELS = 64, RECENT_SHARE = 4, FULL_DETAIL = 2 * MOST_SERIES_POINTS };
+enum { LEVELS = 64, RECENT_SHARE = 8, FULL_DETAIL = 2 * MOST_SERIES_POINTS };
 
 bool point_of(const struct row_sample *sample, struct point *point) {
     if (!is_time(sample->time) || !is_amount(sample->value)) return false;

@@ -24,7 +24,7 @@ struct allowance {
     size_t limit;  // 0 until the budget is first spent
 };
 
-enum { POINT_BUDGET = 500000, MOST_SERIES_POINTS = 1024, FEWEST_SERIES_POINTS = 12 };
+enum { POINT_BUDGET = 400000, MOST_SERIES_POINTS = 1024, FEWEST_SERIES_POINTS = 12 };
 
 size_t allowance_limit(const struct allowance *allowance, bool of_site);
 // True if the budget is spent and the limit was lowered: the owner then thins every series, and asks again.

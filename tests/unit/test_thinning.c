@@ -62,7 +62,7 @@ static void old_points_are_spread_evenly_and_the_latest_are_whole(void **state) 
     assert_in_range(points->count, MOST_SERIES_POINTS * 3 / 4, MOST_SERIES_POINTS);
     for (size_t i = 1; i < points->count; i++) {
         double gap = points->items[i].time - points->items[i - 1].time;
-        assert_true(gap < (i > points->count - 200 ? 0.11 : 70));
+        assert_true(gap < (i > points->count - 100 ? 0.11 : 70));
     }
     model_free(run.model);
 }

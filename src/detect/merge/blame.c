@@ -94,14 +94,14 @@ static void blame_first_failure(struct merge *merge) {
     free(times);
 }
 
-struct wait {
+struct collective_wait {
     struct group *group; // the line at which most ranks wait
     double to;           // when the first of them stopped waiting
     task_set absent;     // the ranks that wait in no collective
 };
 
-static struct wait find_wait(struct merge *merge) {
-    struct wait wait = {.to = NAN};
+static struct collective_wait find_wait(struct merge *merge) {
+    struct collective_wait wait = {.to = NAN};
     bool *waits = xcalloc(merge->tasks.count, sizeof *waits);
     for (struct group *group = merge->groups.items; group < merge->groups.items + merge->groups.count; group++) {
         if (!is_collective_wait(group)) continue;
@@ -117,7 +117,7 @@ static struct wait find_wait(struct merge *merge) {
 }
 
 // Was an absent rank stuck, or dead, while the others waited?
-static bool explains_wait(const struct group *group, const struct wait *wait) {
+static bool explains_wait(const struct group *group, const struct collective_wait *wait) {
     if (!group->finding || is_collective_wait(group) || group->finding->severity == SEVERITY_NOTE) return false;
     bool is_stall = text_is(group->finding->id, "stalled");
     if (!is_stall && !is_failure(group->finding)) return false;
@@ -130,7 +130,7 @@ static bool explains_wait(const struct group *group, const struct wait *wait) {
 }
 
 // One finding per cause: the wait becomes a further location of what it waits for.
-static void fold_wait(struct merge *merge, const struct wait *wait, struct group *cause) {
+static void fold_wait(struct merge *merge, const struct collective_wait *wait, struct group *cause) {
     struct finding *waiting = wait->group->finding;
     task_set waiters = tasks_of_group(wait->group);
     const char *who = label_tasks(merge, &waiters);
@@ -146,7 +146,7 @@ static void fold_wait(struct merge *merge, const struct wait *wait, struct group
     free(waiters.items);
 }
 
-static void name_absent(struct merge *merge, const struct wait *wait) {
+static void name_absent(struct merge *merge, const struct collective_wait *wait) {
     struct verdict *verdict = merge->verdict;
     struct finding *finding = wait->group->finding;
     size_t first = wait->absent.items[0];
@@ -161,7 +161,7 @@ static void name_absent(struct merge *merge, const struct wait *wait) {
 }
 
 // Every rank is in a collective, but not in the same one.
-static void name_strays(struct merge *merge, const struct wait *wait) {
+static void name_strays(struct merge *merge, const struct collective_wait *wait) {
     for (struct group *group = merge->groups.items; group < merge->groups.items + merge->groups.count; group++) {
         if (!is_collective_wait(group) || group->sightings.count >= wait->group->sightings.count) continue;
         verdict_say(merge->verdict, &group->finding->details,
@@ -172,7 +172,7 @@ static void name_strays(struct merge *merge, const struct wait *wait) {
 }
 
 static void blame_wait(struct merge *merge) {
-    struct wait wait = find_wait(merge);
+    struct collective_wait wait = find_wait(merge);
     if (!wait.group) return;
     struct group *cause = NULL;
     for (size_t i = 0; i < merge->groups.count; i++)
