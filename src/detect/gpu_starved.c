@@ -1,5 +1,122 @@
-#include "detect/detector.h"
+// Finds the processes whose GPU is mostly idle while they keep giving it work.
+#include <math.h>
+
+#include "base/strings.h"
+#include "detect/starvation/starvation.h"
+#include "store/names.h"
+#include "store/names_nvml.h"
+
+static const double WARM_UP_SHARE = 0.25, LEAST_SECONDS = 3, LEAST_LIVE_SECONDS = 60;
+static const double MOSTLY_IDLE = 0.6, IDLE_THROUGHOUT = 0.5;
+enum { MOST_RANKS_JUDGED = 16 };
+
+static double increase(const struct model *model, const struct process *process, const char *metric, struct span span) {
+    return series_increase(model_series(model, metric, process->row.id, NO_DEVICE), span.from, span.to);
+}
+
+static double work_in(const struct model *model, const struct process *process, struct span span) {
+    return fmax(increase(model, process, METRIC_LAUNCHES, span), 0) + fmax(increase(model, process, METRIC_COPIES, span), 0);
+}
+
+static void widen_to_rises(const struct series *counter, struct span *span) {
+    for (size_t i = 0; counter && i < counter->points.count; i++) {
+        const struct point *point = &counter->points.items[i];
+        if (point->value <= (i ? point[-1].value : 0)) continue;
+        span->from = fmin(span->from, point->time);
+        span->to = fmax(span->to, point->time);
+    }
+}
+
+// From its first work for the GPU to its last, less the warm-up. Without hooks, all the time that it was watched.
+static struct span steady_span(const struct inquiry *inquiry, const struct process *process) {
+    struct trend_window window = growth_window(inquiry, process);
+    struct span span = {NAN, NAN};
+    if (!process->row.hooked) return (struct span){window.from, window.to};
+    widen_to_rises(model_series(inquiry->model, METRIC_LAUNCHES, process->row.id, NO_DEVICE), &span);
+    if (isnan(span.from)) return span;
+    widen_to_rises(model_series(inquiry->model, METRIC_COPIES, process->row.id, NO_DEVICE), &span);
+    double from = window.fixed_from ? window.from : span.from + WARM_UP_SHARE * span_length(span);
+    return (struct span){fmax(from, span.from), fmin(span.to, window.to)};
+}
+
+static bool uses_device(const struct model *model, const struct process *process, int device, struct span span) {
+    return series_high(model_series(model, METRIC_GPU_PROCESS_BYTES, process->row.id, device), span.from, span.to) > 0 ||
+           series_high(model_series(model, METRIC_DRIVER_BYTES, process->row.id, device), span.from, span.to) > 0;
+}
+
+// A model that is split over several GPUs keeps one of them busy at a time, so their shares are added.
+static double idle_share(const struct model *model, struct starvation *starvation, struct span span) {
+    double busy = 0;
+    starvation->device = NO_DEVICE;
+    for (size_t i = 0; i < model->devices.count; i++) {
+        int device = model->devices.items[i].index;
+        if (!uses_device(model, starvation->process, device, starvation->steady)) continue;
+        busy += series_mean(model_series(model, METRIC_GPU_UTILIZATION, 0, device), span.from, span.to);
+        if (starvation->device == NO_DEVICE) starvation->device = device;
+    }
+    return starvation->device == NO_DEVICE ? NAN : 1 - busy;
+}
+
+static bool is_starved(const struct inquiry *inquiry, struct starvation *starvation) {
+    const struct model *model = inquiry->model;
+    const struct process *process = starvation->process;
+    struct span steady = starvation->steady = steady_span(inquiry, process);
+    double seconds = span_length(steady);
+    if (!(seconds >= (inquiry->options.live ? LEAST_LIVE_SECONDS : LEAST_SECONDS))) return false;
+    starvation->idle_share = idle_share(model, starvation, steady);
+    if (isnan(starvation->idle_share)) {
+        if (process->row.hooked)
+            verdict_not_checked(inquiry->verdict, "whether the GPU was kept busy", "NVML gave no utilisation for the job's GPU");
+        return false;
+    }
+    verdict_say(inquiry->verdict, &inquiry->verdict->checked, "GPU idle time");
+    if (starvation->idle_share < MOSTLY_IDLE) return false;
+    for (int i = 0; i < STEADY_PARTS; i++) {
+        struct span part = steady_part(steady, i);
+        if (idle_share(model, starvation, part) < IDLE_THROUGHOUT) return false;
+        if (process->row.hooked && !(work_in(model, process, part) > 0)) return false;
+    }
+    // Unknown without hooks, and then so are the causes that need them.
+    double none = process->row.hooked ? 0 : NAN;
+    starvation->launches_per_second = none + fmax(increase(model, process, METRIC_LAUNCHES, steady), 0) / seconds;
+    starvation->copies_per_second = none + fmax(increase(model, process, METRIC_COPIES, steady), 0) / seconds;
+    starvation->waits_per_second = none + fmax(increase(model, process, METRIC_WAITS, steady), 0) / seconds;
+    starvation->wait_share = none + fmax(increase(model, process, METRIC_WAIT_NANOSECONDS, steady), 0) * 1e-9 / seconds;
+    return true;
+}
+
+// A stall explains its own idle GPU, and so does work that never reaches it. A run of seconds that has another fault
+// is most likely a reproduction of that fault, and was never meant to keep a GPU busy.
+static bool is_overshadowed(const struct inquiry *inquiry, const struct finding *finding) {
+    const struct verdict *verdict = inquiry->verdict;
+    bool is_circumstantial = text_is(finding->cause, "sync") || text_is(finding->cause, "host-code");
+    for (size_t i = 0; i < verdict->findings.count; i++) {
+        const struct finding *other = verdict->findings.items[i];
+        if (other == finding || other->severity == SEVERITY_NOTE) continue;
+        if (text_is(other->id, "gpu-unused")) return true;
+        if (text_is(other->id, "stalled") ? other->from < finding->to - 1 : is_circumstantial && finding->to - finding->from < LEAST_LIVE_SECONDS)
+            return true;
+    }
+    return false;
+}
 
 void detect_gpu_starved(const struct inquiry *inquiry) {
-    (void)inquiry; // PLACEHOLDER
+    struct finding *first = NULL;
+    for (size_t i = 0, judged = 0; i < inquiry->model->processes.count && judged < MOST_RANKS_JUDGED; i++) {
+        struct starvation starvation = {.process = inquiry->model->processes.items[i]};
+        if (!starvation.process->row.in_job || !is_starved(inquiry, &starvation)) continue;
+        judged++;
+        profile_feeder(inquiry->model, &starvation);
+        struct finding *finding = explain_starvation(inquiry, &starvation);
+        starvation_free(&starvation);
+        if (!finding) continue;
+        if (first) { // ranks starve alike, and make one finding
+            finding->location.label = "starved as well";
+            *LIST_PUSH(&first->related) = finding->location;
+            verdict_remove(inquiry->verdict, finding);
+            continue;
+        }
+        first = finding;
+        if (is_overshadowed(inquiry, finding)) finding->severity = SEVERITY_NOTE;
+    }
 }

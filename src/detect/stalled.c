@@ -1,5 +1,166 @@
-#include "detect/detector.h"
+// Finds the spells in which the job made no progress, and decides which of them deserve an alarm.
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/strings.h"
+#include "base/units.h"
+#include "detect/stall/stall.h"
+#include "store/names.h"
+#include "store/names_threads.h"
+
+enum { MOST_SPELLS = 32, MOST_FINDINGS = 3 };
+static const double MUCH_OF_THE_RUN = 0.5, ENDING_SECONDS = 2, LEAST_WATCHED = 1;
+
+struct spell {
+    struct span span;
+    double seconds; // with what came before an attach
+    bool goes_on;
+};
+
+typedef LIST(struct spell) spell_list;
+
+// The least of the main threads' figures, when the job has been quiet ever since gpuwhy attached.
+static double asleep_before(const struct model *model, struct span span) {
+    double least = INFINITY;
+    for (size_t i = 0; i < model->processes.count; i++) {
+        const struct row_process *row = &model->processes.items[i]->row;
+        if (row->in_job) least = fmin(least, fmax(model_fact_number(model, row->id, FACT_ASLEEP_BEFORE), 0));
+    }
+    return span.from < LEAST_WATCHED && span.to - span.from >= LEAST_WATCHED && isfinite(least) ? least : 0;
+}
+
+static void add_spell(const struct model *model, spell_list *spells, struct span span, bool goes_on, double least) {
+    double seconds = span.to - span.from + (span.from < LEAST_WATCHED ? asleep_before(model, span) : 0);
+    if (seconds >= least) *LIST_PUSH(spells) = (struct spell){span, seconds, goes_on};
+}
+
+static void find_spells(const struct inquiry *inquiry, const struct series *quiet, double stall_after, spell_list *spells) {
+    const struct model *model = inquiry->model;
+    size_t count = quiet->points.count;
+    for (size_t i = inquiry->options.live && count ? count - 1 : 0; i < count; i++) {
+        const struct point *point = &quiet->points.items[i], *next = i + 1 < count ? point + 1 : NULL;
+        if (!(point->value > 0) || (next && next->value > point->value && next->low > 0)) continue;
+        // Samples are this far apart at most, unless they have been thinned.
+        double latest_end = point->time + point->value / 16 + 1, end = next ? next->time : model->duration;
+        if (inquiry->options.live && point->value < stall_after) end = point->time; // not before the sampler is sure
+        add_spell(model, spells, (struct span){point->time - point->value, fmin(end, latest_end)}, !next, stall_after);
+    }
+}
+
+// It ended only because the job did: told to stop, killed, or failed by a timeout.
+static bool was_fatal(const struct model *model, struct spell spell) {
+    const struct process *first = model_process(model, 1);
+    double told = told_to_stop_at(model);
+    if (!isnan(told)) return told > spell.span.from && told <= spell.span.to;
+    if (!first || !(fabs(first->row.ended - spell.span.to) <= ENDING_SECONDS)) return false;
+    return first->row.signal || first->row.exit_code > 0;
+}
+
+// A loop that sleeps and leaks is the leak's; and a GPU that is busy with work that passes no hook is progress.
+static bool is_explained_otherwise(const struct inquiry *inquiry, struct spell spell, struct stall stall) {
+    const struct finding *leak = verdict_alarm(inquiry->verdict, "gpu-leak");
+    if (!leak) leak = verdict_alarm(inquiry->verdict, "host-leak");
+    if (leak && stall.meaning == MEANS_POLLING && leak->to > (spell.span.from + spell.span.to) / 2) return true;
+    const double in_use = 0.05;
+    if (!stall.waiter || stall.meaning >= MEANS_WINDOW) return false;
+    double launches = series_last(model_series(inquiry->model, METRIC_LAUNCHES, stall.waiter->process->row.id, NO_DEVICE));
+    return !(launches > 0) && job_gpu_utilization(inquiry->model, spell.span) >= in_use;
+}
+
+static bool is_meant(const struct scene *scene, struct stall stall) {
+    if (stall.meaning == MEANS_STOPPED) return true;
+    if (stall.meaning == MEANS_CHILD && stall.holdup) return is_brief_sleep(scene, stall.holdup);
+    return stall.waiter && is_brief_sleep(scene, stall.waiter);
+}
+
+static void clear_idleness(const struct inquiry *inquiry, const struct wait *waiter) {
+    struct verdict *verdict = inquiry->verdict;
+    bool serves = text_is(waiter->activity->object, OBJECT_LISTENER);
+    verdict_say(verdict, &verdict->cleared, "%s was idle, not stalled: it was waiting for %s", waiter->process->row.name,
+                serves ? "clients" : "a command or a request");
+}
+
+static struct finding *same_stall(const struct verdict *verdict, const struct finding *finding) {
+    const struct frame *where = finding->location.where;
+    for (size_t i = 0; i < verdict->findings.count; i++) {
+        struct finding *other = verdict->findings.items[i];
+        const struct frame *there = other->location.where;
+        if (other == finding || !text_is(other->id, finding->id) || !text_is(other->cause, finding->cause)) continue;
+        if (where && there ? where->line == there->line && text_is(where->file, there->file) : where == there) return other;
+    }
+    return NULL;
+}
+
+// Stalls at one line make one finding. `may_alarm` if they are a waste, should they add up to much of the run.
+static void gather(const struct inquiry *inquiry, struct finding *finding, bool may_alarm, size_t *findings) {
+    struct verdict *verdict = inquiry->verdict;
+    struct finding *earlier = same_stall(verdict, finding);
+    double seconds = finding_number(finding, "seconds");
+    if (earlier || *findings >= MOST_FINDINGS)
+        verdict_remove(verdict, finding);
+    else
+        ++*findings;
+    if (earlier) {
+        evidence_number(earlier, "times", finding_number(earlier, "times") + 1);
+        seconds += finding_number(earlier, "total_seconds");
+        finding = earlier;
+    }
+    evidence_number(finding, "total_seconds", seconds);
+    if (may_alarm && finding->severity == SEVERITY_NOTE && seconds >= MUCH_OF_THE_RUN * inquiry->model->duration)
+        finding->severity = SEVERITY_WARNING;
+}
+
+static void report(const struct inquiry *inquiry, const struct scene *scene, struct spell spell, struct stall stall,
+                   size_t *findings) {
+    struct verdict *verdict = inquiry->verdict;
+    bool is_stuck = spell.goes_on || was_fatal(inquiry->model, spell), is_excused = is_meant(scene, stall);
+    enum severity severity = SEVERITY_NOTE;
+    if (is_stuck && !is_excused) severity = inquiry->options.live ? SEVERITY_WARNING : SEVERITY_ERROR;
+    struct finding *finding = verdict_add(verdict, "stalled", stall_cause(stall.meaning), severity);
+    finding->from = spell.span.from;
+    finding->to = spell.span.to;
+    describe_stall(inquiry, scene, stall, spell.seconds, finding);
+    evidence_number(finding, "times", 1);
+    if (!is_stuck) finding->summary = verdict_text(verdict, "for %s, %s", seconds_text(spell.seconds).text, finding->summary);
+    // GPU work that did finish was only long.
+    gather(inquiry, finding, !is_excused && stall.meaning != MEANS_GPU_WAIT, findings);
+}
+
+static int longest_first(const void *one, const void *other) {
+    const struct spell *a = one, *b = other;
+    return (a->seconds < b->seconds) - (a->seconds > b->seconds);
+}
+
+static void count_repeats(struct verdict *verdict) {
+    for (size_t i = 0; i < verdict->findings.count; i++) {
+        struct finding *finding = verdict->findings.items[i];
+        if (text_is(finding->id, "stalled") && finding_number(finding, "times") > 1)
+            verdict_say(verdict, &finding->details, "it stalled there %.0f times, for %s in all", finding_number(finding, "times"),
+                        seconds_text(finding_number(finding, "total_seconds")).text);
+    }
+}
 
 void detect_stalled(const struct inquiry *inquiry) {
-    (void)inquiry; // PLACEHOLDER
+    const struct model *model = inquiry->model;
+    const struct series *quiet = model_series(model, METRIC_QUIET_SECONDS, 0, NO_DEVICE);
+    double stall_after = model_fact_number(model, 0, FACT_STALL_AFTER);
+    if (!quiet || !(stall_after > 0)) return;
+    verdict_say(inquiry->verdict, &inquiry->verdict->checked, "stalls");
+    spell_list spells = {0};
+    find_spells(inquiry, quiet, stall_after, &spells);
+    if (spells.count > 2) qsort(spells.items, spells.count - 1, sizeof *spells.items, longest_first);
+    // The last comes first, as the job may never have left it; then the longest.
+    size_t findings = 0;
+    for (size_t i = 0; i < spells.count && i < MOST_SPELLS; i++) {
+        struct spell spell = spells.items[i ? i - 1 : spells.count - 1];
+        struct scene scene = scene_of(model, spell.span, stall_after);
+        struct stall stall = follow_waits(&scene);
+        if (stall.meaning == MEANS_IDLE)
+            clear_idleness(inquiry, stall.waiter);
+        else if (!is_explained_otherwise(inquiry, spell, stall))
+            report(inquiry, &scene, spell, stall, &findings);
+        free(scene.waits.items);
+    }
+    count_repeats(inquiry->verdict);
+    free(spells.items);
 }

@@ -1,0 +1,151 @@
+// Follows a wait from the main thread to other threads, and from launchers down to the process that holds the job up.
+#include "base/strings.h"
+#include "detect/stall/stall.h"
+#include "store/names_threads.h"
+
+enum { MOST_HOPS = 8 };
+
+#define EACH_WAIT(name, scene) \
+    for (const struct wait *name = (scene)->waits.items; name != (scene)->waits.items + (scene)->waits.count; name++)
+
+static const struct wait *thread_of(const struct scene *scene, const struct process *process, int64_t thread) {
+    EACH_WAIT(wait, scene) {
+        if (wait->process == process && wait->activity->thread == thread) return wait;
+    }
+    return NULL;
+}
+
+static bool is_pausing(const struct wait *wait) {
+    return wait->meaning == MEANS_SLEEP || wait->meaning == MEANS_POLLING || text_is(wait->activity->object, OBJECT_SIGNAL);
+}
+
+// A thread that sleeps in a loop is usually a heartbeat, and counts only when it is being joined.
+static const struct wait *likeliest_thread(const struct scene *scene, const struct wait *waiter) {
+    const struct wait *best = NULL;
+    EACH_WAIT(other, scene) {
+        if (other->process != waiter->process || other == waiter || other->is_for_thread) continue;
+        if (!other->own_code || other->meaning <= MEANS_STOPPED || (is_pausing(other) && !waiter->is_join)) continue;
+        if (!best || other->meaning > best->meaning) best = other;
+    }
+    return best;
+}
+
+static const struct wait *other_thread_that(const struct scene *scene, const struct wait *waiter, enum meaning meaning) {
+    EACH_WAIT(other, scene) {
+        if (other->process == waiter->process && other != waiter && other->meaning == meaning) return other;
+    }
+    return NULL;
+}
+
+// Where a lock's holder is not known, it is taken to be another thread of the user's that waits for a lock.
+static const struct wait *lock_holder(const struct scene *scene, const struct wait *waiter) {
+    if (waiter->activity->peer) return thread_of(scene, waiter->process, waiter->activity->peer);
+    const struct wait *best = likeliest_thread(scene, waiter);
+    return best && best->meaning == MEANS_LOCK ? best : NULL;
+}
+
+static struct stall within_process(const struct scene *scene, const struct wait *main_thread) {
+    const struct wait *waiter = main_thread, *other = other_thread_that(scene, main_thread, MEANS_DEBUGGER);
+    if (other && waiter->meaning != MEANS_DEBUGGER) return (struct stall){MEANS_DEBUGGER, other, NULL};
+    for (int hop = 0; hop < MOST_HOPS && waiter->is_for_thread; hop++) {
+        other = waiter->activity->peer ? thread_of(scene, waiter->process, waiter->activity->peer)
+                                       : likeliest_thread(scene, waiter);
+        if (!other) break;
+        waiter = other;
+    }
+    if (waiter->meaning == MEANS_LOCK && (other = other_thread_that(scene, waiter, MEANS_GPU_WAIT)))
+        return (struct stall){MEANS_GPU_WAIT, waiter->own_code && !other->own_code ? waiter : other, NULL};
+    // A process pool's results come through a thread of its own.
+    if (waiter->is_join && other_thread_that(scene, waiter, MEANS_CHILD)) return (struct stall){MEANS_CHILD, waiter, NULL};
+    if ((waiter->is_for_thread || is_pausing(waiter)) && (other = other_thread_that(scene, waiter, MEANS_IDLE)))
+        return (struct stall){MEANS_IDLE, other, NULL};
+    return (struct stall){waiter->meaning, waiter, waiter->meaning == MEANS_LOCK ? lock_holder(scene, waiter) : NULL};
+}
+
+// Among a process's children, which to believe: a stuck worker before an idle one, and that before `tee`.
+static int weight_of(struct stall stall) {
+    enum { NONE, FILTER, ANY, IDLE, STUCK };
+    if (!stall.waiter) return NONE;
+    if (stall.meaning == MEANS_IDLE) return IDLE;
+    if (stall.waiter->own_code || stall.meaning == MEANS_STOPPED) return STUCK;
+    const char *command = stall.waiter->process->row.command;
+    if (text_has(command, "resource_tracker")) return NONE;
+    return stall.meaning == MEANS_STDIN ? FILTER : ANY;
+}
+
+static bool is_shell_loop(const struct scene *scene, const struct process *shell) {
+    int sleeps = 0;
+    for (size_t i = 0; i < scene->model->processes.count; i++) {
+        const struct row_process *row = &scene->model->processes.items[i]->row;
+        sleeps += row->parent == shell->row.id && text_is(row->name, "sleep") && row->started >= scene->spell.from &&
+                  row->started <= scene->spell.to;
+    }
+    return sleeps >= 2;
+}
+
+static struct stall from_process(const struct scene *scene, const struct wait *main_thread, int depth);
+
+// A `parent` of NULL stands for the top of the job.
+static struct stall among_children(const struct scene *scene, const struct process *parent, int64_t pid, int depth) {
+    struct stall best = {0};
+    EACH_WAIT(wait, scene) {
+        if (!wait->activity->is_main || depth >= MOST_HOPS) continue;
+        const struct process *above = model_process(scene->model, wait->process->row.parent);
+        if (above && !thread_of(scene, above, above->row.pid)) above = NULL;
+        if (above != parent) continue;
+        struct stall stall = from_process(scene, wait, depth + 1);
+        if (wait->process->row.pid == pid) return stall;
+        if (weight_of(stall) > weight_of(best)) best = stall;
+    }
+    return best;
+}
+
+static const struct wait *innermost(struct stall stall) {
+    return stall.meaning == MEANS_CHILD && stall.holdup ? stall.holdup : stall.waiter;
+}
+
+static struct stall from_process(const struct scene *scene, const struct wait *main_thread, int depth) {
+    struct stall stall = within_process(scene, main_thread);
+    const struct wait *waiter = stall.waiter;
+    bool names_process = stall.meaning == MEANS_CHILD || stall.meaning == MEANS_NETWORK;
+    int64_t peer = names_process ? waiter->activity->peer : 0;
+    if (stall.meaning == MEANS_CHILD && !waiter->own_code && is_shell_loop(scene, waiter->process))
+        return (struct stall){MEANS_POLLING, waiter, NULL};
+    // A shell waits for the last of a pipeline, which is not the one that matters.
+    struct stall child = among_children(scene, waiter->process, waiter->own_code ? peer : 0, depth);
+    if (!child.waiter) return stall;
+    bool supervises = stall.meaning == MEANS_CHILD || stall.meaning == MEANS_UNKNOWN || is_pausing(waiter);
+    if (supervises && child.meaning == MEANS_IDLE) return child;
+    // A launcher, a shell or a notebook's server only stands between us and the job.
+    bool is_go_between = !waiter->own_code && stall.meaning != MEANS_STOPPED &&
+                         (child.waiter->own_code ? stall.meaning <= MEANS_CHILD : text_is(waiter->activity->object, OBJECT_CHILD));
+    if (is_go_between) return child;
+    if (stall.meaning == MEANS_CHILD || child.waiter->process->row.pid == peer) stall.holdup = innermost(child);
+    return stall;
+}
+
+static bool is_same_line(const struct frame *one, const struct frame *other) {
+    return one && other && one->line == other->line && text_is(one->file, other->file);
+}
+
+// The rank that is somewhere else; failing that, one in a different collective.
+static const struct wait *absent_rank(const struct scene *scene, const struct wait *waiter) {
+    const struct wait *found = NULL;
+    EACH_WAIT(main_thread, scene) {
+        if (!main_thread->activity->is_main || main_thread->process == waiter->process) continue;
+        if (main_thread->process->row.parent != waiter->process->row.parent) continue;
+        struct stall rank = within_process(scene, main_thread);
+        if (!rank.waiter->own_code && rank.meaning != MEANS_STOPPED) continue;
+        if (rank.meaning != MEANS_COLLECTIVE) return rank.waiter;
+        if (!is_same_line(rank.waiter->own_code, waiter->own_code)) found = rank.waiter;
+    }
+    return found;
+}
+
+struct stall follow_waits(const struct scene *scene) {
+    EACH_WAIT(wait, scene) {
+        struct stall stall = wait->activity->is_main ? within_process(scene, wait) : (struct stall){0};
+        if (stall.meaning == MEANS_COLLECTIVE) return (struct stall){stall.meaning, stall.waiter, absent_rank(scene, stall.waiter)};
+    }
+    return among_children(scene, NULL, 0, 0);
+}

@@ -1,0 +1,159 @@
+// The system call says how a thread waits; its frames often say better what for. A window's event loop, a collective
+// and a deadlock may all be one futex.
+#include <stdlib.h>
+
+#include "base/strings.h"
+#include "detect/stall/stall.h"
+#include "store/names_threads.h"
+
+// clang-format off
+static const struct landmark DEBUGGERS[] = {
+    {"/pdb.py", "interaction"}, {"/pdb.py", "_cmdloop"}, {"/pudb/", "interaction"}, {"pydevd", "do_wait_suspend"},
+    {"/debugpy/", "wait_for_client"},
+};
+static const struct landmark PROMPTS[] = {
+    {"/code.py", "interact"}, {"/_pyrepl/", "readline"}, {"/IPython/terminal/", "prompt_for_code"},
+};
+static const struct landmark BASIC_PROMPTS[] = {{NULL, "PyOS_Readline"}, {NULL, "PyRun_Interactive*"}, {NULL, "_PyRun_Interactive*"}};
+static const struct landmark NOTEBOOKS[] = {{"/ipykernel/kernelapp.py", "start"}};
+static const struct landmark SERVERS[] = {{"/grpc/", "wait_for_termination"}, {NULL, "grpc::Server::Wait"}};
+static const struct landmark COLLECTIVES[] = {
+    {"/torch/distributed/distributed_c10d.py", NULL}, {"/torch/distributed/rendezvous.py", NULL},
+    {"/torch/distributed/elastic/", "next_rendezvous"}, {"/jax/_src/distributed.py", NULL},
+    {"/jax/experimental/multihost_utils.py", NULL}, {"/horovod/", NULL}, {NULL, "c10d::*"}, {NULL, "gloo::*"},
+    {NULL, "nccl*"}, {NULL, "MPI_*"}, {NULL, "PMPI_*"},
+};
+static const struct landmark WINDOWS[] = {
+    {"/tkinter/", "mainloop"}, {"/tkinter/", "wait_*"}, {"/tkinter/", "show"}, {"/matplotlib/pyplot.py", "show"},
+    {"/matplotlib/", "blocking_input_loop"}, {"/pyglet/app/", "run"}, {"/pyvista/", "show"}, {"/mujoco/viewer.py", "launch"},
+    {NULL, "Tcl_DoOneEvent"}, {NULL, "QEventLoop::exec"}, {NULL, "gtk_main"}, {NULL, "g_application_run"},
+    {NULL, "XNextEvent"}, {NULL, "xcb_wait_for_event"}, {NULL, "glfwWaitEvents"}, {NULL, "SDL_WaitEvent*"},
+    {NULL, "glutMainLoop"}, {NULL, "cv::waitKey*"}, {NULL, "cvWaitKey"},
+};
+static const struct landmark LOCKS[] = {
+    {"/multiprocessing/synchronize.py", "__enter__"}, {"/filelock/", "acquire"}, {"/torch/utils/file_baton.py", "wait"},
+};
+static const struct landmark CHILD_WAITS[] = {
+    {"/subprocess.py", NULL}, {"/multiprocessing/pool.py", NULL}, {"/multiprocessing/queues.py", NULL},
+    {"/multiprocessing/connection.py", NULL}, {"/multiprocessing/popen_fork.py", "wait"},
+    {"/concurrent/futures/process.py", NULL}, {"/torch/utils/data/dataloader.py", "_try_get_data"},
+    {"/joblib/parallel.py", NULL}, {"/ray/_private/worker.py", "get_objects"}, {"/ray/_private/worker.py", "wait"},
+};
+static const struct landmark JOINS[] = {
+    {"/threading.py", "join"}, {"/threading.py", "_shutdown"}, {"/concurrent/futures/", NULL}, {NULL, "std::thread::join"},
+};
+static const struct landmark HANDOVERS[] = {
+    {"/threading.py", "wait"}, {"/queue.py", NULL}, {NULL, "pthread_cond_*"}, {NULL, "std::condition_variable::wait"},
+};
+static const struct landmark MUTEXES[] = {{NULL, "pthread_mutex_*"}, {NULL, "__pthread_mutex_*"}, {NULL, "___pthread_mutex_*"}};
+static const struct landmark GPU_WAITS[] = {
+    {"/jax/", "block_until_ready"}, {"/jax/", "_value"}, {"/torch/cuda/", "synchronize"}, {"libcuda.so", NULL},
+    {NULL, "xla::*"},
+};
+
+static const struct {
+    const char *object;
+    enum meaning meaning;
+} OBJECT_MEANINGS[] = {
+    {OBJECT_GPU, MEANS_GPU_WAIT}, {OBJECT_LOCK, MEANS_LOCK},       {OBJECT_FILE_LOCK, MEANS_LOCK},
+    {OBJECT_TIMER, MEANS_SLEEP},  {OBJECT_POLL_LOOP, MEANS_POLLING}, {OBJECT_CHILD, MEANS_CHILD},
+    {OBJECT_FILE, MEANS_FILE},    {OBJECT_PIPE, MEANS_FILE},       {OBJECT_STDIN, MEANS_STDIN},
+    {OBJECT_SOCKET, MEANS_NETWORK}, {OBJECT_NETWORK, MEANS_NETWORK}, {OBJECT_LISTENER, MEANS_IDLE},
+    {OBJECT_DEBUGGER, MEANS_DEBUGGER},
+};
+// clang-format on
+
+static enum meaning meaning_of_object(const struct row_activity *activity) {
+    if (text_is(activity->object, OBJECT_PIPE) && activity->peer) return MEANS_CHILD;
+    for (size_t i = 0; i < COUNT_OF(OBJECT_MEANINGS); i++)
+        if (text_is(activity->object, OBJECT_MEANINGS[i].object)) return OBJECT_MEANINGS[i].meaning;
+    if (text_is(activity->state, STATE_STOPPED)) return MEANS_STOPPED;
+    return text_is(activity->state, STATE_DISK) ? MEANS_FILE : MEANS_UNKNOWN;
+}
+
+// For built-in functions, which have no frame. Only the innermost Python frame's line can be calling one.
+static bool line_calls(const struct wait *wait, const char *call) {
+    for (size_t i = 0; i < wait->stack.count; i++) {
+        const struct frame *frame = wait->stack.frames[i];
+        if (!frame->is_python) continue;
+        const char *found = strstr(or_empty(frame->source), call);
+        return found && (found == frame->source || found[-1] != '_');
+    }
+    return false;
+}
+
+// A shell or an interpreter that was given no script.
+static bool is_interactive(const struct wait *wait) {
+    static const char *const PROGRAMS[] = {"python", "ipython", "bash", "sh", "dash", "zsh", "fish", "tcsh", "julia", "R", "gdb"};
+    const char *command = wait->process->row.command;
+    bool has_script = false, is_known = false;
+    for (const char *space = command; (space = strchr(space, ' ')); space++) has_script |= space[1] != '-';
+    for (size_t i = 0; i < COUNT_OF(PROGRAMS); i++) {
+        const char *name = wait->activity->thread_name;
+        is_known |= text_starts(name, PROGRAMS[i]) && !name[strlen(PROGRAMS[i]) + strspn(name + strlen(PROGRAMS[i]), "0123456789.")];
+    }
+    return is_known && (!has_script || text_ends(command, "/ipython"));
+}
+
+static bool is_between_commands(const struct wait *wait, enum meaning plain) {
+    if (wait->own_code) return false;
+    if (STACK_HAS(wait->stack, NOTEBOOKS) || STACK_HAS(wait->stack, PROMPTS)) return true;
+    return wait->activity->is_main && (STACK_HAS(wait->stack, BASIC_PROMPTS) || (plain == MEANS_STDIN && is_interactive(wait)));
+}
+
+static bool has_had_children(const struct scene *scene, const struct process *process) {
+    for (size_t i = 0; i < scene->model->processes.count; i++)
+        if (scene->model->processes.items[i]->row.parent == process->row.id) return true;
+    return false;
+}
+
+// Without frames or arguments, a futex or a pipe could be anything.
+static enum meaning meaning_when_refused(const struct scene *scene, const struct wait *wait, enum meaning plain) {
+    const char *toolkit = model_fact(scene->model, wait->process->row.id, FACT_WINDOW_TOOLKIT);
+    bool may_be_event_loop = plain == MEANS_LOCK || text_is(wait->activity->object, OBJECT_EVENT);
+    if (may_be_event_loop && toolkit && !text_is(toolkit, "X11")) return MEANS_WINDOW;
+    return text_is(wait->activity->object, OBJECT_LOCK) || text_is(wait->activity->object, OBJECT_PIPE) ? MEANS_UNKNOWN : plain;
+}
+
+static bool waits_for_busy_gpu(const struct scene *scene, const struct wait *wait) {
+    const double busy = 0.9;
+    return (STACK_HAS(wait->stack, GPU_WAITS) || line_calls(wait, "block_until_ready(") || line_calls(wait, ".query(")) &&
+           job_gpu_utilization(scene->model, scene->spell) >= busy;
+}
+
+static enum meaning meaning_of(const struct scene *scene, const struct wait *wait) {
+    const struct row_activity *activity = wait->activity;
+    enum meaning plain = meaning_of_object(activity);
+    if (plain == MEANS_STOPPED || plain == MEANS_DEBUGGER) return plain;
+    if (model_fact(scene->model, wait->process->row.id, FACT_STACKS_REFUSED) && plain != MEANS_GPU_WAIT)
+        return meaning_when_refused(scene, wait, plain);
+    if (is_between_commands(wait, plain) || STACK_HAS(wait->stack, SERVERS)) return MEANS_IDLE;
+    if (STACK_HAS(wait->stack, DEBUGGERS) || STACK_HAS(wait->stack, PROMPTS)) return MEANS_DEBUGGER;
+    if (STACK_HAS(wait->stack, COLLECTIVES)) return MEANS_COLLECTIVE;
+    if (plain == MEANS_GPU_WAIT) return text_has(activity->detail, "nccl") ? MEANS_COLLECTIVE : plain;
+    // While it waits for a line, Python may run a toolkit's event loop.
+    if (plain == MEANS_STDIN || STACK_HAS(wait->stack, BASIC_PROMPTS)) return MEANS_STDIN;
+    if (STACK_HAS(wait->stack, WINDOWS) || line_calls(wait, "waitKey(")) return MEANS_WINDOW;
+    if (plain == MEANS_UNKNOWN && line_calls(wait, "input(")) return MEANS_STDIN;
+    if (STACK_HAS(wait->stack, LOCKS)) return MEANS_LOCK;
+    if (plain == MEANS_IDLE || text_is(activity->object, OBJECT_NETWORK)) return plain;
+    struct stack inner = stack_below_user(wait->stack);
+    if (STACK_HAS(inner, CHILD_WAITS) && has_had_children(scene, wait->process)) return MEANS_CHILD;
+    return waits_for_busy_gpu(scene, wait) ? MEANS_GPU_WAIT : plain;
+}
+
+void interpret_wait(const struct scene *scene, struct wait *wait) {
+    wait->meaning = meaning_of(scene, wait);
+    if (wait->meaning != MEANS_LOCK || !text_is(wait->activity->object, OBJECT_LOCK)) return;
+    struct stack inner = stack_below_user(wait->stack);
+    if (STACK_HAS(inner, MUTEXES)) return;
+    wait->is_join = wait->activity->peer || STACK_HAS(inner, JOINS);
+    wait->is_for_thread = wait->is_join || STACK_HAS(inner, HANDOVERS);
+}
+
+// One that is over within a few times --stall-after was meant, and is no hang.
+bool is_brief_sleep(const struct scene *scene, const struct wait *wait) {
+    const double times = 5;
+    const char *length = wait->activity->detail;
+    return wait->meaning == MEANS_SLEEP && length && strtod(length, NULL) <= times * scene->stall_after;
+}

@@ -1,0 +1,84 @@
+#include <math.h>
+
+#include "base/map.h"
+#include "detect/stall/stall.h"
+#include "store/names.h"
+#include "store/names_nvml.h"
+
+// A loop's time may lie in many rows, so rows that say the same are weighed together.
+static uint64_t subject_of(const struct row_activity *activity) {
+    uint64_t hash = hash_number(hash_number(0, (uint64_t)activity->thread), (uint64_t)activity->stack);
+    return hash_text(hash_text(hash, activity->object), activity->state);
+}
+
+static void add_waits(struct scene *scene, const struct process *process, struct span span) {
+    struct map microseconds = {0}, places = {0}; // by subject; by thread, from 1
+    struct row_activity *const *activities = process->activities.items;
+    for (size_t i = 0; i < process->activities.count; i++) {
+        double seconds = fmin(activity_seconds_in(activities[i], span), 1e9);
+        if (!(seconds > 0)) continue;
+        uint64_t subject = subject_of(activities[i]), thread = (uint64_t)activities[i]->thread;
+        uint64_t total = map_get(&microseconds, subject) + (uint64_t)ceil(seconds * 1e6);
+        map_set(&microseconds, subject, total);
+        if (!map_get(&places, thread)) {
+            *LIST_PUSH(&scene->waits) = (struct wait){.process = process, .activity = activities[i]};
+            map_set(&places, thread, scene->waits.count);
+        }
+        struct wait *wait = &scene->waits.items[map_get(&places, thread) - 1];
+        uint64_t best = subject_of(wait->activity);
+        if (best == subject ? activities[i]->to > wait->activity->to : total > map_get(&microseconds, best))
+            wait->activity = activities[i];
+    }
+    map_free(&microseconds);
+    map_free(&places);
+}
+
+struct scene scene_of(const struct model *model, struct span spell, double stall_after) {
+    struct scene scene = {.model = model, .spell = spell, .stall_after = stall_after};
+    // In the later half, the sampler has had its closer look.
+    double length = spell.to - spell.from;
+    struct span late = {spell.to - length / 2, spell.to};
+    for (size_t i = 0; i < model->processes.count; i++) {
+        const struct process *process = model->processes.items[i];
+        if (process->row.in_job && process_end(model, process) >= spell.to - fmin(length / 4, 2))
+            add_waits(&scene, process, late);
+    }
+    for (size_t i = 0; i < scene.waits.count; i++) {
+        struct wait *wait = &scene.waits.items[i];
+        wait->stack = model_stack(model, wait->activity->stack);
+        wait->own_code = stack_own_code(wait->stack);
+        interpret_wait(&scene, wait);
+    }
+    return scene;
+}
+
+// NVML's figure includes the context, and the hooks' stands in where NVML has none.
+static double bytes_on(const struct model *model, const struct process *process, int device, double time) {
+    double bytes = series_at(model_series(model, METRIC_GPU_PROCESS_BYTES, process->row.id, device), time);
+    return bytes > 0 ? bytes : series_at(model_series(model, METRIC_DRIVER_BYTES, process->row.id, device), time);
+}
+
+static double job_bytes_on(const struct model *model, int device, double time) {
+    double total = 0;
+    for (size_t i = 0; i < model->processes.count; i++) {
+        const struct process *process = model->processes.items[i];
+        if (process->row.in_job && process_end(model, process) >= time) total += fmax(bytes_on(model, process, device, time), 0);
+    }
+    return total;
+}
+
+double job_gpu_bytes(const struct model *model, double time) {
+    double total = 0;
+    for (size_t i = 0; i < model->devices.count; i++) total += job_bytes_on(model, model->devices.items[i].index, time);
+    return total > 0 ? total : NAN;
+}
+
+double job_gpu_utilization(const struct model *model, struct span span) {
+    double most = NAN;
+    for (size_t i = 0; i < model->devices.count; i++) {
+        int device = model->devices.items[i].index;
+        if (job_bytes_on(model, device, (span.from + span.to) / 2) > 0)
+            most = fmax(most, series_mean(model_series(model, METRIC_GPU_UTILIZATION, 0, device), span.from, span.to));
+    }
+    return most;
+}

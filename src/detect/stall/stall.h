@@ -1,0 +1,63 @@
+// The steps from a spell without progress to a finding.
+#pragma once
+#include "detect/activities.h"
+
+// What a wait means. Where a thread waits for others, the later meaning among theirs is the likelier holdup.
+enum meaning {
+    MEANS_UNKNOWN,
+    MEANS_IDLE,    // a server without clients, a prompt, a notebook between cells
+    MEANS_STOPPED, // by a signal
+    MEANS_SLEEP,   // one sleep, not a loop
+    MEANS_POLLING,
+    MEANS_LOCK,
+    MEANS_CHILD,
+    MEANS_FILE,
+    MEANS_NETWORK,
+    MEANS_WINDOW,
+    MEANS_STDIN,
+    MEANS_GPU_WAIT,
+    MEANS_COLLECTIVE,
+    MEANS_DEBUGGER,
+    MEANING_COUNT
+};
+
+// What one thread was mostly doing as the spell ended.
+struct wait {
+    const struct process *process;
+    const struct row_activity *activity;
+    struct stack stack;
+    const struct frame *own_code; // may be NULL
+    enum meaning meaning;
+    bool is_for_thread; // for another thread of its process to finish or to hand over work
+    bool is_join;       // the first of those
+};
+
+struct scene {
+    const struct model *model;
+    struct span spell;
+    double stall_after;
+    LIST(struct wait) waits; // of the processes that lived to the spell's end
+};
+
+struct stall {
+    enum meaning meaning;
+    const struct wait *waiter; // NULL if no thread was seen
+    const struct wait *holdup; // the child, rank or lock holder that it waits for; may be NULL
+};
+
+// scene.c
+struct scene scene_of(const struct model *model, struct span spell, double stall_after); // free waits.items
+double job_gpu_bytes(const struct model *model, double time);                           // NAN if it uses no GPU
+double job_gpu_utilization(const struct model *model, struct span span);                // of the busiest that it uses
+
+// meaning.c
+void interpret_wait(const struct scene *scene, struct wait *wait);
+bool is_brief_sleep(const struct scene *scene, const struct wait *wait);
+
+// holdup.c
+struct stall follow_waits(const struct scene *scene);
+
+// text.c
+const char *stall_cause(enum meaning meaning);
+void describe_stall(const struct inquiry *inquiry, const struct scene *scene, struct stall stall, double seconds,
+                    struct finding *finding);
