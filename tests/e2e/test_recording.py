@@ -199,6 +199,15 @@ def test_a_low_limit_on_file_size_is_refused_before_the_job(run):
     assert "ulimit -f" in done.stderr and not done.recording.exists()
 
 
+def test_a_file_system_without_locks(run, compile_c):
+    refusing = {"LD_PRELOAD": str(compile_c("store/no_locks.c", "-shared", "-fPIC"))}
+    done = run("sleep", "0.5", env=refusing)
+    assert done.status == 0 and "cannot write" not in done.stderr
+    assert '"finished": true' in gpuwhy("report", "--format", "json", done.recording, env=os.environ | refusing).stdout
+    plain = [sys.executable, "-c", "import sqlite3, sys; sqlite3.connect(sys.argv[1]).execute('SELECT * FROM clock')"]
+    assert subprocess.run([*plain, done.recording], env=refusing, capture_output=True, check=False).returncode == 1
+
+
 def test_the_manual_is_true(original):
     manual = (ROOT / "docs" / "recording.md").read_text()
     with closing(sqlite3.connect(original)) as database:
@@ -208,5 +217,5 @@ def test_the_manual_is_true(original):
             (row,) = (line for line in manual.splitlines() if line.startswith(f"| `{table}` |"))
             assert all(f"`{column[1]}`" in row for column in database.execute(f"PRAGMA table_info({table})")), table
     headers = "".join(path.read_text() for path in (ROOT / "src" / "store").glob("names*.h"))
-    names = re.findall(r'#define (?:FACT|METRIC|EVENT)_\w+\s+"(?!not_checked\.[^"])([^"]+)"', headers)
-    assert [name for name in names if f"`{name}" not in manual] == []
+    names = re.findall(r"`([a-z][\w.-]+?)[A-Z]*`", manual.partition("### Metrics")[2].replace("`cuInit`", ""))
+    assert len(names) > 100 and [name for name in names if f'"{name}"' not in headers] == []

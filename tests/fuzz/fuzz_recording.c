@@ -8,7 +8,11 @@
 
 #include "detect/detect.h"
 #include "detect/merge.h"
+#include "report/compare/print.h"
+#include "report/export/export.h"
+#include "report/html/html.h"
 #include "report/json.h"
+#include "report/markdown.h"
 #include "report/prometheus.h"
 #include "report/text.h"
 #include "store/schema.h"
@@ -57,12 +61,31 @@ static void write_from_sql(const uint8_t *data, size_t size) {
     sqlite3_close(database);
 }
 
+static void export_and_compare(FILE *out, const struct model *model, const struct verdict *verdict) {
+    export_csv(out, model);
+    export_perfetto(out, model, verdict);
+    FILE *binary = fopen("/dev/null", "w");
+    export_pprof(binary, model);
+    smonitor_files files = smonitor_files_of(model);
+    for (size_t i = 0; i < files.count; i++) export_smonitor(binary, model, files.items[i]);
+    free(files.items);
+    fclose(binary);
+    struct compared_run run = {.name = "run", .model = model, .verdict = verdict}, runs[] = {run, run};
+    comparison_make(runs, COUNT_OF(runs));
+    comparison_text(out, (struct text_style){.width = 80}, runs, COUNT_OF(runs));
+    comparison_json(out, runs, COUNT_OF(runs));
+    comparison_free(runs, COUNT_OF(runs));
+}
+
 static void print(const struct model *model, const struct verdict *verdict) {
     char *text = NULL;
     size_t length = 0;
     FILE *out = open_memstream(&text, &length);
     report_text(out, (struct text_style){.width = 80}, model, verdict);
     report_json(out, model, verdict);
+    report_html(out, model, verdict);
+    report_markdown(out, model, verdict, &(struct private_names){0});
+    if (model) export_and_compare(out, model, verdict);
     fclose(out);
     for (size_t i = 0; i < length; i++)
         if ((unsigned char)text[i] < ' ' && text[i] != '\n') abort();

@@ -1,0 +1,12 @@
+INSERT INTO clock VALUES (90);
+INSERT INTO fact VALUES (0, 'run.stall_after', '5'), (0, 'run.suppress', 'host-leak:a*'), (1, 'env.build.pytorch', 'cuda'), (2, 'run.rank', '0'), (0, 'host.limit', '1e9');
+INSERT INTO device VALUES (0, 'GPU-0', 'GPU', 8e9, 90);
+INSERT INTO process VALUES (1, 10, 0, 1, 1, 0, NULL, -1, 0, 'a', 'a', 'u'), (2, 11, 1, 1, 1, 1, 9, -1, 6, 'b', 'b', 'u'), (3, 12, 0, 0, 0, 0, NULL, -1, 0, 'c', 'c', 'v');
+INSERT INTO frame VALUES (1, 'main', 'a.c', 7, 'f();', 'a', 16, 0, 1);
+INSERT INTO stack VALUES (1, 0, 1);
+INSERT INTO site VALUES (1, 1, 0, 1, 'allocation', NULL, NULL, 0);
+INSERT INTO series VALUES (1, 0, 0, -1, 'job.quiet_seconds'), (2, 3, 0, 0, 'gpu.process_bytes');
+INSERT INTO old_sample VALUES (1, 10, 0, NULL, NULL), (1, 90, 80, 0, 80), (2, 0, 7e9, NULL, NULL);
+INSERT INTO event VALUES (1, 1, 0, 1, 5, 'gpu-oom', 'cuMemAlloc', '', 2, 0, 1e9, 1e6, 8e9, 3), (2, 2, -1, 1, 8, 'assert', 'f', 'x > 0', 7, 0, 0, NULL, NULL, 0), (3, 1, -1, 1, 1, 'cuda-init', NULL, 'CUDA_VISIBLE_DEVICES=', 100, 0, 0, NULL, NULL, 0), (4, 0, -1, 0, 9, 'oom-kill', 'cgroup', NULL, 1, 0, 0, NULL, NULL, 0);
+INSERT INTO holding VALUES (1, 0, 1, 5e8, 2);
+INSERT INTO activity VALUES (1, 1, 10, 1, 1, 'a', 'sleeping', 'futex', 'lock', NULL, 10, 10, 90, 80);
