@@ -136,12 +136,23 @@ static void a_plain_exit_before_the_others_are_ended_is_a_note(void **state) {
     (void)state;
     for (int rank = 0; rank < 3; rank++) {
         begin_rank(rank, 3);
-        end_process(&run, 1, rank == 2 ? 20 : 30, rank == 2 ? 1 : -1, rank == 2 ? 0 : SIGTERM);
+        end_process(&run, 1, rank == 2 ? 20 : 22.05 - rank, rank == 2 ? 1 : -1, rank == 2 ? 0 : SIGTERM);
         end_rank();
     }
     const struct finding *note = finish(1);
     assert_int_equal(note->severity, SEVERITY_NOTE);
     assert_string_equal(note->summary, "rank 2 on node1 exited with status 1");
+    assert_true(says(&note->details, "failed first"));
+}
+
+static void ranks_that_exit_badly_together_are_one_note(void **state) {
+    (void)state;
+    for (int rank = 0; rank < 3; rank++) {
+        begin_rank(rank, 3);
+        end_process(&run, 1, 20 - rank, 1, 0);
+        end_rank();
+    }
+    assert_string_equal(finish(1)->summary, "ranks 0-2 failed, none of them clearly first");
 }
 
 static void record_waiters(int waiters, int world_size) {
@@ -209,6 +220,7 @@ int main(void) {
         TEST(the_first_failure_is_by_the_wall_clock),
         TEST(failures_at_one_instant_name_no_rank),
         TEST(a_plain_exit_before_the_others_are_ended_is_a_note),
+        TEST(ranks_that_exit_badly_together_are_one_note),
         TEST(a_wait_folds_into_the_rank_that_is_stuck),
         TEST(a_wait_names_the_rank_that_left),
         TEST(a_wait_names_the_rank_with_no_recording),

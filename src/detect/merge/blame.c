@@ -45,17 +45,22 @@ static bool is_seen_in(const struct group *group, size_t task) {
 }
 
 // An exception or a failed check is no finding in one recording, but among many it is worth pointing to.
-static struct group *add_exit_note(struct merge *merge, size_t task) {
+static struct group *add_exit_note(struct merge *merge, const task_set *tasks) {
     struct verdict *verdict = merge->verdict;
     struct finding *finding = verdict_add(verdict, "crash", "unknown", SEVERITY_NOTE);
-    finding->summary =
-        verdict_text(verdict, "%s %s", label_task(merge, task), ending_of(merge, &merge->tasks.items[task]));
-    finding->fix = "read that rank's own output first: the other ranks' errors may only follow from it";
-    finding->ranks = label_ranks(merge, &(task_set){&task, 1, 1});
-    finding->hosts = merge->parts.items[merge->tasks.items[task].part].host;
+    size_t task = tasks->items[0];
+    if (tasks->count == 1) {
+        finding->summary =
+            verdict_text(verdict, "%s %s", label_task(merge, task), ending_of(merge, &merge->tasks.items[task]));
+        finding->fix = "read its own output first: any errors of the others may only follow from it";
+    } else {
+        finding->summary = verdict_text(verdict, "%s failed, none of them clearly first", label_tasks(merge, tasks));
+        finding->fix = "read their own output, which says why";
+    }
+    finding->ranks = label_ranks(merge, tasks);
+    finding->hosts = label_hosts(merge, tasks);
     struct group *group = LIST_PUSH(&merge->groups);
-    group->finding = finding;
-    LIST_PUSH(&group->sightings)->task = task;
+    *group = (struct group){.finding = finding};
     return group;
 }
 
@@ -71,26 +76,46 @@ static void name_first_failure(struct merge *merge, size_t first, double time, d
             verdict_say(verdict, &group->finding->notes, "this came %s after %s failed, and may follow from that",
                         seconds_text(group->shown.to - time).text, who);
     }
-    if (!cause) cause = add_exit_note(merge, first);
+    if (!cause) cause = add_exit_note(merge, &(task_set){&first, 1, 1});
     cause->leads = true;
     evidence_number(cause->finding, "failed_first_rank", merge->tasks.items[first].rank);
-    verdict_say(verdict, &cause->finding->details, "%s failed first, %s before any other failed or was stopped", who,
-                seconds_text(lead).text);
+    if (isnan(lead))
+        verdict_say(verdict, &cause->finding->details, "%s failed first, and others were then stopped", who);
+    else
+        verdict_say(verdict, &cause->finding->details, "%s failed first, %s before any other", who,
+                    seconds_text(lead).text);
+}
+
+// Where no rank stands out, the verdict still says that the job failed.
+static void note_bad_exits(struct merge *merge) {
+    task_set failed = {0};
+    for (size_t i = 0; i < merge->tasks.count; i++)
+        if (ended_badly(&merge->tasks.items[i])) *LIST_PUSH(&failed) = i;
+    bool explained = false;
+    for (size_t i = 0; i < merge->groups.count; i++)
+        explained |= merge->groups.items[i].finding->severity == SEVERITY_ERROR;
+    if (failed.count && !explained) add_exit_note(merge, &failed);
+    free(failed.items);
 }
 
 static void blame_first_failure(struct merge *merge) {
-    double *times = failure_times(merge), next = NAN;
+    double *times = failure_times(merge), next_failure = NAN, first_stop = NAN;
     size_t first = 0;
     for (size_t i = 1; i < merge->tasks.count; i++)
         if (times[i] < times[first] || isnan(times[first])) first = i;
     for (size_t i = 0; i < merge->tasks.count; i++) {
         const struct task *task = &merge->tasks.items[i];
         if (i == first) continue;
-        next = fmin(next, times[i]);
-        if (task->was_stopped || task->signal) next = fmin(next, task->ended);
+        next_failure = fmin(next_failure, times[i]);
+        if (isnan(times[i]) && (task->was_stopped || task->signal)) first_stop = fmin(first_stop, task->ended);
     }
-    if (merge->tasks.items[first].rank >= 0 && next - times[first] > CLOCK_DOUBT)
-        name_first_failure(merge, first, times[first], next - times[first]);
+    // A launcher stops the others at once, so only another failure leaves doubt.
+    double lead = next_failure - times[first];
+    bool leads = isnan(next_failure) ? first_stop >= times[first] : lead > CLOCK_DOUBT;
+    if (leads && merge->tasks.items[first].rank >= 0 && !(first_stop < times[first] - CLOCK_DOUBT))
+        name_first_failure(merge, first, times[first], lead);
+    else
+        note_bad_exits(merge);
     free(times);
 }
 
