@@ -127,7 +127,8 @@ def one_sample(path):
 
 # Markup, quotes, a formula, control codes, a bidi control, invalid UTF-8, other scripts, and an imitation of an alarm.
 HOSTILE = (
-    "=1+1 </title></script><img src=x onerror=alert(1)> \"q\" 'q' ``` | **b** [l](u) @me \x1b[31m\r\n# h\u202e 模型 error[crash] ".encode()
+    "=1+1 </title></script><img src=x onerror=alert(1)> \"q\" 'q' ``` | **b** [l](u) @me "
+    "\x1b[31m\r\n# h\u202e 模型 error[crash] ".encode()
     + b"\xff\xc0"
 )
 # The same, as the formats for people show it.

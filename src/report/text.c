@@ -28,7 +28,7 @@ static void put_location(struct terminal *terminal, const struct location *locat
     terminal_wrap(terminal, INK_PLAIN, terminal->column, text);
     terminal_end_line(terminal);
     const char *source = phrase_source(phrases, location->where);
-    if (!source) return;
+    if (!location->where || !source) return;
     terminal_put(terminal, INK_BLUE, phrase(phrases, " %4d | ", location->where->line));
     terminal_clip(terminal, INK_BOLD, source);
     terminal_end_line(terminal);

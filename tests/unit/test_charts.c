@@ -3,13 +3,13 @@
 #include <stdarg.h>
 #include <stddef.h>
 
-#include <cmocka.h>
-
 #include "base/strings.h"
 #include "report/figures/panel.h"
 #include "store/names.h"
 #include "store/names_nvml.h"
 #include "support/run_builder.h"
+
+#include <cmocka.h>
 
 static double *curve_of(struct arena *arena, struct axis axis, const struct point *points, size_t count, double until,
                         enum reading reading) {
@@ -73,7 +73,8 @@ static void gpu_layers_count_nothing_twice_and_add_up_to_the_device(void **state
     add_sample(&run, process_series(&run, METRIC_GPU_USED, 0, 0), 0, 510);
     run_until(&run, 10);
     struct phrases phrases = phrases_for(run.model);
-    struct charting charting = {run.model, &(struct verdict){0}, &phrases, axis_even(&phrases.arena, 0, 10, 1)};
+    static const struct verdict CLEAN;
+    struct charting charting = {run.model, &CLEAN, &phrases, axis_even(&phrases.arena, 0, 10, 1)};
     struct panel panel = panel_gpu_memory(&charting, 0);
     static const double WANTED[] = {100, 50, 200, 30, 120, 10};
     assert_int_equal(panel.layer_count, COUNT_OF(WANTED));

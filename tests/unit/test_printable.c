@@ -2,10 +2,10 @@
 #include <stdarg.h>
 #include <stddef.h>
 
-#include <cmocka.h>
-
 #include "base/printable.h"
 #include "report/private_names.h"
+
+#include <cmocka.h>
 
 struct example {
     const char *text, *wanted;

@@ -111,7 +111,7 @@ site_groups site_groups_of(const struct model *model, const struct verdict *verd
             if ((device != ANY_DEVICE && site->row.device != device) || !(site->bytes || site->count)) continue;
             const struct frame *where = stack_where(model_stack(model, site->row.stack));
             uint64_t key = hash_number(hash_number(place_key(where), site->row.kind), site_memory(site));
-            if (!map_get(&positions, key)) {
+            if (!groups.count || !map_get(&positions, key)) {
                 *LIST_PUSH(&groups) = (struct site_group){.kind = site->row.kind,
                                                           .memory = site_memory(site),
                                                           .where = where,

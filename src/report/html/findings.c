@@ -40,7 +40,7 @@ static void put_location(struct page *page, const struct location *location) {
     if (location->label) markup(page, "%s: ", location->label);
     if (location->where) markup(page, "<code>%s</code> ", phrase_frame(phrases, location->where));
     markup(page, "<span class=\"quiet\">%s</span></p>", owner);
-    if (source) markup(page, "<pre><i>%d</i>%s</pre>", location->where->line, source);
+    if (location->where && source) markup(page, "<pre><i>%d</i>%s</pre>", location->where->line, source);
     markup(page, "</div>\n");
 }
 
