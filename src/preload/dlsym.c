@@ -5,6 +5,7 @@
 #include "preload/arch.h"
 #include "preload/dlopen.h"
 #include "preload/hooks.h"
+#include "preload/host/heap.h"
 #include "preload/imports.h"
 #include "preload/python_stack.h"
 
@@ -33,7 +34,7 @@ static void *wrapping_dlsym(void *handle, const char *name) {
     hooks_release_variables(module_at(__builtin_return_address(0)));
     void *real = next_dlsym()(handle, name);
     int saved_errno = errno;
-    void *wrapped = hook_wrap(name, real);
+    void *wrapped = hook_wrap(name, heap_wrap(name, real));
     errno = saved_errno;
     return wrapped;
 }
@@ -43,8 +44,10 @@ dlsym_function *choose_dlsym(void *handle, const char *name);
 __attribute__((used)) dlsym_function *choose_dlsym(void *handle, const char *name) {
     dlopen_notice_lookup();
     python_stack_notice_lookup(handle, name);
+    bool is_library = handle != RTLD_NEXT && handle != RTLD_DEFAULT;
     // The C library's handles are link maps. Another interposer's may be anything.
-    if (handle != RTLD_NEXT && handle != RTLD_DEFAULT && next_dlsym() == libc_dlsym()) hooks_release_variables(handle);
+    if (is_library && next_dlsym() == libc_dlsym()) hooks_release_variables(handle);
+    if (is_library && name && heap_wraps(name)) return wrapping_dlsym;
     if (handle == RTLD_NEXT || !is_hooked_name(name)) return next_dlsym();
     // What the global scope lacks may still be in the caller's own, which only a direct call searches.
     if (handle == RTLD_DEFAULT && !real_dlsym(RTLD_DEFAULT, name)) return next_dlsym();

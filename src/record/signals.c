@@ -1,6 +1,7 @@
 #include "record/signals.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
@@ -102,15 +103,16 @@ static void handle(struct relay *relay, const siginfo_t *info) {
     struct sigaction inherited;
     sigaction(number, NULL, &inherited);
     pthread_mutex_lock(&relay->lock);
-    if (number == SIGTSTP || number == SIGTTIN || number == SIGTTOU) relay->stop_signal = number;
-    if (number == SIGCONT) relay->stop_signal = 0;
     // One that nohup had us ignore tells the job nothing.
     if (number != SIGWINCH && inherited.sa_handler != SIG_IGN && relay->queued - relay->taken < QUEUE_LENGTH)
         relay->queue[relay->queued++ % QUEUE_LENGTH] = (struct received_signal){number, sender, clock_monotonic()};
     pthread_mutex_unlock(&relay->lock);
 
-    bool to_group = went_to_group(relay, info);
+    // SIGCONT wipes a stop signal from the witness, so the terminal's are taken on trust.
+    bool is_stop = number == SIGTSTP || number == SIGTTIN || number == SIGTTOU;
+    bool to_group = went_to_group(relay, info) || (is_stop && info->si_code == SI_KERNEL);
     pthread_mutex_lock(&relay->lock);
+    if (is_stop || number == SIGCONT) relay->stop_signal = is_stop ? number : 0;
     if (relay->job && sender == relay->job) {
         if (!to_group) pass_on(getppid(), info); // the job meant it for its parent
     } else if (relay->job && (!to_group || (sender && getpgid(relay->job) != getpgrp()))) {
@@ -143,14 +145,24 @@ bool relay_next(struct relay *relay, struct received_signal *received) {
     return any;
 }
 
+static bool has_terminal(void) {
+    int terminal = open("/dev/tty", O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    bool is_foreground = terminal >= 0 && tcgetpgrp(terminal) == getpgrp();
+    if (terminal >= 0) close(terminal);
+    return is_foreground;
+}
+
 void relay_follow_stop(struct relay *relay) {
     siginfo_t job = {0};
     pthread_mutex_lock(&relay->lock);
-    int number = relay->stop_signal;
-    if (number && relay->job) waitid(P_PID, (id_t)relay->job, &job, WSTOPPED | WNOHANG | WNOWAIT);
-    if (job.si_pid) relay->stop_signal = 0;
+    if (relay->job) waitid(P_PID, (id_t)relay->job, &job, WSTOPPED | WNOHANG | WNOWAIT);
+    int number = job.si_pid ? relay->stop_signal : 0;
+    if (number) relay->stop_signal = 0;
+    // A job that reads Ctrl-Z as a key stops itself alone, and would leave the terminal with nobody to answer.
+    if (!number && job.si_pid && job.si_status == SIGTSTP && has_terminal()) number = SIGTSTP;
+    if (number) waitid(P_PID, (id_t)relay->job, &job, WSTOPPED | WNOHANG); // so that one stop is followed once
     pthread_mutex_unlock(&relay->lock);
-    if (!job.si_pid) return;
+    if (!number) return;
     sigset_t stop = only(number);
     raise(number);
     pthread_sigmask(SIG_UNBLOCK, &stop, NULL); // gpuwhy stops here until it is continued

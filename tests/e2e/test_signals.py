@@ -1,0 +1,170 @@
+"""Signals reach the job once each, from other processes and from a real terminal with a real shell."""
+
+import contextlib
+import fcntl
+import os
+import shlex
+import signal
+import struct
+import subprocess
+import sys
+import termios
+
+import pytest
+from conftest import GPUWHY, PROGRAMS, alarms_of, report_of
+from watched import Output, state_of, wait_until, watched
+
+JOB = [sys.executable, str(PROGRAMS / "hazards/signal_log.py")]
+
+
+def signals_in(text):
+    return [line.split()[-1] for line in text.splitlines() if "got SIG" in line]
+
+
+@pytest.mark.parametrize("send", [os.kill, os.killpg], ids=["to-gpuwhy", "to-the-group"])
+@pytest.mark.parametrize("job_leaves_group", [False, True])
+def test_each_signal_arrives_once(tmp_path, send, job_leaves_group):
+    names = ["SIGTERM", "SIGINT", "SIGHUP", "SIGUSR1", "SIGQUIT"]
+    with watched(tmp_path / "run.gpuwhy", *JOB) as gpuwhy:
+        gpuwhy.out.expect("ready")
+        if job_leaves_group:
+            gpuwhy.stdin.write(b"leave\n")
+            gpuwhy.out.expect("did leave")
+        for name in names:
+            send(gpuwhy.pid, getattr(signal, name))
+            gpuwhy.out.expect(name)
+        os.kill(gpuwhy.pid, signal.SIGWINCH)  # the highest number, so any copy of the others comes before it
+        gpuwhy.out.expect("SIGWINCH")
+        gpuwhy.stdin.close()
+        assert signals_in(gpuwhy.out.rest()) == [*names, "SIGWINCH"]
+        assert gpuwhy.wait() == 9
+
+
+def test_a_forwarded_sigterm_ends_both_and_is_no_crash(tmp_path):
+    with watched(tmp_path / "run.gpuwhy", "sh", "-c", "echo ready; exec sleep 100") as gpuwhy:
+        gpuwhy.out.expect("ready")
+        gpuwhy.terminate()
+        assert gpuwhy.wait() == -signal.SIGTERM
+    assert alarms_of(report_of(tmp_path / "run.gpuwhy")) == []
+
+
+def test_a_pipe_closes_when_the_job_closes_it(tmp_path):
+    with watched(tmp_path / "run.gpuwhy", "sh", "-c", "echo last; exec >&-; read line") as gpuwhy:
+        assert gpuwhy.out.rest() == "last\n"
+        assert gpuwhy.poll() is None
+
+
+def test_a_writer_learns_that_the_job_has_closed_its_input(tmp_path):
+    with watched(tmp_path / "run.gpuwhy", "sh", "-c", "exec <&-; echo closed; exec sleep 100") as gpuwhy:
+        gpuwhy.out.expect("closed")
+        with pytest.raises(BrokenPipeError):
+            gpuwhy.stdin.write(b"x" * 2**20)
+            gpuwhy.stdin.write(b"x")
+
+
+def test_a_closed_standard_error_does_not_cost_the_status(tmp_path):
+    with watched(tmp_path / "run.gpuwhy", "sh", "-c", "read line; exit 7") as gpuwhy:
+        gpuwhy.stderr.close()
+        gpuwhy.stdin.close()
+        assert gpuwhy.wait() == 7
+
+
+class Terminal(Output):
+    def type(self, text):
+        os.write(self.descriptor, text.encode())
+
+    def start_job(self, prefix):
+        self.type(f"{shlex.join(prefix + JOB)}\n")
+        return int(self.expect("ready "))
+
+    def wait_for_shell(self):
+        wait_until(lambda: os.tcgetpgrp(self.descriptor) == self.shell.pid)
+
+    def last_status(self):
+        self.wait_for_shell()
+        self.type("echo la''st= $?\n")
+        return int(self.expect("last= "))
+
+    def bring_back(self, pid):
+        self.type("fg\n")
+        wait_until(lambda: state_of(pid) != "T" and os.tcgetpgrp(self.descriptor) != self.shell.pid)
+
+
+@pytest.fixture
+def terminal(tmp_path):
+    ours, theirs = os.openpty()
+    terminal = Terminal(ours)
+    terminal.shell = subprocess.Popen(
+        ["bash", "--norc", "--noediting", "-i"],
+        **dict.fromkeys(["stdin", "stdout", "stderr"], theirs),
+        cwd=tmp_path,
+        env=os.environ | {"HISTFILE": "", "NO_COLOR": "1"},
+        start_new_session=True,
+        preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
+    )
+    os.close(theirs)
+    yield terminal
+    with contextlib.suppress(OSError):
+        os.close(ours)
+    terminal.shell.wait(60)
+
+
+@pytest.fixture(params=["bare", "watched"])
+def prefix(request):
+    """Every test of the terminal holds for the bare job too."""
+    return [GPUWHY, "run", "--"] if request.param == "watched" else []
+
+
+def test_keys_and_resizing_reach_the_job_once(terminal, prefix):
+    terminal.start_job(prefix)
+    for key, name in ("\x03", "SIGINT"), ("\x1c", "SIGQUIT"):
+        terminal.type(key)
+        terminal.expect(name)
+    fcntl.ioctl(terminal.descriptor, termios.TIOCSWINSZ, struct.pack("4H", 40, 100, 0, 0))
+    terminal.expect("SIGWINCH")
+    os.kill(os.tcgetpgrp(terminal.descriptor), signal.SIGUSR1)  # passed on after any copy of the others
+    terminal.expect("SIGUSR1")
+    terminal.type("quit\n")
+    assert terminal.last_status() == 9
+    assert signals_in(terminal.text) == ["SIGINT", "SIGQUIT", "SIGWINCH", "SIGUSR1"]
+
+
+def test_ctrl_c_ends_a_loop_of_the_shells(terminal, prefix):
+    terminal.type(f"for i in 1 2; do {shlex.join(prefix + JOB)}; done\n")
+    terminal.expect("ready ")
+    terminal.type("default\n")
+    terminal.expect("did default")
+    terminal.type("\x03")
+    assert terminal.last_status() == 128 + signal.SIGINT
+    assert terminal.text.count("ready ") == 1 and "error[" not in terminal.text
+
+
+@pytest.mark.parametrize("keys", ["\x1a", "stop\n"], ids=["ctrl-z", "the-job-stops-itself"])
+def test_stopping_and_fg(terminal, prefix, keys):
+    pid = terminal.start_job(prefix)
+    for _ in range(2):
+        terminal.type(keys)
+        terminal.expect("Stopped")
+        assert state_of(pid) == "T"
+        terminal.bring_back(pid)
+        terminal.type("ping\n")
+        terminal.expect("did ping")
+    terminal.type("quit\n")
+    assert terminal.last_status() == 9
+
+
+def test_a_background_job_stops_when_it_reads_the_terminal(terminal, prefix):
+    terminal.type(f"set -b; {shlex.join([*prefix, 'sh', '-c', 'read line; echo heard $line'])} &\n")
+    terminal.expect("Stopped")
+    terminal.type("fg\n")
+    wait_until(lambda: os.tcgetpgrp(terminal.descriptor) != terminal.shell.pid)
+    terminal.type("this\n")
+    terminal.expect("heard this")
+    assert terminal.last_status() == 0
+
+
+def test_closing_the_terminal_ends_the_job(terminal, prefix):
+    terminal.type(f"{shlex.join([*prefix, 'sh', '-c', 'echo rea$1 $$; exec sleep 100', 'sh', 'dy'])}\n")
+    pid, leader = int(terminal.expect("ready ")), os.tcgetpgrp(terminal.descriptor)
+    os.close(terminal.descriptor)
+    wait_until(lambda: {state_of(pid), state_of(leader)} <= {None, "Z"})
