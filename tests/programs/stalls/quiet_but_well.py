@@ -1,0 +1,128 @@
+"""Each function looks stalled for a few seconds and is not. The first argument chooses one."""
+
+import http.server
+import multiprocessing
+import os
+import queue
+import socket
+import subprocess
+import sys
+import threading
+import time
+
+SECONDS = 2.6
+
+
+def steps(pause=0.2):
+    for step in range(int(SECONDS / pause)):
+        time.sleep(pause)
+        yield step
+
+
+def end_soon():
+    threading.Timer(SECONDS, os._exit, [0]).start()
+
+
+def computes():
+    start = time.monotonic()
+    while time.monotonic() - start < SECONDS:
+        sum(range(300_000))
+        time.sleep(0.02)
+
+
+def waits_for_busy_child():
+    child = multiprocessing.get_context("fork").Process(target=computes)
+    child.start()
+    child.join()
+
+
+def saves_slowly():
+    with open("checkpoint", "wb", buffering=0) as checkpoint:
+        for _ in steps():
+            checkpoint.write(bytes(100))
+
+
+def logs_steps():
+    for step in steps():
+        print(step, flush=True)
+
+
+def downloads_slowly():
+    """From the port in the second argument, where a server outside the job sends a few bytes now and then."""
+    connection = socket.create_connection(("127.0.0.1", int(sys.argv[2])), timeout=60)
+    while connection.recv(1024):
+        pass
+
+
+def downloads_in_background():
+    thread = threading.Thread(target=downloads_slowly)
+    thread.start()
+    thread.join()
+
+
+def uploads_in_steps():
+    connection = socket.create_connection(("127.0.0.1", int(sys.argv[2])))
+    for _ in steps():
+        connection.sendall(bytes(20_000))
+
+
+def consumes_a_queue():
+    items = queue.Queue()
+    threading.Thread(target=lambda: [items.put(item) for item in [*steps(), None]]).start()
+    while items.get(timeout=60) is not None:
+        pass
+
+
+def grows_slowly():
+    kept = [b"x" * 300_000 for _ in steps()]
+
+
+def starts_programs():
+    for _ in steps(0.3):
+        subprocess.run(["sh", "-c", "sleep 0.15"])
+
+
+def sleeps_once():
+    time.sleep(SECONDS)
+
+
+def sleeps_on_several_lines():
+    time.sleep(SECONDS / 3)
+    time.sleep(SECONDS / 3)
+    time.sleep(SECONDS / 3)
+
+
+def server():
+    return http.server.HTTPServer(("127.0.0.1", 0), http.server.BaseHTTPRequestHandler)
+
+
+def serves():
+    end_soon()
+    server().serve_forever()
+
+
+def serves_from_a_thread():
+    threading.Thread(target=server().serve_forever, daemon=True).start()
+    for _ in steps():
+        pass
+
+
+def serves_with_asyncio():
+    import asyncio
+
+    async def serve():
+        await (await asyncio.start_server(print, "127.0.0.1", 0)).serve_forever()
+
+    end_soon()
+    asyncio.run(serve())
+
+
+def launches_rarely():
+    import fake_cuda
+
+    fake_cuda.start()
+    for _ in steps():
+        fake_cuda.launch()
+
+
+globals()[sys.argv[1]]()
