@@ -175,6 +175,29 @@ static void a_wait_folds_into_the_rank_that_is_stuck(void **state) {
     assert_int_equal(cause->related.items[0].where->line, 10);
 }
 
+static void ranks_that_a_wait_does_not_list_are_not_blamed(void **state) {
+    (void)state;
+    for (int node = 0; node < 2; node++) {
+        begin_rank(node, 2);
+        for (int local = 0; local < 8; local++) {
+            int worker = add_process(&run, "worker", 1);
+            set_number(worker, FACT_RANK, "", node * 8 + local);
+            set_number(worker, FACT_WORLD_SIZE, "", 16);
+        }
+        struct finding *finding = find("stalled", "collective", 2, 10, 20, 90);
+        if (node) {
+            struct inquiry inquiry = {.model = run.model, .verdict = &own};
+            *LIST_PUSH(&finding->related) = locate(&inquiry, 5, add_user_stack(&run, "train.py", 20), 0);
+            evidence_number(finding, "holdup_pid", 1005);
+        }
+        end_rank();
+    }
+    const struct finding *finding = finish(1);
+    assert_string_equal(finding->ranks, "0-10,12-15");
+    assert_true(says(&finding->details, "waits for rank 11 on"));
+    assert_int_equal(finding->related.items[0].where->line, 20);
+}
+
 static void a_wait_names_the_rank_that_left(void **state) {
     (void)state;
     record_waiters(2, 3);
@@ -222,6 +245,7 @@ int main(void) {
         TEST(a_plain_exit_before_the_others_are_ended_is_a_note),
         TEST(ranks_that_exit_badly_together_are_one_note),
         TEST(a_wait_folds_into_the_rank_that_is_stuck),
+        TEST(ranks_that_a_wait_does_not_list_are_not_blamed),
         TEST(a_wait_names_the_rank_that_left),
         TEST(a_wait_names_the_rank_with_no_recording),
         TEST(a_rank_in_another_collective_is_the_cause),

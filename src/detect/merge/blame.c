@@ -9,7 +9,7 @@
 static const double CLOCK_DOUBT = 0.2; // seconds: a tick, and what hosts' clocks usually differ by
 
 static bool is_collective_wait(const struct group *group) {
-    return group->finding && text_is(group->finding->id, "stalled") && text_is(group->finding->cause, "collective");
+    return group->finding && is_collective(group->finding);
 }
 
 // The signals that launchers end the other ranks with are no failure of those.

@@ -79,3 +79,7 @@ void blame_ranks(struct merge *merge);
 static inline bool is_failure(const struct finding *finding) {
     return finding->severity == SEVERITY_ERROR && !text_is(finding->id, "stalled");
 }
+
+static inline bool is_collective(const struct finding *finding) {
+    return text_is(finding->id, "stalled") && text_is(finding->cause, "collective");
+}

@@ -20,11 +20,13 @@ void merge_skip(struct merge *merge, const char *file, const char *why) {
         verdict_not_checked(merge->verdict, file, "%s", why);
 }
 
-// The worst; then the first to fail, or the fastest to grow.
+// The worst; then the first to fail, the wait that shows what holds it up, or the fastest to grow.
 static bool is_more_telling(const struct group *group, const struct finding *finding, struct sighting sighting) {
     if (!group->finding) return true;
     if (finding->severity != group->finding->severity) return finding->severity > group->finding->severity;
     if (is_failure(finding)) return sighting.to < group->shown.to;
+    if (is_collective(finding))
+        return isnan(finding_number(group->finding, "holdup_pid")) && !isnan(finding_number(finding, "holdup_pid"));
     return sighting.bytes_per_second > group->shown.bytes_per_second;
 }
 

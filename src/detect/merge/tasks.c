@@ -2,6 +2,7 @@
 // some of its processes are.
 #include <limits.h>
 #include <math.h>
+#include <stdlib.h>
 
 #include "detect/detector.h"
 #include "detect/merge/job.h"
@@ -43,24 +44,49 @@ static size_t first_of_newest_part(const struct merge *merge) {
     return first;
 }
 
+static bool has_task(const task_set *tasks, size_t task) {
+    for (size_t i = 0; i < tasks->count; i++)
+        if (tasks->items[i] == task) return true;
+    return false;
+}
+
 // A process belongs to the nearest of its ancestors that leads a task.
 static void add_task_of(const struct merge *merge, const struct model *model, int id, task_set *tasks) {
     const struct process *process = model_process(model, id);
     while (process && !model_fact(model, process->row.id, FACT_RANK))
         process = model_process(model, process->row.parent);
     for (size_t i = first_of_newest_part(merge); process && i < merge->tasks.count; i++)
-        if (merge->tasks.items[i].process == process->row.id) *LIST_PUSH(tasks) = i;
+        if (merge->tasks.items[i].process == process->row.id && !has_task(tasks, i)) *LIST_PUSH(tasks) = i;
+}
+
+static bool is_elsewhere(const struct finding *finding, const struct location *other) {
+    return !other->where || place_key(other->where) != place_key(finding->location.where) ||
+           other->pid == finding_number(finding, "holdup_pid");
+}
+
+// A finding names only a few of the ranks that wait. But a stall is of the whole recording, so all its live ranks
+// wait, bar those that it places elsewhere.
+static void add_waiting_tasks(const struct merge *merge, const struct model *model, const struct finding *finding,
+                              task_set *tasks) {
+    task_set elsewhere = {0};
+    for (size_t i = 0; i < finding->related.count; i++)
+        if (is_elsewhere(finding, &finding->related.items[i]))
+            add_task_of(merge, model, finding->related.items[i].process, &elsewhere);
+    double midway = merge->parts.items[merge->parts.count - 1].started + (finding->from + finding->to) / 2;
+    for (size_t i = first_of_newest_part(merge); i < merge->tasks.count; i++)
+        if (!(merge->tasks.items[i].ended < midway) && !has_task(&elsewhere, i) && !has_task(tasks, i))
+            *LIST_PUSH(tasks) = i;
+    free(elsewhere.items);
 }
 
 void tasks_of_finding(const struct merge *merge, const struct model *model, const struct finding *finding,
                       task_set *tasks) {
     tasks->count = 0;
     add_task_of(merge, model, finding->location.process, tasks);
-    for (size_t i = 0; i < finding->related.count; i++) {
-        const struct location *other = &finding->related.items[i];
-        if (other->where && place_key(other->where) == place_key(finding->location.where))
-            add_task_of(merge, model, other->process, tasks);
-    }
+    for (size_t i = 0; i < finding->related.count; i++)
+        if (!is_elsewhere(finding, &finding->related.items[i]))
+            add_task_of(merge, model, finding->related.items[i].process, tasks);
+    if (is_collective(finding)) add_waiting_tasks(merge, model, finding, tasks);
     if (tasks->count) return;
     // What concerns the whole recording, or the launcher, concerns every rank in it.
     for (size_t i = first_of_newest_part(merge); i < merge->tasks.count; i++) *LIST_PUSH(tasks) = i;
