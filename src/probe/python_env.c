@@ -119,7 +119,7 @@ void python_env_add_interpreter(struct python_env *env, const char *interpreter)
     const char *settings = arena_printf(arena, "%s/pyvenv.cfg", prefix),
                *home = python_setting(arena, settings, "home");
     char real[PATH_MAX];
-    if (!realpath(interpreter, real)) return;
+    if (!realpath(interpreter, real) || !text_starts(path_name(real), "python")) return;
     env->version = python_setting(arena, settings, "version");
     if (!env->version) env->version = python_setting(arena, settings, "version_info");
     const char *library = library_name(arena, real);

@@ -11,7 +11,7 @@
 #include "store/names_nvml.h"
 
 enum { NEIGHBOURS_PER_DEVICE = 32, NEIGHBOURS_PER_RUN = 1024, DEEPEST_ANCESTRY = 64 };
-static const double BEFORE_ANY_CONTEXT = 0.25; // no job has reached the GPU this soon after it starts
+static const double BEFORE_ANY_CONTEXT = 0.25; // few jobs reach the GPU this soon, and the hooks show those
 static const double LINGERING_SECONDS = 2;     // NVML lists a process for a moment after /proc has dropped it
 static const double UNLISTED_SECONDS = 1;
 
@@ -59,7 +59,8 @@ static bool is_neighbour(const struct gpu_holders *holders, const struct recorde
     if (holder->was_member || holder->pid <= 0) return false;
     int ancestor = parent_of(holder->pid);
     if (ancestor < 0)
-        return holder->was_there_first || (holders->knows_job && recorder->now - holder->since > LINGERING_SECONDS);
+        return (holder->was_there_first && recorder->now >= BEFORE_ANY_CONTEXT) ||
+               (holders->knows_job && recorder->now - holder->since > LINGERING_SECONDS);
     for (int depth = 0; ancestor > 0 && depth < DEEPEST_ANCESTRY; depth++, ancestor = parent_of(ancestor))
         if (ancestor == getpid() || recorder_member(recorder, ancestor)) return false; // a member not yet noticed
     return true;
@@ -115,13 +116,13 @@ static void trust_list(struct gpu_holders *holders, struct recorder *recorder) {
 
 void holders_update(struct gpu_holders *holders, struct recorder *recorder, int device, const struct gpu *gpu,
                     const struct gpu_reading *reading) {
-    bool may_be_late = job_is_on_gpu(recorder, gpu);
-    if (may_be_late) holders->devices_read |= 1ULL << device;
+    bool has_job = job_is_on_gpu(recorder, gpu);
     holders->devices_of_job &= ~(1ULL << device);
     for (size_t i = 0; i < reading->processes.count; i++) {
         const struct gpu_process *listed = &reading->processes.items[i];
         struct gpu_holder *holder = holder_of(holders, recorder, listed->pid, device);
         holder->is_listed = true;
+        if (has_job) holder->was_there_first = false; // unless it has been taken for a neighbour already
         const struct member *member = recorder_member(recorder, listed->pid);
         if (member) holders->devices_of_job |= 1ULL << device;
         if (member && listed->is_graphics) record_fact(recorder, member->row.id, FACT_NVML_GRAPHICS, "1");

@@ -151,11 +151,22 @@ static int busiest_stack(const struct model *model, const struct process *proces
     return busiest;
 }
 
+// Unlike CPU time, this includes waiting for a CPU on a crowded machine.
+static double running_seconds(const struct process *process) {
+    double seconds = 0;
+    for (size_t i = 0; i < process->activities.count; i++) {
+        const struct row_activity *activity = process->activities.items[i];
+        if (activity->is_main && text_is(activity->state, STATE_RUNNING)) seconds += activity->seconds;
+    }
+    return seconds;
+}
+
 struct cpu_work cpu_work_of(const struct model *model, const struct process *process) {
     struct cpu_work work = {0};
     const struct series *cpu = model_series(model, METRIC_CPU_SECONDS, process->row.id, NO_DEVICE);
     for (size_t i = 1; cpu && i < cpu->points.count; i++)
         work.busy_seconds += busy_seconds(cpu, cpu->points.items[i - 1].time, cpu->points.items[i].time);
+    work.busy_seconds = fmax(work.busy_seconds, running_seconds(process));
     for (size_t i = 0; i < process->facts.count; i++)
         for (size_t j = 0; j < KNOWN_FRAMEWORK_COUNT; j++) {
             const struct framework *framework = &KNOWN_FRAMEWORKS[j];

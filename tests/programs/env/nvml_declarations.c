@@ -1,0 +1,34 @@
+// Compiles only if gpuwhy's declarations agree with NVIDIA's header.
+#include <nvml.h>
+#include <stddef.h>
+
+#include "probe/nvml_api.h"
+
+#define SAME(ours, theirs) _Static_assert((long)(ours) == (long)(theirs), #ours)
+#define SAME_FIELD(ours, field, theirs, their_field)            \
+    SAME(offsetof(ours, field), offsetof(theirs, their_field)); \
+    SAME(sizeof(((ours *)0)->field), sizeof(((theirs *)0)->their_field))
+
+SAME(NVML_OK, NVML_SUCCESS);
+SAME(NVML_NOT_SUPPORTED, NVML_ERROR_NOT_SUPPORTED);
+SAME(NVML_NO_PERMISSION, NVML_ERROR_NO_PERMISSION);
+SAME(NVML_TOO_SMALL, NVML_ERROR_INSUFFICIENT_SIZE);
+SAME(NVML_NO_DRIVER, NVML_ERROR_DRIVER_NOT_LOADED);
+SAME(NVML_GPU_LOST, NVML_ERROR_GPU_IS_LOST);
+SAME(NVML_BLOCKED, NVML_ERROR_OPERATING_SYSTEM);
+SAME(NVML_VERSION_MISMATCH, NVML_ERROR_LIB_RM_VERSION_MISMATCH);
+SAME(NVML_TEXT_BYTES, NVML_DEVICE_UUID_V2_BUFFER_SIZE);
+SAME(NVML_TEXT_BYTES, NVML_DEVICE_NAME_V2_BUFFER_SIZE);
+SAME(NVML_MEMORY_VERSION_2, nvmlMemory_v2);
+SAME(sizeof(struct nvml_memory), sizeof(nvmlMemory_t));
+SAME_FIELD(struct nvml_memory, total, nvmlMemory_t, total);
+SAME_FIELD(struct nvml_memory, free, nvmlMemory_t, free);
+SAME_FIELD(struct nvml_memory_v2, reserved, nvmlMemory_v2_t, reserved);
+SAME(sizeof(struct nvml_utilization), sizeof(nvmlUtilization_t));
+SAME_FIELD(struct nvml_utilization, gpu, nvmlUtilization_t, gpu);
+SAME(NVML_ENTRY_V1_BYTES, sizeof(nvmlProcessInfo_v1_t));
+SAME(NVML_ENTRY_V2_BYTES, sizeof(nvmlProcessInfo_v2_t));
+SAME(NVML_ENTRY_V2_BYTES, sizeof(nvmlProcessInfo_t));
+SAME_FIELD(struct nvml_process_entry, pid, nvmlProcessInfo_t, pid);
+SAME_FIELD(struct nvml_process_entry, bytes, nvmlProcessInfo_t, usedGpuMemory);
+SAME_FIELD(struct nvml_process_entry, bytes, nvmlProcessInfo_v1_t, usedGpuMemory);
