@@ -55,4 +55,5 @@ def newcomer():
     with tempfile.TemporaryDirectory(prefix="gpuwhy-user-") as home:
         if os.getuid() == 0:
             os.chown(home, NOBODY, NOBODY)
+            os.chmod(home, 0o755)  # root in a user namespace has no right to it otherwise
         yield Newcomer(Path(home))
