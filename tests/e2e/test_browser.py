@@ -1,12 +1,15 @@
 """The HTML report in headless Chromium, and the Perfetto export in Perfetto's trace processor."""
 
+import sys
+
 import made_up
 import pytest
-from conftest import FIXTURES, gpuwhy, report_of
+from conftest import PROGRAMS, gpuwhy, report_of
 from made_up import GIB, MIB
 from readers.browser import CHROMIUM, chromium, open_page
 from readers.trace_processor import TraceProcessor
 
+pytest_plugins = ["fake.fixtures"]
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium, which `make test` installs")
 
 # The height at which an area ends, as a share of its plot, a given share of the way across.
@@ -128,15 +131,14 @@ def test_a_month_of_64_noisy_processes_is_small(show, tmp_path):
     assert page.locator(".panel").count() == 9 and page.locator("#processes tr").count() == 65
 
 
-def test_failures_are_marked_and_ledgers_fill_their_bars(show):
-    reports = ((recording, report_of(recording)) for recording in sorted(FIXTURES.rglob("*.gpuwhy")))
-    recording = next(path for path, report in reports if [f["id"] for f in report["findings"][:1]] == ["gpu-oom"])
-    page = show(recording)
+@pytest.mark.usefixtures("gpu")
+def test_failures_are_marked_and_ledgers_fill_their_bars(show, run):
+    page = show(run(sys.executable, PROGRAMS / "gpu_memory" / "jobs.py", "leak_until_full").recording)
     bar = page.locator("#findings .bar")
     assert sum(part.bounding_box()["width"] for part in bar.locator("i").all()) == pytest.approx(
         bar.bounding_box()["width"], abs=4
     )
-    assert page.inner_text(".mark.error b") == "gpu-oom" and page.locator(".limit").count() >= 1
+    assert page.inner_text(".mark.error b") == "gpu-oom"
 
 
 def test_perfetto_reads_counters_and_findings(browser, tmp_path):

@@ -64,15 +64,16 @@ const char *finding_text(const struct finding *finding, const char *key) {
     return NULL;
 }
 
-// A leak of things with no size of their own is fitted to the process's memory, and names its site by place and kind.
+// A leak whose line is fitted to the whole process's memory names its site only by place and kind.
 static bool is_blamed(const struct verdict *verdict, const struct site *site, const struct frame *where) {
     for (size_t i = 0; i < verdict->findings.count; i++) {
         const struct finding *finding = verdict->findings.items[i];
         if (finding->severity == SEVERITY_NOTE || !finding->fit.metric) continue;
         if (finding->fit.site == site->row.id) return true;
-        if (text_is(finding_text(finding, "kind"), site_kind_name(site->row.kind)) &&
-            place_key(finding->location.where) == place_key(where))
-            return true;
+        const char *kind = finding_text(finding, "kind");
+        bool is_its_kind = kind ? text_is(kind, site_kind_name(site->row.kind))
+                                : text_starts(finding->id, "host-") && site_memory(site) == MEMORY_HOST;
+        if (is_its_kind && where && place_key(finding->location.where) == place_key(where)) return true;
     }
     return false;
 }
