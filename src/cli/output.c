@@ -33,6 +33,11 @@ static mode_t usual_mode(void) {
     return 0666 & ~mask;
 }
 
+static bool is_standard_output(const struct stat *file) {
+    struct stat standard;
+    return fstat(STDOUT_FILENO, &standard) == 0 && standard.st_dev == file->st_dev && standard.st_ino == file->st_ino;
+}
+
 static bool open_beside(struct output *output, const char *path, mode_t mode) {
     output->path = realpath(path, NULL); // a link stays a link
     if (!output->path) output->path = xstrdup(path);
@@ -68,6 +73,10 @@ bool output_open(struct output *output, const char *path) {
     if (exists && (text_ends(path, ".gpuwhy") || is_recording(path))) {
         complain("%s is a recording, and is not written over", path);
         return false;
+    }
+    if (exists && is_standard_output(&old)) { // as /dev/stdout may be; replacing it would lose what was there before
+        output->stream = stdout;
+        return true;
     }
     if (exists && access(path, W_OK) != 0) return give_up(output, errno);
     return open_beside(output, path, exists ? old.st_mode & 0777 : usual_mode());

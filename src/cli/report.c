@@ -70,6 +70,9 @@ static bool judge(char **recordings, int count, struct detect_options options, s
                           &subject->verdict, error);
     subject->model = model_load(recordings[0], error);
     if (!subject->model) return false;
+    if (options.from > subject->model->duration)
+        return fail(error, "--from is past the end of the recording, which is %.1f seconds long",
+                    subject->model->duration);
     note_names(&subject->hidden, subject->model);
     detect(subject->model, options, &subject->verdict);
     return true;

@@ -51,7 +51,7 @@ static bool starts_block(const char *line) {
            (digits && text_starts(line + digits, ". "));
 }
 
-// Paragraphs are filled to the width. Code and tables keep their lines.
+// Paragraphs are filled to the width. Code keeps its lines, and a table its rows.
 static void put_page(struct terminal *terminal, const char *page) {
     struct phrases *phrases = &terminal->phrases;
     bool in_code = false;
@@ -62,9 +62,12 @@ static void put_page(struct terminal *terminal, const char *page) {
             in_code = !in_code;
             continue;
         }
-        if (in_code || !*line || *line == '|' || text_starts(line, "    ")) {
+        if (in_code || !*line || text_starts(line, "    ")) {
             terminal_pad_to(terminal, in_code ? 4 : 0);
-            terminal_put(terminal, *line == '|' ? INK_PLAIN : INK_CYAN, line);
+            terminal_put(terminal, INK_CYAN, line);
+        } else if (*line == '|') {
+            if (!line[strspn(line, "|-: ")]) continue;
+            terminal_wrap(terminal, text_starts(page, "| --") ? INK_BOLD : INK_PLAIN, 4, line);
         } else if (*line == '#') {
             terminal_wrap(terminal, INK_BOLD, 0, line + strspn(line, "# "));
         } else {

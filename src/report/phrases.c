@@ -55,24 +55,31 @@ const char *phrase_list(struct phrases *phrases, const text_list *list) {
     return text;
 }
 
-static const char *short_path(const struct phrases *phrases, const char *path) {
+// The user's files are shown from the run's directory, and Python's own and its packages' as they are imported.
+static const char *short_path(const struct phrases *phrases, const struct frame *frame) {
     static const char PACKAGES[] = "-packages/"; // site-packages, or Debian's dist-packages
-    const char *package = strstr(path, PACKAGES);
+    static const char LIBRARY[] = "/lib/python3.";
+    const char *path = frame->file, *package = strstr(path, PACKAGES), *library = strstr(path, LIBRARY);
     if (package) return package + strlen(PACKAGES);
+    if (library && !frame->is_user) return library + strlen("/lib/");
     size_t length = strlen(or_empty(phrases->directory));
     return length && text_starts(path, phrases->directory) && path[length] == '/' ? path + length + 1 : path;
 }
 
-const char *phrase_place(struct phrases *phrases, const struct frame *frame) {
-    if (frame->file && frame->line) return phrase(phrases, "%s:%d", short_path(phrases, frame->file), frame->line);
-    if (frame->file) return short_path(phrases, frame->file);
+static const char *place_in(struct phrases *phrases, const struct frame *frame, const char *file) {
+    if (frame->file) return frame->line ? phrase(phrases, "%s:%d", file, frame->line) : file;
     if (!frame->module) return "an unknown place";
     return phrase(phrases, "%s+0x%llx", path_name(frame->module), (unsigned long long)frame->offset);
 }
 
+const char *phrase_place(struct phrases *phrases, const struct frame *frame) {
+    return place_in(phrases, frame, path_name(frame->file));
+}
+
 const char *phrase_frame(struct phrases *phrases, const struct frame *frame) {
     if (!frame->file && !frame->module && frame->function) return frame->function;
-    return phrase_join(phrases, phrase_place(phrases, frame), " in ", frame->function);
+    return phrase_join(phrases, place_in(phrases, frame, frame->file ? short_path(phrases, frame) : NULL), " in ",
+                       frame->function);
 }
 
 const char *phrase_source(struct phrases *phrases, const struct frame *frame) {
@@ -109,7 +116,7 @@ const char *phrase_ledger_row(struct phrases *phrases, const struct ledger_row *
     const char *label = row->label ? row->label : or_empty(row->group);
     if (!row->where) return label;
     const char *place = phrase_place(phrases, row->where);
-    return text_has(label, path_name(place)) ? label : phrase(phrases, "%s at %s", label, place);
+    return text_has(label, place) ? label : phrase(phrases, "%s at %s", label, place);
 }
 
 static double group_bytes(const struct ledger *ledger, const char *group) {

@@ -16,12 +16,18 @@ const char *phrase_list(struct phrases *phrases, const text_list *list); // "a, 
 // Appends a part, with the separator only between two that are not empty.
 const char *phrase_join(struct phrases *phrases, const char *start, const char *separator, const char *part);
 
-const char *phrase_place(struct phrases *phrases, const struct frame *frame);  // "train.py:41", "libfoo.so+0x1a0"
-const char *phrase_frame(struct phrases *phrases, const struct frame *frame);  // "train.py:41 in step"
-const char *phrase_source(struct phrases *phrases, const struct frame *frame); // its line, unindented; NULL if none
-const char *phrase_owner(struct phrases *phrases, const struct location *location); // "rank 3, pid 4121, GPU 0"
-const char *phrase_ranks(struct phrases *phrases, const struct finding *finding);   // "ranks 0-63 on node1"; may be ""
-const char *phrase_ledger(struct phrases *phrases, const struct ledger *ledger);    // "GPU 0 at 12 s, 80 GiB in all"
+// "train.py:41", "libfoo.so+0x1a0": without the folder, for where room is short.
+const char *phrase_place(struct phrases *phrases, const struct frame *frame);
+// "models/net.py:41 in step"
+const char *phrase_frame(struct phrases *phrases, const struct frame *frame);
+// The frame's line of code, unindented. NULL if there is no frame or no line.
+const char *phrase_source(struct phrases *phrases, const struct frame *frame);
+// "rank 3, pid 4121, GPU 0"
+const char *phrase_owner(struct phrases *phrases, const struct location *location);
+// "ranks 0-63 on node1", or ""
+const char *phrase_ranks(struct phrases *phrases, const struct finding *finding);
+// "GPU 0 at 12 s, 80 GiB in all"
+const char *phrase_ledger(struct phrases *phrases, const struct ledger *ledger);
 const char *phrase_ledger_row(struct phrases *phrases, const struct ledger_row *row);
 // "GPU 0: 3 GiB of 80 GiB (tensors 2 GiB, ...)" and "host: 1 GiB". The model may be NULL. Release with
 // free(peaks.items).

@@ -192,6 +192,14 @@ def test_the_ending_of_the_output_chooses_the_format(tmp_path, leak):
         assert (tmp_path / f"out.{ending}").read_text().startswith(start)
 
 
+def test_naming_standard_output_keeps_what_a_log_already_holds(tmp_path, leak):
+    log = tmp_path / "log"
+    log.write_text("earlier\n")
+    with log.open("a") as stream:
+        assert gpuwhy("report", "-o", "/dev/stdout", leak, capture_output=False, stdout=stream).returncode == 0
+    assert log.read_text().startswith("earlier\nwarning[")
+
+
 WRITERS = [["report", "--format", "html"], ["export", "--format", "csv"], ["export", "--format", "perfetto"]]
 
 
@@ -226,6 +234,7 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path, leak, com
         ("report --format pdf LEAK", "'pdf'"),
         ("report --from x LEAK", "--from"),
         ("report --from 9 --to 3 LEAK", "earlier"),
+        ("report --from 31 LEAK", "past the end"),
         ("report -o no/such/folder LEAK", "No such file"),
         ("report --bogus LEAK", "--bogus"),
         ("compare LEAK", "two recordings"),

@@ -82,6 +82,9 @@ static holder_list holders_of(const struct charting *charting, int device, bool 
 
 static void add_processes(const struct charting *charting, struct panel *panel, const holder_list *holders) {
     size_t named = holders->count > NAMED_PROCESSES + 1 ? NAMED_PROCESSES : holders->count;
+    while (named > 1 && holders->items[named - 1].peak < holders->items[0].peak / 15 &&
+           !holders->items[named - 1].is_blamed)
+        named--;
     double *rest = new_curve(charting);
     for (size_t i = 0; i < holders->count; i++) {
         const struct holder *holder = &holders->items[i];
@@ -92,7 +95,8 @@ static void add_processes(const struct charting *charting, struct panel *panel, 
             add_if_seen(charting, panel, phrase(charting->phrases, "%s (%d)", or_empty(row->name), row->pid),
                         holder->is_blamed ? "blamed" : "owner", values);
     }
-    add_if_seen(charting, panel, phrase(charting->phrases, "%zu more processes", holders->count - named), "rest", rest);
+    add_if_seen(charting, panel, phrase(charting->phrases, "other processes (%zu)", holders->count - named), "rest",
+                rest);
 }
 
 static void add_sites(const struct charting *charting, struct panel *panel, const site_groups *groups,
@@ -109,7 +113,10 @@ static void add_sites(const struct charting *charting, struct panel *panel, cons
             add_held(charting, values, group->sites.items[j]->bytes, holder->process);
         const char *name = phrase(charting->phrases, "%s from %s", site_kind_phrase(group->kind),
                                   phrase_place(charting->phrases, group->where));
-        panel_add(charting, panel, name, group->is_blamed ? "blamed" : "owner", values);
+        if (group->is_blamed)
+            panel_add(charting, panel, name, "blamed", values);
+        else
+            add_if_seen(charting, panel, name, "owner", values);
     }
 }
 

@@ -4,9 +4,10 @@
 
 #include "base/strings.h"
 #include "base/units.h"
+#include "report/figures/sites.h"
 #include "report/html/page.h"
 
-enum { MOST_FRAMES = 64, FRAMES_UNFOLDED = 12, HEADLINE_DETAILS = 3 };
+enum { MOST_FRAMES = 64, FRAMES_UNFOLDED = 8, HEADLINE_DETAILS = 3 };
 
 static const struct {
     const char *group, *tone;
@@ -64,13 +65,15 @@ static void put_stack(struct page *page, const struct location *location) {
     markup(page, "</ol></details>\n");
 }
 
-static const char *row_tone(struct page *page, const struct ledger_row *row, size_t *owners) {
+static const char *row_tone(struct page *page, const struct ledger_row *row, const struct frame *blamed,
+                            size_t *owners) {
+    if (blamed && row->where && row->where->line == blamed->line && is_same_code(row->where, blamed)) return "blamed";
     for (size_t i = 0; i < COUNT_OF(LEDGER_TONES); i++)
         if (text_is(row->group, LEDGER_TONES[i].group)) return LEDGER_TONES[i].tone;
     return markup_tone(page, "owner", owners);
 }
 
-void put_ledger(struct page *page, const struct ledger *ledger) {
+void put_ledger(struct page *page, const struct ledger *ledger, const struct frame *blamed) {
     double total = 0;
     for (size_t i = 0; i < ledger->rows.count; i++) total += fmax(ledger->rows.items[i].bytes, 0);
     if (!(total > 0)) return;
@@ -78,13 +81,14 @@ void put_ledger(struct page *page, const struct ledger *ledger) {
            phrase_ledger(&page->phrases, ledger));
     for (size_t i = 0, owners = 0; i < ledger->rows.count; i++) {
         const struct ledger_row *row = &ledger->rows.items[i];
-        markup(page, "<i class=\"%s\" style=\"width:%.2f%%\" title=\"%s: %s\"></i>", row_tone(page, row, &owners),
-               fmax(row->bytes, 0) / total * 100, phrase_ledger_row(&page->phrases, row), bytes_text(row->bytes).text);
+        markup(page, "<i class=\"%s\" style=\"width:%.2f%%\" title=\"%s: %s\"></i>",
+               row_tone(page, row, blamed, &owners), fmax(row->bytes, 0) / total * 100,
+               phrase_ledger_row(&page->phrases, row), bytes_text(row->bytes).text);
     }
     markup(page, "</div><table>\n");
     for (size_t i = 0, owners = 0; i < ledger->rows.count; i++) {
         const struct ledger_row *row = &ledger->rows.items[i];
-        markup(page, "<tr><td><i class=\"swatch %s\"></i>", row_tone(page, row, &owners));
+        markup(page, "<tr><td><i class=\"swatch %s\"></i>", row_tone(page, row, blamed, &owners));
         markup_prose(page, phrase_ledger_row(&page->phrases, row));
         markup(page,
                "</td><td><code class=\"quiet\">%s</code></td><td class=\"number\">%s</td><td class=\"number "
@@ -146,7 +150,7 @@ static void put_finding(struct page *page, const struct finding *finding, size_t
     put_field(page, "Note", finding->notes.items, finding->notes.count);
     put_field(page, "Fix", &finding->fix, 1);
     markup(page, "<dt>More</dt><dd><code>gpuwhy explain %s/%s</code></dd></dl>\n", finding->id, finding->cause);
-    if (finding->ledger) put_ledger(page, finding->ledger);
+    if (finding->ledger) put_ledger(page, finding->ledger, finding->fit.metric ? finding->location.where : NULL);
     markup(page, "</article>\n");
 }
 

@@ -52,7 +52,7 @@ static void put_header(struct page *page) {
 static void put_peaks(struct page *page) {
     if (!page->verdict->peaks.count) return;
     markup(page, "<section id=\"peaks\"><h2>Memory at its peak</h2><div class=\"card\">\n");
-    for (size_t i = 0; i < page->verdict->peaks.count; i++) put_ledger(page, page->verdict->peaks.items[i]);
+    for (size_t i = 0; i < page->verdict->peaks.count; i++) put_ledger(page, page->verdict->peaks.items[i], NULL);
     markup(page, "</div></section>\n");
 }
 

@@ -21,6 +21,6 @@ const char *markup_tone(struct page *page, const char *tone, size_t *owners);
 void put_verdict(struct page *page);
 void put_timeline(struct page *page);
 void put_findings(struct page *page);
-void put_ledger(struct page *page, const struct ledger *ledger);
+void put_ledger(struct page *page, const struct ledger *ledger, const struct frame *blamed); // `blamed` may be NULL
 void put_sites(struct page *page);
 void put_processes(struct page *page);

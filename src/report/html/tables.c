@@ -9,7 +9,7 @@
 #include "report/html/page.h"
 
 enum {
-    MOST_SITES = 20,
+    MOST_SITES = 15,
     MOST_PROCESSES = 300,
     DEEPEST_INDENT = 12,
     LONGEST_COMMAND = 300,
@@ -40,6 +40,7 @@ static void put_sparkline(struct page *page, const struct site_group *group) {
     markup(page, "V%d\"/></svg>", SPARK_HEIGHT);
 }
 
+// The heap is sampled, so its sites have no true count of objects.
 static void put_site(struct page *page, const struct site_group *group) {
     struct phrases *phrases = &page->phrases;
     const char *growth = SHAPE_NAMES[group->trend.shape];
@@ -52,7 +53,7 @@ static void put_site(struct page *page, const struct site_group *group) {
     markup(page, "</td><td class=\"number %s\">%s</td><td class=\"number\">%s</td><td class=\"number\">%s</td></tr>\n",
            group->trend.shape == TREND_GROWING ? "strong" : "quiet", growth,
            or_blank(bytes_text, group->peak_bytes > 0 ? group->peak_bytes : NAN).text,
-           or_blank(count_text, group->peak_count).text);
+           or_blank(count_text, group->memory == MEMORY_HOST ? NAN : group->peak_count).text);
 }
 
 void put_sites(struct page *page) {
@@ -62,11 +63,17 @@ void put_sites(struct page *page) {
     markup(page, "<section id=\"sites\"><h2>Call sites by growth</h2><div class=\"card\"><table>\n"
                  "<tr><th>Place</th><th>Makes</th><th>Live, over the run</th><th class=\"number\">Growth</th>"
                  "<th class=\"number\">Peak</th><th class=\"number\">Objects</th></tr>\n");
-    for (size_t i = 0; i < groups.count && i < MOST_SITES; i++) put_site(page, &groups.items[i]);
+    bool sees_into_pools = false;
+    for (size_t i = 0; i < groups.count; i++) sees_into_pools |= groups.items[i].memory == MEMORY_IN_POOL;
+    size_t shown = 0;
+    for (size_t i = 0; i < groups.count && shown < MOST_SITES; i++) {
+        // The line at which a pool happened to grow would only repeat, or contradict, the lines that fill it.
+        if (groups.items[i].memory == MEMORY_POOL && sees_into_pools && !groups.items[i].is_blamed) continue;
+        put_site(page, &groups.items[i]);
+        shown++;
+    }
     markup(page, "</table>");
-    if (groups.count > MOST_SITES)
-        markup(page, "<p class=\"quiet\">%zu more sites are in <code>gpuwhy export</code>.</p>",
-               groups.count - MOST_SITES);
+    if (groups.count > shown) markup(page, "<p class=\"quiet\">The other sites are in <code>gpuwhy export</code>.</p>");
     markup(page, "</div></section>\n");
     site_groups_free(&groups);
 }
