@@ -8,7 +8,7 @@ import time
 
 from conftest import GPUWHY, Run
 
-PATIENCE = 90
+PATIENCE = 60
 
 
 def wait_until(condition, explain=lambda: ""):

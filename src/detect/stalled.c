@@ -9,7 +9,7 @@
 #include "store/names_threads.h"
 
 enum { MOST_SPELLS = 32, MOST_FINDINGS = 3 };
-static const double MUCH_OF_THE_RUN = 0.5, ENDING_SECONDS = 2, LEAST_WATCHED = 1;
+static const double MUCH_OF_THE_RUN = 0.5, ENDING_SECONDS = 2, GRACE_SECONDS = 60, LEAST_WATCHED = 1;
 
 struct spell {
     struct span span;
@@ -19,12 +19,12 @@ struct spell {
 
 typedef LIST(struct spell) spell_list;
 
-// The least of the main threads' figures, when the job has been quiet ever since gpuwhy attached.
+// The least of the processes' figures, when the job has been quiet ever since gpuwhy attached.
 static double asleep_before(const struct model *model, struct span span) {
     double least = INFINITY;
     for (size_t i = 0; i < model->processes.count; i++) {
         const struct row_process *row = &model->processes.items[i]->row;
-        if (row->in_job) least = fmin(least, fmax(model_fact_number(model, row->id, FACT_ASLEEP_BEFORE), 0));
+        if (row->in_job) least = fmin(least, fmax(model_fact_number(model, row->id, FACT_ALL_ASLEEP), 0));
     }
     return span.from < LEAST_WATCHED && span.to - span.from >= LEAST_WATCHED && isfinite(least) ? least : 0;
 }
@@ -34,14 +34,16 @@ static void add_spell(const struct model *model, spell_list *spells, struct span
     if (seconds >= least) *LIST_PUSH(spells) = (struct spell){span, seconds, goes_on};
 }
 
-static void find_spells(const struct inquiry *inquiry, const struct series *quiet, double stall_after, spell_list *spells) {
+static void find_spells(const struct inquiry *inquiry, const struct series *quiet, double stall_after,
+                        spell_list *spells) {
     const struct model *model = inquiry->model;
     size_t count = quiet->points.count;
-    for (size_t i = inquiry->options.live && count ? count - 1 : 0; i < count; i++) {
+    bool is_only_the_last = inquiry->options.live && isnan(told_to_stop_at(model));
+    for (size_t i = is_only_the_last && count ? count - 1 : 0; i < count; i++) {
         const struct point *point = &quiet->points.items[i], *next = i + 1 < count ? point + 1 : NULL;
         if (!(point->value > 0) || (next && next->value > point->value && next->low > 0)) continue;
         // Samples are this far apart at most, unless they have been thinned.
-        double latest_end = point->time + point->value / 16 + 1, end = next ? next->time : model->duration;
+        double latest_end = point->time + point->value / 4 + 1.5, end = next ? next->time : model->duration;
         if (inquiry->options.live && point->value < stall_after) end = point->time; // not before the sampler is sure
         add_spell(model, spells, (struct span){point->time - point->value, fmin(end, latest_end)}, !next, stall_after);
     }
@@ -51,9 +53,10 @@ static void find_spells(const struct inquiry *inquiry, const struct series *quie
 static bool was_fatal(const struct model *model, struct spell spell) {
     const struct process *first = model_process(model, 1);
     double told = told_to_stop_at(model);
-    if (!isnan(told)) return told > spell.span.from && told <= spell.span.to;
+    if (told > spell.span.from && told <= spell.span.to) return model->duration - spell.span.to <= GRACE_SECONDS;
+    if (told <= spell.span.from) return spell.span.to >= model->duration - ENDING_SECONDS && first && first->row.signal;
     if (!first || !(fabs(first->row.ended - spell.span.to) <= ENDING_SECONDS)) return false;
-    return first->row.signal || first->row.exit_code > 0;
+    return isnan(told) && (first->row.signal || first->row.exit_code > 0);
 }
 
 // A loop that sleeps and leaks is the leak's; and a GPU that is busy with work that passes no hook is progress.
@@ -63,7 +66,8 @@ static bool is_explained_otherwise(const struct inquiry *inquiry, struct spell s
     if (leak && stall.meaning == MEANS_POLLING && leak->to > (spell.span.from + spell.span.to) / 2) return true;
     const double in_use = 0.05;
     if (!stall.waiter || stall.meaning >= MEANS_WINDOW) return false;
-    double launches = series_last(model_series(inquiry->model, METRIC_LAUNCHES, stall.waiter->process->row.id, NO_DEVICE));
+    double launches =
+        series_last(model_series(inquiry->model, METRIC_LAUNCHES, stall.waiter->process->row.id, NO_DEVICE));
     return !(launches > 0) && job_gpu_utilization(inquiry->model, spell.span) >= in_use;
 }
 
@@ -76,8 +80,8 @@ static bool is_meant(const struct scene *scene, struct stall stall) {
 static void clear_idleness(const struct inquiry *inquiry, const struct wait *waiter) {
     struct verdict *verdict = inquiry->verdict;
     bool serves = text_is(waiter->activity->object, OBJECT_LISTENER);
-    verdict_say(verdict, &verdict->cleared, "%s was idle, not stalled: it was waiting for %s", waiter->process->row.name,
-                serves ? "clients" : "a command or a request");
+    verdict_say(verdict, &verdict->cleared, "%s was idle, not stalled: it was waiting for %s",
+                waiter->process->row.name, serves ? "clients" : "a command or a request");
 }
 
 static struct finding *same_stall(const struct verdict *verdict, const struct finding *finding) {
@@ -86,7 +90,8 @@ static struct finding *same_stall(const struct verdict *verdict, const struct fi
         struct finding *other = verdict->findings.items[i];
         const struct frame *there = other->location.where;
         if (other == finding || !text_is(other->id, finding->id) || !text_is(other->cause, finding->cause)) continue;
-        if (where && there ? where->line == there->line && text_is(where->file, there->file) : where == there) return other;
+        if (where && there ? where->line == there->line && text_is(where->file, there->file) : where == there)
+            return other;
     }
     return NULL;
 }
@@ -121,7 +126,8 @@ static void report(const struct inquiry *inquiry, const struct scene *scene, str
     finding->to = spell.span.to;
     describe_stall(inquiry, scene, stall, spell.seconds, finding);
     evidence_number(finding, "times", 1);
-    if (!is_stuck) finding->summary = verdict_text(verdict, "for %s, %s", seconds_text(spell.seconds).text, finding->summary);
+    if (!is_stuck)
+        finding->summary = verdict_text(verdict, "for %s, %s", seconds_text(spell.seconds).text, finding->summary);
     // GPU work that did finish was only long.
     gather(inquiry, finding, !is_excused && stall.meaning != MEANS_GPU_WAIT, findings);
 }
@@ -135,8 +141,8 @@ static void count_repeats(struct verdict *verdict) {
     for (size_t i = 0; i < verdict->findings.count; i++) {
         struct finding *finding = verdict->findings.items[i];
         if (text_is(finding->id, "stalled") && finding_number(finding, "times") > 1)
-            verdict_say(verdict, &finding->details, "it stalled there %.0f times, for %s in all", finding_number(finding, "times"),
-                        seconds_text(finding_number(finding, "total_seconds")).text);
+            verdict_say(verdict, &finding->details, "it stalled there %.0f times, for %s in all",
+                        finding_number(finding, "times"), seconds_text(finding_number(finding, "total_seconds")).text);
     }
 }
 
@@ -146,6 +152,9 @@ void detect_stalled(const struct inquiry *inquiry) {
     double stall_after = model_fact_number(model, 0, FACT_STALL_AFTER);
     if (!quiet || !(stall_after > 0)) return;
     verdict_say(inquiry->verdict, &inquiry->verdict->checked, "stalls");
+    if (text_is(model_fact(model, 0, FACT_MODE), "attach") && job_gpu_bytes(model, model->duration) > 0)
+        verdict_not_checked(inquiry->verdict, "a kernel that hangs",
+                            "from outside it looks like GPU work; `gpuwhy run` tells them apart");
     spell_list spells = {0};
     find_spells(inquiry, quiet, stall_after, &spells);
     if (spells.count > 2) qsort(spells.items, spells.count - 1, sizeof *spells.items, longest_first);

@@ -44,15 +44,12 @@ static void forget_program(struct threads *threads, struct watched_process *proc
 }
 
 static struct watched_process *begin_watching(struct threads *threads, struct member *member) {
-    struct recorder *recorder = threads->recorder;
     struct watched_process *process = xcalloc(1, sizeof *process);
-    *process = (struct watched_process){.member = member, .metered_at = NAN, .queued_seconds = NAN};
+    *process = (struct watched_process){
+        .member = member, .metered_at = NAN, .queued_seconds = NAN, .child_slept_at = -INFINITY};
     member->sampler_state[SAMPLER_THREADS] = process;
     forget_program(threads, process);
-    if (recorder->attached && threads->ticked_at == 0 && member->state != 'R') {
-        double asleep = thread_seconds_asleep((struct thread_id){member->row.pid, member->row.pid});
-        if (!isnan(asleep)) record_fact(recorder, member->row.id, FACT_ASLEEP_BEFORE, "%.1f", asleep);
-    }
+
     return process;
 }
 
@@ -68,7 +65,10 @@ static void visit(struct threads *threads, struct member *member) {
     process->visited_at = now;
     remote_begin(&threads->remote, member->row.pid);
     roster_update(threads, process);
-    if (isnan(process->metered_at)) thread_status_read(process->threads.items[0].id, &process->threads.items[0].status);
+    if (isnan(process->metered_at)) {
+        thread_status_read(process->threads.items[0].id, &process->threads.items[0].status); // its name is needed first
+        if (threads->recorder->attached && member->row.started <= 0) record_time_asleep(threads, process);
+    }
     progress_of_process(threads, process);
     for (size_t i = 0; i < process->threads.count; i++) look_at_thread(threads, process, &process->threads.items[i]);
     sample_cpu_queue(threads, process);
@@ -100,8 +100,11 @@ static void member_left(struct recorder *recorder, struct member *member) {
     struct threads *threads = threads_of(recorder);
     struct watched_process *process = watched(member);
     if (!process) return;
+    if (!isnan(member->row.ended)) made_progress(threads, member->row.parent ? process : NULL);
     bool is_one_among_many = ++threads->processes_left > MANY && member->row.parent;
-    size_t limit = is_one_among_many ? ROWS_OF_ONE_AMONG_MANY : member->row.parent ? row_limit(threads->processes_left) : MOST_ROWS;
+    size_t limit = is_one_among_many    ? ROWS_OF_ONE_AMONG_MANY
+                   : member->row.parent ? row_limit(threads->processes_left)
+                                        : MOST_ROWS;
     activity_log_shrink(&process->log, &threads->book, limit, recorder->now);
     activity_log_send(&process->log, &threads->book, true);
     forget_program(threads, process);

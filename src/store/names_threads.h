@@ -41,9 +41,10 @@
 #define FACT_CPU_ONLINE "cpu.online"
 
 // Facts of a process.
-#define FACT_ASLEEP_BEFORE "threads.asleep_before" // seconds for which its main thread had slept when gpuwhy attached
-#define FACT_STACKS_REFUSED "threads.refused"      // "1" if the kernel does not let gpuwhy read its memory
-#define FACT_WINDOW_TOOLKIT "threads.toolkit"      // "Tk", "Qt"...: loaded when the job made no progress
+#define FACT_MAIN_ASLEEP "threads.main_asleep" // seconds for which its main thread had slept when gpuwhy attached
+#define FACT_ALL_ASLEEP "threads.all_asleep"   // likewise, but for all the threads that could be doing its work
+#define FACT_STACKS_REFUSED "threads.refused"  // "1" if the kernel does not let gpuwhy read its memory
+#define FACT_WINDOW_TOOLKIT "threads.toolkit"  // "Tk", "Qt"...: loaded when the job made no progress
 
 // A wait for the GPU in the driver call `name`, with its stack. Sent about whenever the number of waits has doubled.
 #define EVENT_GPU_WAIT_SAMPLE "gpu-wait-sample"

@@ -52,7 +52,7 @@ def assert_at(place, source, mark):
         ("stuck_executor", "child", "the holdup is at"),
         ("full_pipe", "child", "full pipe"),
         ("stopped_child", "child", "kill -CONT"),
-        ("dead_worker", "child", "another process"),
+        ("thread_left_at_exit", "lock", "another thread"),
     ],
 )
 def test_python_hang(tmp_path, how, cause, said):
@@ -73,6 +73,15 @@ def test_a_wait_is_followed_to_the_child_that_is_stuck(tmp_path, how):
     finding = stall_of(tmp_path, "child", sys.executable, HANGS, how)
     assert_at(finding, HANGS, f"# {how}")
     assert_at(finding["related"][0], HANGS, f"the holdup of {how}.")
+
+
+def test_a_pool_that_waits_for_a_dead_worker(tmp_path):
+    with Watched(tmp_path, [sys.executable, HANGS, "dead_worker"]) as job:
+        job.wait_for(ANNOUNCEMENT)
+        (finding,) = [alarm for alarm in job.stop().alarms if alarm["id"] == "stalled"]
+    assert finding["cause"] == "child"
+    assert_at(finding, HANGS, "# dead_worker")
+    assert not finding.get("related")
 
 
 def test_shells_and_filters_are_looked_through(tmp_path):

@@ -16,21 +16,29 @@ static const struct wait *thread_of(const struct scene *scene, const struct proc
 }
 
 static bool is_pausing(const struct wait *wait) {
-    return wait->meaning == MEANS_SLEEP || wait->meaning == MEANS_POLLING || text_is(wait->activity->object, OBJECT_SIGNAL);
+    return wait->meaning == MEANS_SLEEP || wait->meaning == MEANS_POLLING ||
+           text_is(wait->activity->object, OBJECT_SIGNAL);
+}
+
+// One that waits for work ranks just below one that waits for a lock.
+static int rank_of(const struct wait *wait) {
+    return 2 * (int)wait->meaning - wait->is_for_thread;
 }
 
 // A thread that sleeps in a loop is usually a heartbeat, and counts only when it is being joined.
 static const struct wait *likeliest_thread(const struct scene *scene, const struct wait *waiter) {
     const struct wait *best = NULL;
     EACH_WAIT(other, scene) {
-        if (other->process != waiter->process || other == waiter || other->is_for_thread) continue;
+        if (other->process != waiter->process || other == waiter || other->is_join) continue;
+        if (other->is_for_thread && !waiter->is_join) continue;
         if (!other->own_code || other->meaning <= MEANS_STOPPED || (is_pausing(other) && !waiter->is_join)) continue;
-        if (!best || other->meaning > best->meaning) best = other;
+        if (!best || rank_of(other) > rank_of(best)) best = other;
     }
     return best;
 }
 
-static const struct wait *other_thread_that(const struct scene *scene, const struct wait *waiter, enum meaning meaning) {
+static const struct wait *other_thread_that(const struct scene *scene, const struct wait *waiter,
+                                            enum meaning meaning) {
     EACH_WAIT(other, scene) {
         if (other->process == waiter->process && other != waiter && other->meaning == meaning) return other;
     }
@@ -56,7 +64,8 @@ static struct stall within_process(const struct scene *scene, const struct wait 
     if (waiter->meaning == MEANS_LOCK && (other = other_thread_that(scene, waiter, MEANS_GPU_WAIT)))
         return (struct stall){MEANS_GPU_WAIT, waiter->own_code && !other->own_code ? waiter : other, NULL};
     // A process pool's results come through a thread of its own.
-    if (waiter->is_join && other_thread_that(scene, waiter, MEANS_CHILD)) return (struct stall){MEANS_CHILD, waiter, NULL};
+    if (waiter->is_join && other_thread_that(scene, waiter, MEANS_CHILD))
+        return (struct stall){MEANS_CHILD, waiter, NULL};
     if ((waiter->is_for_thread || is_pausing(waiter)) && (other = other_thread_that(scene, waiter, MEANS_IDLE)))
         return (struct stall){MEANS_IDLE, other, NULL};
     return (struct stall){waiter->meaning, waiter, waiter->meaning == MEANS_LOCK ? lock_holder(scene, waiter) : NULL};
@@ -70,6 +79,10 @@ static int weight_of(struct stall stall) {
     if (stall.waiter->own_code || stall.meaning == MEANS_STOPPED) return STUCK;
     const char *command = stall.waiter->process->row.command;
     if (text_has(command, "resource_tracker")) return NONE;
+    // A pool's worker that has no task waits for its parent.
+    static const struct landmark TASK_QUEUES[] = {{"/multiprocessing/queues.py", "get"},
+                                                  {"/ray/_private/worker.py", "main_loop"}};
+    if (STACK_HAS(stall.waiter->stack, TASK_QUEUES)) return NONE;
     return stall.meaning == MEANS_STDIN ? FILTER : ANY;
 }
 
@@ -117,8 +130,9 @@ static struct stall from_process(const struct scene *scene, const struct wait *m
     bool supervises = stall.meaning == MEANS_CHILD || stall.meaning == MEANS_UNKNOWN || is_pausing(waiter);
     if (supervises && child.meaning == MEANS_IDLE) return child;
     // A launcher, a shell or a notebook's server only stands between us and the job.
-    bool is_go_between = !waiter->own_code && stall.meaning != MEANS_STOPPED &&
-                         (child.waiter->own_code ? stall.meaning <= MEANS_CHILD : text_is(waiter->activity->object, OBJECT_CHILD));
+    bool is_go_between =
+        !waiter->own_code && stall.meaning != MEANS_STOPPED &&
+        (child.waiter->own_code ? stall.meaning <= MEANS_CHILD : text_is(waiter->activity->object, OBJECT_CHILD));
     if (is_go_between) return child;
     if (stall.meaning == MEANS_CHILD || child.waiter->process->row.pid == peer) stall.holdup = innermost(child);
     return stall;
@@ -145,7 +159,8 @@ static const struct wait *absent_rank(const struct scene *scene, const struct wa
 struct stall follow_waits(const struct scene *scene) {
     EACH_WAIT(wait, scene) {
         struct stall stall = wait->activity->is_main ? within_process(scene, wait) : (struct stall){0};
-        if (stall.meaning == MEANS_COLLECTIVE) return (struct stall){stall.meaning, stall.waiter, absent_rank(scene, stall.waiter)};
+        if (stall.meaning == MEANS_COLLECTIVE)
+            return (struct stall){stall.meaning, stall.waiter, absent_rank(scene, stall.waiter)};
     }
     return among_children(scene, NULL, 0, 0);
 }

@@ -84,13 +84,15 @@ static bool line_calls(const struct wait *wait, const char *call) {
 
 // A shell or an interpreter that was given no script.
 static bool is_interactive(const struct wait *wait) {
-    static const char *const PROGRAMS[] = {"python", "ipython", "bash", "sh", "dash", "zsh", "fish", "tcsh", "julia", "R", "gdb"};
+    static const char *const PROGRAMS[] = {"python", "ipython", "bash",  "sh", "dash", "zsh",
+                                           "fish",   "tcsh",    "julia", "R",  "gdb"};
     const char *command = wait->process->row.command;
     bool has_script = false, is_known = false;
     for (const char *space = command; (space = strchr(space, ' ')); space++) has_script |= space[1] != '-';
     for (size_t i = 0; i < COUNT_OF(PROGRAMS); i++) {
         const char *name = wait->activity->thread_name;
-        is_known |= text_starts(name, PROGRAMS[i]) && !name[strlen(PROGRAMS[i]) + strspn(name + strlen(PROGRAMS[i]), "0123456789.")];
+        is_known |= text_starts(name, PROGRAMS[i]) &&
+                    !name[strlen(PROGRAMS[i]) + strspn(name + strlen(PROGRAMS[i]), "0123456789.")];
     }
     return is_known && (!has_script || text_ends(command, "/ipython"));
 }
@@ -98,7 +100,8 @@ static bool is_interactive(const struct wait *wait) {
 static bool is_between_commands(const struct wait *wait, enum meaning plain) {
     if (wait->own_code) return false;
     if (STACK_HAS(wait->stack, NOTEBOOKS) || STACK_HAS(wait->stack, PROMPTS)) return true;
-    return wait->activity->is_main && (STACK_HAS(wait->stack, BASIC_PROMPTS) || (plain == MEANS_STDIN && is_interactive(wait)));
+    return wait->activity->is_main &&
+           (STACK_HAS(wait->stack, BASIC_PROMPTS) || (plain == MEANS_STDIN && is_interactive(wait)));
 }
 
 static bool has_had_children(const struct scene *scene, const struct process *process) {
@@ -112,12 +115,22 @@ static enum meaning meaning_when_refused(const struct scene *scene, const struct
     const char *toolkit = model_fact(scene->model, wait->process->row.id, FACT_WINDOW_TOOLKIT);
     bool may_be_event_loop = plain == MEANS_LOCK || text_is(wait->activity->object, OBJECT_EVENT);
     if (may_be_event_loop && toolkit && !text_is(toolkit, "X11")) return MEANS_WINDOW;
-    return text_is(wait->activity->object, OBJECT_LOCK) || text_is(wait->activity->object, OBJECT_PIPE) ? MEANS_UNKNOWN : plain;
+    return text_is(wait->activity->object, OBJECT_LOCK) || text_is(wait->activity->object, OBJECT_PIPE) ? MEANS_UNKNOWN
+                                                                                                        : plain;
+}
+
+// Where the kernel shows no system calls, as under gVisor.
+static enum meaning meaning_of_line(const struct wait *wait) {
+    if (line_calls(wait, "input(")) return MEANS_STDIN;
+    if (wait->activity->call || !text_is(wait->activity->state, STATE_SLEEPING)) return MEANS_UNKNOWN;
+    if (line_calls(wait, ".acquire(")) return MEANS_LOCK;
+    return line_calls(wait, "sleep(") ? MEANS_POLLING : MEANS_UNKNOWN;
 }
 
 static bool waits_for_busy_gpu(const struct scene *scene, const struct wait *wait) {
     const double busy = 0.9;
-    return (STACK_HAS(wait->stack, GPU_WAITS) || line_calls(wait, "block_until_ready(") || line_calls(wait, ".query(")) &&
+    return (STACK_HAS(wait->stack, GPU_WAITS) || line_calls(wait, "block_until_ready(") ||
+            line_calls(wait, ".query(")) &&
            job_gpu_utilization(scene->model, scene->spell) >= busy;
 }
 
@@ -134,7 +147,7 @@ static enum meaning meaning_of(const struct scene *scene, const struct wait *wai
     // While it waits for a line, Python may run a toolkit's event loop.
     if (plain == MEANS_STDIN || STACK_HAS(wait->stack, BASIC_PROMPTS)) return MEANS_STDIN;
     if (STACK_HAS(wait->stack, WINDOWS) || line_calls(wait, "waitKey(")) return MEANS_WINDOW;
-    if (plain == MEANS_UNKNOWN && line_calls(wait, "input(")) return MEANS_STDIN;
+    if (plain == MEANS_UNKNOWN) plain = meaning_of_line(wait);
     if (STACK_HAS(wait->stack, LOCKS)) return MEANS_LOCK;
     if (plain == MEANS_IDLE || text_is(activity->object, OBJECT_NETWORK)) return plain;
     struct stack inner = stack_below_user(wait->stack);

@@ -1,3 +1,4 @@
+#include <math.h>
 #include <stdlib.h>
 
 #include "base/demangle.h"
@@ -48,10 +49,13 @@ static const char *doing(struct verdict *verdict, const struct wait *wait, enum 
     const struct row_activity *activity = wait->activity;
     const char *detail = activity->detail;
     if (text_is(activity->state, STATE_RUNNING) && meaning == MEANS_UNKNOWN) return "is running";
-    if (meaning == MEANS_SLEEP && detail) return verdict_text(verdict, "sleeps for %s", seconds_text(strtod(detail, NULL)).text);
+    if (meaning == MEANS_SLEEP && detail)
+        return verdict_text(verdict, "sleeps for %s", seconds_text(strtod(detail, NULL)).text);
     if (meaning == MEANS_GPU_WAIT && detail && text_is(activity->object, OBJECT_GPU))
-        return verdict_text(verdict, "waits for the GPU; the last kernel launched is %s", demangle(&verdict->arena, detail));
-    if (meaning == MEANS_NETWORK && detail) return verdict_text(verdict, "waits on a connection to %s that is not moving", detail);
+        return verdict_text(verdict, "waits for the GPU; the last kernel launched is %s",
+                            demangle(&verdict->arena, detail));
+    if (meaning == MEANS_NETWORK && detail)
+        return verdict_text(verdict, "waits on a connection to %s that is not moving", detail);
     if (meaning == MEANS_FILE && text_is(activity->object, OBJECT_PIPE))
         return text_is(detail, "write") ? "waits to write to a pipe that nobody reads" : "waits to read from a pipe";
     if (meaning == MEANS_FILE && detail) return verdict_text(verdict, "waits on %s", detail);
@@ -70,7 +74,8 @@ static const char *who(struct verdict *verdict, const struct wait *wait) {
 static const char *sentence(struct verdict *verdict, const struct wait *wait) {
     const struct frame *where = wait->own_code ? wait->own_code : stack_where(wait->stack);
     return verdict_text(verdict, "%s (pid %d) %s%s%s", who(verdict, wait), wait->process->row.pid,
-                        doing(verdict, wait, wait->meaning), where ? " at " : "", where ? place_text(verdict, where) : "");
+                        doing(verdict, wait, wait->meaning), where ? " at " : "",
+                        where ? place_text(verdict, where) : "");
 }
 
 static void relate(const struct inquiry *inquiry, struct finding *finding, const struct wait *wait, const char *label) {
@@ -90,12 +95,17 @@ static void name_holdup(const struct inquiry *inquiry, struct stall stall, struc
     verdict_say(verdict, &finding->details, "%s: %s", label, sentence(verdict, holdup));
     evidence_number(finding, "holdup_pid", holdup->process->row.pid);
     evidence_text(verdict, finding, "holdup_cause", stall_cause(holdup->meaning));
-    if (is_deadlock) finding->summary = verdict_text(verdict, "%s, and so does another thread: a deadlock", finding->summary);
+    if (is_deadlock)
+        finding->summary = verdict_text(verdict, "%s, and so does another thread: a deadlock", finding->summary);
     if (stall.meaning == MEANS_CHILD && holdup->own_code && holdup->meaning != MEANS_IDLE)
-        finding->fix = verdict_text(verdict, "the holdup is at %s: %s", place_text(verdict, holdup->own_code), WORDS[holdup->meaning].fix);
-    if (holdup->meaning == MEANS_STOPPED) finding->fix = verdict_text(verdict, "continue it: `kill -CONT %d`", holdup->process->row.pid);
-    if (stall.meaning == MEANS_CHILD && text_is(holdup->activity->object, OBJECT_PIPE) && text_is(holdup->activity->detail, "write"))
-        finding->fix = "the child is blocked on a full pipe: read its output before waiting for it (communicate(), or get() before join())";
+        finding->fix = verdict_text(verdict, "the holdup is at %s: %s", place_text(verdict, holdup->own_code),
+                                    WORDS[holdup->meaning].fix);
+    if (holdup->meaning == MEANS_STOPPED)
+        finding->fix = verdict_text(verdict, "continue it: `kill -CONT %d`", holdup->process->row.pid);
+    if (stall.meaning == MEANS_CHILD && text_is(holdup->activity->object, OBJECT_PIPE) &&
+        text_is(holdup->activity->detail, "write"))
+        finding->fix = "the child is blocked on a full pipe: read its output before waiting for it (communicate(), or "
+                       "get() before join())";
 }
 
 static void name_other_waiters(const struct inquiry *inquiry, const struct scene *scene, struct stall stall,
@@ -105,7 +115,9 @@ static void name_other_waiters(const struct inquiry *inquiry, const struct scene
         if (wait == stall.waiter || wait == stall.holdup || !wait->own_code) continue;
         bool is_sibling = wait->process == stall.waiter->process;
         if (is_sibling ? wait->activity->is_main || stall.meaning == MEANS_LOCK : wait->meaning == stall.meaning)
-            relate(inquiry, finding, wait, verdict_text(inquiry->verdict, "%s %s", who(inquiry->verdict, wait), doing(inquiry->verdict, wait, wait->meaning)));
+            relate(inquiry, finding, wait,
+                   verdict_text(inquiry->verdict, "%s %s", who(inquiry->verdict, wait),
+                                doing(inquiry->verdict, wait, wait->meaning)));
     }
 }
 
@@ -115,8 +127,9 @@ static void name_the_departed(const struct inquiry *inquiry, const struct scene 
     const struct row_process *waiter = &stall.waiter->process->row, *last = NULL;
     for (size_t i = 0; i < scene->model->processes.count; i++) {
         const struct row_process *row = &scene->model->processes.items[i]->row;
-        bool is_awaited = stall.meaning == MEANS_CHILD ? row->parent == waiter->id && (row->signal || row->exit_code > 0)
-                                                       : row->parent == waiter->parent && row->parent;
+        bool is_awaited = stall.meaning == MEANS_CHILD
+                              ? row->parent == waiter->id && (row->signal || row->exit_code > 0)
+                              : row->parent == waiter->parent && row->parent;
         if (is_awaited && row->ended < scene->spell.from + scene->stall_after / 2 &&
             row->ended > scene->spell.from - scene->stall_after && (!last || row->ended > last->ended))
             last = row;
@@ -131,10 +144,15 @@ static void explain_refusal(const struct inquiry *inquiry, const struct wait *wa
     struct verdict *verdict = inquiry->verdict;
     const struct row_process *process = &waiter->process->row;
     const char *toolkit = model_fact(inquiry->model, process->id, FACT_WINDOW_TOOLKIT);
-    if (toolkit) verdict_say(verdict, &finding->details, "it has loaded the window toolkit %s, so it may be showing a window", toolkit);
+    if (toolkit)
+        verdict_say(verdict, &finding->details, "it has loaded the window toolkit %s, so it may be showing a window",
+                    toolkit);
     if (toolkit) evidence_text(verdict, finding, "toolkit", toolkit);
-    verdict_say(verdict, &finding->notes, "the kernel does not let gpuwhy read its stack, so this is judged from /proc alone");
-    finding->fix = verdict_text(verdict, "to get the line, run `sudo gpuwhy attach %d --duration 5`, or start the job under `gpuwhy run`", process->pid);
+    verdict_say(verdict, &finding->notes,
+                "the kernel does not let gpuwhy read its stack, so this is judged from /proc alone");
+    finding->fix = verdict_text(
+        verdict, "to get the line, run `sudo gpuwhy attach %d --duration 5`, or start the job under `gpuwhy run`",
+        process->pid);
 }
 
 static void add_evidence(const struct inquiry *inquiry, const struct scene *scene, const struct wait *waiter,
@@ -146,7 +164,7 @@ static void add_evidence(const struct inquiry *inquiry, const struct scene *scen
     const char *call = waiter ? waiter->activity->call : NULL;
     verdict_say(verdict, &finding->details, "no progress for %s: no launches, CPU work, data moved or memory growth",
                 seconds_text(seconds).text);
-    if (call) {
+    if (call && !text_is(waiter->activity->state, STATE_STOPPED)) {
         bool is_spinning = text_is(waiter->activity->state, STATE_RUNNING);
         verdict_say(verdict, &finding->details, "the thread is %s in %s", is_spinning ? "spinning" : "asleep", call);
         evidence_text(verdict, finding, "call", call);
@@ -155,7 +173,14 @@ static void add_evidence(const struct inquiry *inquiry, const struct scene *scen
     if (waiter && waiter->activity->detail) {
         bool is_kernel = text_is(waiter->activity->object, OBJECT_GPU);
         const char *detail = waiter->activity->detail;
-        evidence_text(verdict, finding, is_kernel ? "kernel" : "detail", is_kernel ? demangle(&verdict->arena, detail) : detail);
+        evidence_text(verdict, finding, is_kernel ? "kernel" : "detail",
+                      is_kernel ? demangle(&verdict->arena, detail) : detail);
+    }
+    double asleep = waiter ? model_fact_number(scene->model, waiter->process->row.id, FACT_MAIN_ASLEEP) : NAN;
+    if (asleep >= 1 && scene->spell.from < 1) {
+        verdict_say(verdict, &finding->details, "its main thread had been asleep for %s when gpuwhy attached",
+                    seconds_text(asleep).text);
+        evidence_number(finding, "asleep_seconds", asleep);
     }
     if (held > 0) verdict_say(verdict, &finding->details, "it holds %s of GPU memory meanwhile", bytes_text(held).text);
 }
@@ -174,8 +199,11 @@ void describe_stall(const struct inquiry *inquiry, const struct scene *scene, st
     finding->summary = verdict_text(verdict, "%s %s", who(verdict, waiter), doing(verdict, waiter, stall.meaning));
     if (stall.holdup) name_holdup(inquiry, stall, finding);
     name_other_waiters(inquiry, scene, stall, finding);
-    if (stall.meaning == MEANS_CHILD || stall.meaning == MEANS_COLLECTIVE) name_the_departed(inquiry, scene, stall, finding);
+    if (stall.meaning == MEANS_CHILD || stall.meaning == MEANS_COLLECTIVE)
+        name_the_departed(inquiry, scene, stall, finding);
     if (stall.meaning == MEANS_GPU_WAIT)
-        verdict_say(verdict, &finding->notes, "a kernel that hangs shows as 100%% GPU use, and the thread that waits keeps a core busy");
-    if (model_fact(scene->model, waiter->process->row.id, FACT_STACKS_REFUSED)) explain_refusal(inquiry, waiter, finding);
+        verdict_say(verdict, &finding->notes,
+                    "a kernel that hangs shows as 100%% GPU use, and the thread that waits keeps a core busy");
+    if (model_fact(scene->model, waiter->process->row.id, FACT_STACKS_REFUSED))
+        explain_refusal(inquiry, waiter, finding);
 }

@@ -119,7 +119,7 @@ static void explain_select(const struct call *call, struct thread_wait *wait) {
             wait->writes = set == WRITE_SET;
             wait_add_descriptor(wait, call->thread.pid, descriptor);
         }
-    if (!found) wait->kind = isinf(wait->timeout) ? WAIT_SIGNAL : WAIT_TIMER;
+    if (!found && (!limit || !call->remote->refused)) wait->kind = isinf(wait->timeout) ? WAIT_SIGNAL : WAIT_TIMER;
 }
 
 static void explain_epoll(const struct call *call, struct thread_wait *wait) {
@@ -232,6 +232,7 @@ static void explain_by_kernel_function(struct thread_id thread, struct buffer *t
     wait->accepts = text_has(wait->call, "accept");
     for (size_t i = 0; i < COUNT_OF(FUNCTIONS) && wait->kind == WAIT_UNKNOWN; i++)
         if (text_has(wait->call, FUNCTIONS[i].part)) wait->kind = FUNCTIONS[i].kind;
+    if (wait->kind == WAIT_CHILD || wait->kind >= WAIT_FILE) wait->timeout = INFINITY; // they seldom have one
 }
 
 bool thread_wait_read(struct thread_id thread, struct remote *remote, struct thread_wait *wait) {

@@ -8,9 +8,9 @@
 static const double SLEEPER_PERIOD = 0.5, LONG_GPU_WAIT = 1;
 
 static const char *const OBJECTS[WAIT_KIND_COUNT] = {
-    [WAIT_LOCK] = OBJECT_LOCK,   [WAIT_TIMER] = OBJECT_TIMER,         [WAIT_SIGNAL] = OBJECT_SIGNAL,
-    [WAIT_CHILD] = OBJECT_CHILD, [WAIT_FILE_LOCK] = OBJECT_FILE_LOCK, [WAIT_EVENT] = OBJECT_EVENT,
-    [WAIT_GPU] = OBJECT_GPU,     [WAIT_FILE] = OBJECT_FILE,           [WAIT_PIPE] = OBJECT_PIPE,
+    [WAIT_LOCK] = OBJECT_LOCK,     [WAIT_TIMER] = OBJECT_TIMER,         [WAIT_SIGNAL] = OBJECT_SIGNAL,
+    [WAIT_CHILD] = OBJECT_CHILD,   [WAIT_FILE_LOCK] = OBJECT_FILE_LOCK, [WAIT_EVENT] = OBJECT_EVENT,
+    [WAIT_GPU] = OBJECT_GPU,       [WAIT_FILE] = OBJECT_FILE,           [WAIT_PIPE] = OBJECT_PIPE,
     [WAIT_SOCKET] = OBJECT_SOCKET, [WAIT_STDIN] = OBJECT_STDIN,
 };
 
@@ -18,6 +18,10 @@ static const char *state_of(char letter) {
     if (letter == 'R') return STATE_RUNNING;
     if (letter == 'D') return STATE_DISK;
     return letter == 'T' || letter == 't' ? STATE_STOPPED : STATE_SLEEPING;
+}
+
+static bool is_busy(const struct sighting *seen) {
+    return text_is(seen->state, STATE_RUNNING) && !seen->in_gpu_wait;
 }
 
 static void read_wait(struct threads *threads, struct watched_thread *thread) {
@@ -63,26 +67,53 @@ static bool is_profile_due(const struct threads *threads, const struct watched_p
     return threads->recorder->now - process->profiled_at >= period;
 }
 
-static void take_native_stack(struct threads *threads, const struct watched_process *process,
-                              struct watched_thread *thread, struct sampled_stack *stack) {
-    thread->native.time = threads->recorder->now;
-    thread->native.place = thread->seen.place;
+static const struct native_sample *take_native_sample(struct threads *threads, const struct watched_process *process,
+                                                      struct watched_thread *thread, struct sampled_stack *stack) {
     stack_add_native(threads, process, thread, stack);
-    thread->native.stack = stack_id(threads, stack, true);
-    thread->native.in_user_code = stack_has_user_code(stack);
+    memmove(thread->natives + 1, thread->natives, (NATIVE_SAMPLES - 1) * sizeof *thread->natives);
+    thread->natives[0] = (struct native_sample){thread->seen.place, threads->recorder->now,
+                                                stack_id(threads, stack, true), stack_has_user_code(stack)};
+    return thread->natives;
+}
+
+static const struct native_sample *native_sample_here(const struct watched_thread *thread) {
+    for (size_t i = 0; i < NATIVE_SAMPLES; i++)
+        if (thread->natives[i].place == thread->seen.place) return &thread->natives[i];
+    return NULL;
 }
 
 // A loop's stack is taken again now and then: another of a native program's lines may wait at the same depth.
-static bool is_native_stack_due(const struct threads *threads, const struct watched_thread *thread) {
-    const double least_pause = 1, most_pause = 600;
-    double age = threads->recorder->now - thread->native.time;
-    if (thread->native.place != thread->seen.place || thread->native.time < threads->progress_at) return true;
-    return !thread->python_state && !thread->seen.in_gpu_wait &&
-           age >= fmin(fmax(threads->quiet / 4, least_pause), most_pause);
+static bool still_holds(const struct threads *threads, const struct watched_thread *thread,
+                        const struct native_sample *sample) {
+    const double least_life = 1, most_life = 600;
+    if (!sample || sample->time < threads->progress_at) return false;
+    return thread->python_state || thread->seen.in_gpu_wait ||
+           threads->recorder->now - sample->time < fmin(fmax(threads->quiet / 4, least_life), most_life);
+}
+
+// NULL where the Python frames are all that is wanted.
+static const struct native_sample *native_sample_for(struct threads *threads, struct watched_process *process,
+                                                     struct watched_thread *thread, bool has_slept,
+                                                     struct sampled_stack *stack) {
+    const struct sighting *seen = &thread->seen;
+    const struct native_sample *known = native_sample_here(thread);
+    if (seen->is_examined)
+        return still_holds(threads, thread, known) ? known : take_native_sample(threads, process, thread, stack);
+    if (!is_busy(seen) || stack->count) return NULL;
+    // Between stops, a busy thread's time goes to the last stack taken, which is right on average.
+    if (!is_profile_due(threads, process, thread, has_slept)) return known;
+    process->profile_samples++;
+    process->profiled_at = threads->recorder->now;
+    return take_native_sample(threads, process, thread, stack);
+}
+
+static bool may_await_threads(const struct sighting *seen, const struct sampled_stack *stack) {
+    if (seen->wait.kind != WAIT_LOCK) return seen->wait.kind <= WAIT_SIGNAL;
+    return !stack->count || text_ends(stack->frames[0].file, "/threading.py");
 }
 
 static void look_afresh(struct threads *threads, struct watched_process *process, struct watched_thread *thread,
-                        const struct watched_thread *before) {
+                        bool has_slept) {
     struct sighting *seen = &thread->seen;
     *seen = (struct sighting){.state = state_of(thread->status.state)};
     read_wait(threads, thread);
@@ -90,24 +121,15 @@ static void look_afresh(struct threads *threads, struct watched_process *process
     struct sampled_stack stack;
     stack_read_python(threads, process, thread, &stack);
     seen->place = hash_number(hash_text(stack.hash, seen->object), seen->in_gpu_wait ? 0 : seen->wait.stack_pointer);
+    seen->may_await_threads = may_await_threads(seen, &stack);
+    thread->busy_share += ((double)is_busy(seen) - thread->busy_share) / 8;
 
-    bool is_busy = text_is(seen->state, STATE_RUNNING) && !seen->in_gpu_wait;
-    thread->busy_share += ((double)is_busy - thread->busy_share) / 8;
-    seen->is_examined = !is_busy && job_is_quiet(threads) && !process->is_bystander;
-    if (seen->is_examined) {
-        find_toolkit(threads, process);
-        if (!seen->in_gpu_wait) find_peer(threads, process, seen);
-        if (is_native_stack_due(threads, thread)) take_native_stack(threads, process, thread, &stack);
-    } else if (is_busy && is_profile_due(threads, process, thread, thread->status.sleeps != before->status.sleeps)) {
-        process->profile_samples++;
-        process->profiled_at = threads->recorder->now;
-        take_native_stack(threads, process, thread, &stack);
-    }
-    // Between stops, a busy thread's time goes to the last stack taken, which is right on average.
-    bool has_native = seen->is_examined || (is_busy && !stack.count && thread->native.place == seen->place) ||
-                      thread->native.time == threads->recorder->now;
-    seen->stack = has_native ? thread->native.stack : stack_id(threads, &stack, false);
-    seen->in_user_code = has_native ? thread->native.in_user_code : stack_has_user_code(&stack);
+    seen->is_examined = !is_busy(seen) && job_is_quiet(threads) && !process->is_bystander;
+    if (seen->is_examined) find_toolkit(threads, process);
+    if (seen->is_examined && !seen->in_gpu_wait) find_peer(threads, process, seen);
+    const struct native_sample *native = native_sample_for(threads, process, thread, has_slept, &stack);
+    seen->stack = native ? native->stack : stack_id(threads, &stack, false);
+    seen->in_user_code = native ? native->in_user_code : stack_has_user_code(&stack);
 }
 
 static void credit(struct threads *threads, struct watched_process *process, const struct watched_thread *thread,
@@ -133,7 +155,9 @@ static void credit(struct threads *threads, struct watched_process *process, con
 static bool is_unchanged(const struct threads *threads, const struct watched_thread *thread,
                          const struct watched_thread *before) {
     bool was_waiting = before->seen.state && !text_is(before->seen.state, STATE_RUNNING);
-    bool has_woken = thread->status.sleeps != before->status.sleeps || thread->status.state != before->status.state;
+    // gVisor counts no sleeps.
+    bool has_woken = thread->status.sleeps != before->status.sleeps || !thread->status.sleeps ||
+                     thread->status.state != before->status.state;
     return was_waiting && !has_woken && (before->seen.is_examined || !job_is_quiet(threads)) &&
            (before->python_state == thread->python_state && (before->seen.stack || !thread->python_state));
 }
@@ -144,8 +168,8 @@ void look_at_thread(struct threads *threads, struct watched_process *process, st
     if (now < thread->next_look || !thread_status_read(thread->id, &thread->status)) return;
     if (thread->status.state == 'Z' || thread->status.state == 'X') return;
     bool is_asleep = is_unchanged(threads, thread, &before);
-    if (!is_asleep) look_afresh(threads, process, thread, &before);
-    if (before.was_stopped && thread->native.time != now) thread->was_stopped = false;
+    if (!is_asleep) look_afresh(threads, process, thread, thread->status.sleeps != before.status.sleeps);
+    if (before.was_stopped && thread->natives[0].time != now) thread->was_stopped = false;
     thread->looked_at = now;
     thread->next_look = is_asleep && thread->id.tid != thread->id.pid ? now + SLEEPER_PERIOD : now;
     progress_of_thread(threads, process, thread, &before);

@@ -56,7 +56,8 @@ static void find_socket(struct threads *threads, const struct watched_process *p
         seen->object = OBJECT_NETWORK;
         endpoint_text(socket->there, wait->detail, sizeof wait->detail);
         const struct socket_facts *other = socket_other_end(sockets, socket);
-        wait->peer = other ? holder_of(threads, process, (struct open_end){.inode = other->inode, .is_socket = true}) : 0;
+        wait->peer =
+            other ? holder_of(threads, process, (struct open_end){.inode = other->inode, .is_socket = true}) : 0;
     }
 }
 
@@ -73,7 +74,8 @@ static void guess_listener(struct threads *threads, struct watched_process *proc
 void find_peer(struct threads *threads, struct watched_process *process, struct sighting *seen) {
     struct thread_wait *wait = &seen->wait;
     if (wait->socket_count) find_socket(threads, process, seen);
-    if (!wait->stack_pointer && (wait->kind == WAIT_EVENT || wait->kind == WAIT_UNKNOWN))
+    if ((process->is_refused || !wait->stack_pointer) && !wait->socket_count &&
+        (wait->kind == WAIT_EVENT || wait->kind == WAIT_UNKNOWN))
         guess_listener(threads, process, seen);
     if (wait->pipe && !text_is(seen->object, OBJECT_LISTENER))
         wait->peer = holder_of(threads, process, (struct open_end){.inode = wait->pipe, .writes = !wait->writes});
@@ -83,9 +85,10 @@ void find_toolkit(struct threads *threads, struct watched_process *process) {
     enum { LARGEST_MAPS = 4 << 20 };
     static const struct {
         const char *library, *name;
-    } TOOLKITS[] = {{"/libtk", "Tk"},         {"/libtcl9tk", "Tk"},     {"/libQt5Gui", "Qt"}, {"/libQt6Gui", "Qt"},
-                    {"/libgtk-", "GTK"},      {"/libwx_gtk", "wx"},     {"/libglfw", "GLFW"}, {"/libSDL", "SDL"},
-                    {"/libwayland-client", "Wayland"}, {"/libX11.so", "X11"}, {"/libxcb.so", "X11"}};
+    } TOOLKITS[] = {{"/libtk", "Tk"},      {"/libtcl9tk", "Tk"}, {"/libQt5Gui", "Qt"},
+                    {"/libQt6Gui", "Qt"},  {"/libgtk-", "GTK"},  {"/libwx_gtk", "wx"},
+                    {"/libglfw", "GLFW"},  {"/libSDL", "SDL"},   {"/libwayland-client", "Wayland"},
+                    {"/libX11.so", "X11"}, {"/libxcb.so", "X11"}};
     if (process->is_toolkit_known) return;
     process->is_toolkit_known = true;
     struct buffer maps = {0};

@@ -23,9 +23,22 @@ static const double RESIDENT_STEP = 256 * KIB, LONG_GPU_WAIT = 0.5, IDLE_BEFORE_
 
 // Programs that keep ticking beside a job that is stuck. Patterns for a process's name and for its command.
 static const char *const BYSTANDERS[] = {
-    "sleep", "nvidia-smi", "raylet", "gcs_server", "wandb-core", "wandb-service*", "gpu_stats", "tensorboard",
-    "ray::IDLE*", "ray-dashboard*", "ray::Dashboard*", "ray::RuntimeEnv*", "*/ray/dashboard/*.py*",
-    "*/ray/_private/log_monitor.py*", "*/ray/autoscaler/*monitor.py*", "*/ray/_private/runtime_env/agent/*",
+    "sleep",
+    "nvidia-smi",
+    "raylet",
+    "gcs_server",
+    "wandb-core",
+    "wandb-service*",
+    "gpu_stats",
+    "tensorboard",
+    "ray::IDLE*",
+    "ray-dashboard*",
+    "ray::Dashboard*",
+    "ray::RuntimeEnv*",
+    "*/ray/dashboard/*.py*",
+    "*/ray/_private/log_monitor.py*",
+    "*/ray/autoscaler/*monitor.py*",
+    "*/ray/_private/runtime_env/agent/*",
 };
 
 static bool is_bystander(const struct watched_process *process) {
@@ -36,7 +49,8 @@ static bool is_bystander(const struct watched_process *process) {
     return false;
 }
 
-static bool overflows(struct meter *meter, struct threshold threshold, double total, double seconds, double stall_after) {
+static bool overflows(struct meter *meter, struct threshold threshold, double total, double seconds,
+                      double stall_after) {
     double burst = fmax(threshold.burst_rate * stall_after, threshold.least_burst);
     double level = fmax(meter->level + fmax(total - meter->total, 0) - threshold.floor * seconds, 0);
     *meter = (struct meter){fmin(level, burst), total};
@@ -95,6 +109,16 @@ static bool memory_has_grown(struct watched_process *process, bool is_idle) {
     return has_grown;
 }
 
+// `sleep` is how a shell's loop waits, so its end is no news for the shell.
+static void note_sleeping_child(const struct recorder *recorder, const struct watched_process *process) {
+    if (!text_is(process->threads.items[0].status.name, "sleep")) return;
+    for (size_t i = 0; i < recorder->members.count; i++) {
+        const struct member *parent = recorder->members.items[i];
+        if (parent->row.id == process->member->row.parent && watched(parent))
+            watched(parent)->child_slept_at = recorder->now;
+    }
+}
+
 void progress_of_process(struct threads *threads, struct watched_process *process) {
     const struct member *member = process->member;
     double now = threads->recorder->now, stall_after = threads->recorder->stall_after;
@@ -102,6 +126,7 @@ void progress_of_process(struct threads *threads, struct watched_process *proces
     double seconds = is_new ? INFINITY : now - process->metered_at;
     process->metered_at = now;
     process->is_bystander = is_bystander(process);
+    note_sleeping_child(threads->recorder, process);
 
     bool progress = is_new;
     if (has_long_gpu_wait(process)) process->cpu = (struct meter){0, member->cpu_seconds};
@@ -115,8 +140,11 @@ void progress_of_process(struct threads *threads, struct watched_process *proces
     // The rest costs more to read, and matters only when nothing else moves.
     bool is_idle = !progress && now - threads->progress_at >= IDLE_BEFORE_METERING;
     struct transfers moved;
-    if ((is_idle || is_new) && process_transfers(member->row.pid, &moved))
-        progress |= overflows(&process->bytes, BYTES, (double)moved.read + (double)moved.written, seconds, stall_after);
+    if ((is_idle || is_new) && process_transfers(member->row.pid, &moved)) {
+        double total = (double)moved.read + (double)moved.written;
+        if (now - process->child_slept_at < 1) process->bytes.total = total; // it inherits what loading `sleep` read
+        progress |= overflows(&process->bytes, BYTES, total, seconds, stall_after);
+    }
     progress |= memory_has_grown(process, is_idle);
     if (progress) made_progress(threads, process);
 }
@@ -126,14 +154,6 @@ static bool is_foreground(const struct watched_thread *thread) {
     return thread->id.tid == thread->id.pid || thread->seen.in_user_code;
 }
 
-static bool waits_for_a_sleep(const struct threads *threads, const struct watched_process *process) {
-    for (size_t i = 0; i < threads->recorder->members.count; i++) {
-        const struct member *member = threads->recorder->members.items[i];
-        if (member->row.parent == process->member->row.id && watched(member) && watched(member)->is_bystander) return true;
-    }
-    return false;
-}
-
 // It woke before its timeout, so what it waited for has come: a download, a queue or a pipe is moving.
 static bool was_served(const struct threads *threads, const struct watched_process *process,
                        const struct watched_thread *before) {
@@ -141,7 +161,7 @@ static bool was_served(const struct threads *threads, const struct watched_proce
     enum wait_kind kind = before->seen.wait.kind;
     if (kind == WAIT_UNKNOWN || kind == WAIT_TIMER || kind == WAIT_SIGNAL || kind == WAIT_GPU) return false;
     if (before->looks_since_timer < LOOKS_TO_FORGET_A_TIMER) return false; // a check between two sleeps
-    if (kind == WAIT_CHILD && waits_for_a_sleep(threads, process)) return false;
+    if (kind == WAIT_CHILD && process->child_slept_at >= before->looked_at) return false;
     return threads->recorder->now < before->times_out_at;
 }
 
@@ -152,6 +172,12 @@ static bool has_written(struct watched_thread *thread, const struct watched_thre
     uint64_t writes = thread->transfers.writes - before->transfers.writes;
     bool are_tokens = thread->seen.wait.kind != WAIT_TIMER && (bytes == writes || bytes == 8 * writes);
     return bytes > 0 && !are_tokens;
+}
+
+// A thread that wakes by the clock and logs a line, while the main thread waits for something else than threads.
+static bool is_heartbeat(const struct watched_process *process, const struct watched_thread *thread) {
+    const struct watched_thread *main_thread = &process->threads.items[0];
+    return thread != main_thread && isfinite(thread->seen.wait.timeout) && !main_thread->seen.may_await_threads;
 }
 
 // True if the thread has settled at a place that is new to it. Also tells a loop's sleep from a single one.
@@ -189,12 +215,14 @@ void progress_of_thread(struct threads *threads, const struct watched_process *p
         memcpy(seen->wait.detail, before->seen.wait.detail, sizeof seen->wait.detail);
     }
     thread->looks_at_place = is_same_wait ? before->looks_at_place + (before->looks_at_place < 2) : 1;
-    thread->looks_since_timer = is_first ? INT16_MAX : before->looks_since_timer + (before->looks_since_timer < INT16_MAX);
+    thread->looks_since_timer =
+        is_first ? INT16_MAX : before->looks_since_timer + (before->looks_since_timer < INT16_MAX);
     if (seen->wait.kind == WAIT_TIMER) thread->looks_since_timer = 0;
 
     bool is_new_place = !is_running && has_moved_on(threads, thread, has_woken);
     if (!is_foreground(thread)) return;
-    bool progress = (has_woken || is_first) && has_written(thread, before) && !is_first;
+    bool progress =
+        (has_woken || is_first) && has_written(thread, before) && !is_first && !is_heartbeat(process, thread);
     // A thread that we have only just begun to watch may have been at its place for long.
     progress |= is_new_place && thread->next_known > 1;
     progress |= has_woken && was_served(threads, process, before);
@@ -246,7 +274,7 @@ static void meter_traffic(struct threads *threads) {
 static void send_quiet(struct threads *threads) {
     struct recorder *recorder = threads->recorder;
     double quiet = job_is_quiet(threads) ? threads->quiet : 0, sent = threads->quiet_sent;
-    bool is_due = quiet < sent || quiet >= sent + fmax(sent / 32, 0.5) || (quiet > 0 && sent == 0) ||
+    bool is_due = quiet < sent || quiet >= sent + fmax(sent / 8, 0.5) || (quiet > 0 && sent == 0) ||
                   (sent < recorder->stall_after && quiet >= recorder->stall_after);
     if (!is_due) return;
     record_sample(recorder, METRIC_QUIET_SECONDS, 0, NO_DEVICE, quiet);

@@ -1,6 +1,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/strings.h"
 #include "record/threads/state.h"
 #include "store/names.h"
 #include "store/names_threads.h"
@@ -100,4 +101,30 @@ void roster_update(struct threads *threads, struct watched_process *process) {
     for (size_t i = 0; i < process->threads.count; i++)
         if (process->threads.items[i].listed_at == now) process->threads.items[kept++] = process->threads.items[i];
     process->threads.count = kept;
+}
+
+// The driver's own threads wake all the time, and under Python so may any library's.
+static double all_asleep_for(const struct watched_process *process) {
+    id_list ids = {0};
+    if (process->interpreter != INTERPRETER_KNOWN)
+        process_numbers(process->member->row.pid, "task", MOST_THREADS, &ids);
+    for (size_t i = 0; i < process->threads.count; i++) *LIST_PUSH(&ids) = process->threads.items[i].id.tid;
+    double least = INFINITY;
+    for (size_t i = 0; i < ids.count && least > 0; i++) {
+        struct thread_id id = {process->member->row.pid, ids.items[i]};
+        struct thread_status status;
+        if (!thread_status_read(id, &status) || (id.tid != id.pid && text_starts(status.name, "cuda"))) continue;
+        least = status.state == 'R' ? 0 : fmin(least, fmax(thread_seconds_asleep(id), 0));
+    }
+    free(ids.items);
+    return isfinite(least) ? least : 0;
+}
+
+void record_time_asleep(struct threads *threads, const struct watched_process *process) {
+    const struct member *member = process->member;
+    double seconds = member->state == 'R' ? 0 : thread_seconds_asleep(process->threads.items[0].id);
+    if (isnan(seconds)) return;
+    record_fact(threads->recorder, member->row.id, FACT_MAIN_ASLEEP, "%.1f", seconds);
+    record_fact(threads->recorder, member->row.id, FACT_ALL_ASLEEP, "%.1f",
+                seconds < 1 ? seconds : all_asleep_for(process));
 }

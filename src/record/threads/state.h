@@ -8,7 +8,7 @@
 #include "record/recorder.h"
 #include "record/threads/activity_log.h"
 
-enum { PYTHON_DEPTH = 96, KNOWN_PLACES = 8 };
+enum { PYTHON_DEPTH = 96, KNOWN_PLACES = 8, NATIVE_SAMPLES = 4 };
 
 // A thread as last seen.
 struct sighting {
@@ -16,8 +16,16 @@ struct sighting {
     struct thread_wait wait;    // empty for a running thread
     uint64_t place;             // a hash of where it is
     int stack;
-    bool in_user_code, in_gpu_wait;
+    bool in_user_code, in_gpu_wait, may_await_threads;
     bool is_examined; // has its peer and its native frames
+};
+
+// The stack, with native frames, that a thread had at a place.
+struct native_sample {
+    uint64_t place;
+    double time;
+    int stack;
+    bool in_user_code;
 };
 
 struct watched_thread {
@@ -27,22 +35,17 @@ struct watched_thread {
     struct transfers transfers;
     struct sighting seen;
     double looked_at, next_look, listed_at;
-    double times_out_at;  // its wait's timeout cannot end it before this
-    int looks_at_place;   // in a row
+    double times_out_at; // its wait's timeout cannot end it before this
+    int looks_at_place;  // in a row
     int looks_since_timer;
-    bool was_stopped;     // by us, which counts as a sleep
-    double busy_share;    // of its recent looks, running outside any GPU wait
+    bool was_stopped;  // by us, which counts as a sleep
+    double busy_share; // of its recent looks, running outside any GPU wait
     struct {
         uint64_t place;
         double seen_at;
     } known[KNOWN_PLACES]; // where it has waited lately
     size_t next_known;
-    struct {
-        uint64_t place;
-        double time;
-        int stack;
-        bool in_user_code;
-    } native; // the last stack with native frames
+    struct native_sample natives[NATIVE_SAMPLES]; // the latest first
 };
 
 // Overflows once a flow has been above its floor for long enough.
@@ -73,6 +76,7 @@ struct watched_process {
     uint64_t resident_mark, gpu_work;
     int64_t most_objects;
     double queued_seconds;
+    double child_slept_at;
     bool is_bystander; // what it does is no progress
 };
 
@@ -108,6 +112,8 @@ bool job_is_quiet(const struct threads *threads);
 
 // roster.c: keeps the process's interpreter and its list of threads up to date.
 void roster_update(struct threads *threads, struct watched_process *process);
+
+void record_time_asleep(struct threads *threads, const struct watched_process *process); // on attaching
 
 // look.c
 void look_at_thread(struct threads *threads, struct watched_process *process, struct watched_thread *thread);

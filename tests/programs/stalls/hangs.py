@@ -5,6 +5,7 @@ import concurrent.futures
 import fcntl
 import multiprocessing
 import os
+import queue
 import signal
 import socket
 import subprocess
@@ -47,11 +48,19 @@ def deadlock_beside_heartbeat():
     def beat():
         while True:
             time.sleep(0.2)
+            print("alive", flush=True)
 
     threading.Thread(target=beat, daemon=True).start()
     lock = threading.Lock()
     with lock:
         lock.acquire()  # deadlock_beside_heartbeat
+
+
+def thread_left_at_exit():
+    def consume():
+        queue.Queue().get()  # thread_left_at_exit
+
+    threading.Thread(target=consume).start()
 
 
 def file_lock():

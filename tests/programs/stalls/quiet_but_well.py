@@ -68,7 +68,7 @@ def uploads_in_steps():
 
 def consumes_a_queue():
     items = queue.Queue()
-    threading.Thread(target=lambda: [items.put(item) for item in [*steps(), None]]).start()
+    threading.Thread(target=lambda: [*map(items.put, steps()), items.put(None)]).start()
     while items.get(timeout=60) is not None:
         pass
 
