@@ -32,6 +32,7 @@ def changes(entries):
         ({"leak": 4 * MIB, "launches": 50}, "unchanged", "within noise"),  # it only runs slower
         ({"facts": {"run.suppress": "gpu-leak"}}, "unchanged", "still there"),
         ({"source": "kept += [model(batch)]"}, "unchanged", "still there"),
+        ({"leak": 6 * MIB, "launches": 0}, "unchanged", "per second"),  # the machine may have been busier
         ({"leak": 2 * MIB}, "improved", "still there"),
         ({"leak": 16 * MIB}, "worse", "still there"),
         ({"leak": 0, "seconds": 0.3}, "inconclusive", "too short"),
@@ -42,6 +43,12 @@ def changes(entries):
 def test_the_outcome(tmp_path, before, later, outcome, reason):
     (comparison,) = compare(before, made_up.training(tmp_path / "later.gpuwhy", **later))["comparisons"]
     assert comparison["outcome"] == outcome and reason in comparison["reasons"][0], comparison
+
+
+def test_a_short_run_does_not_clear_a_slow_leak(tmp_path):
+    slow = made_up.training(tmp_path / "slow.gpuwhy", leak=MIB / 100, seconds=86400)
+    (comparison,) = compare(slow, made_up.training(tmp_path / "short.gpuwhy", leak=0))["comparisons"]
+    assert comparison["outcome"] == "inconclusive" and "too short for a leak" in comparison["reasons"][0]
 
 
 def test_a_new_problem_is_worse_and_two_clean_runs_are_within_noise(tmp_path, before):

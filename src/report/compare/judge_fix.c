@@ -7,8 +7,11 @@
 #include "report/compare/comparison.h"
 #include "report/figures/sites.h"
 
-// A fit's interval covers the scatter within one run. Two runs of one program differ by more.
-static const double RUN_TO_RUN_NOISE = 0.1;
+// A fit's interval covers the scatter within one run. Two runs of one program differ by more, and per second by much
+// more, as the job's speed depends on what else the machine is doing.
+static const double NOISE_PER_LAUNCH = 0.1, NOISE_PER_SECOND = 1 / 3.0;
+// Memory grows in blocks, so a slow leak may show nothing in a run that is too short for it to reach this.
+static const double VISIBLE_GROWTH = 32 * MIB;
 // The later run must be this nearly as long, or have done this nearly as much, to stand for the first.
 static const double NEARLY_ALL = 0.9;
 
@@ -52,9 +55,8 @@ static enum outcome conclude(struct compared_run *after, enum outcome outcome, c
     return outcome;
 }
 
-static bool is_within_noise(struct rate one, struct rate other) {
-    double noise =
-        fmax(hypot(fmax(one.error, 0), fmax(other.error, 0)), RUN_TO_RUN_NOISE * fmax(one.bytes, other.bytes));
+static bool is_within_noise(struct rate one, struct rate other, double least_share) {
+    double noise = fmax(hypot(fmax(one.error, 0), fmax(other.error, 0)), least_share * fmax(one.bytes, other.bytes));
     return fabs(one.bytes - other.bytes) <= noise;
 }
 
@@ -71,9 +73,8 @@ static enum outcome judge_remaining(struct compared_run *after, const struct fin
     struct rate was = rate_of(old, key), is = rate_of(new, key);
     if (!is_leak(old) || !(was.bytes > 0 && is.bytes > 0))
         return conclude(after, OUTCOME_UNCHANGED, "%s is still there", name);
-    enum outcome outcome = is_within_noise(was, is) ? OUTCOME_UNCHANGED
-                           : is.bytes < was.bytes   ? OUTCOME_IMPROVED
-                                                    : OUTCOME_WORSE;
+    enum outcome outcome = is.bytes < was.bytes ? OUTCOME_IMPROVED : OUTCOME_WORSE;
+    if (is_within_noise(was, is, per_launch ? NOISE_PER_LAUNCH : NOISE_PER_SECOND)) outcome = OUTCOME_UNCHANGED;
     return conclude(after, outcome, "%s is still there: %s per %s against %s before%s", name, bytes_text(is.bytes).text,
                     per_launch ? "launch" : "second", bytes_text(was.bytes).text,
                     outcome == OUTCOME_UNCHANGED ? "; the difference is within noise" : "");
@@ -100,6 +101,10 @@ static enum outcome judge_vanished_leak(const struct compared_run *before, struc
         return conclude(after, OUTCOME_INCONCLUSIVE, "%s is not reported, but the run is too short to measure growth",
                         name);
     }
+    if (was * after->model->duration < VISIBLE_GROWTH && after->model->duration < before->model->duration / 2)
+        return conclude(after, OUTCOME_INCONCLUSIVE,
+                        "%s is not reported, but the run is too short for a leak of %s/s to show", name,
+                        bytes_text(was).text);
     if (!(was > 0) || has_family(after->verdict, family_of(old)))
         return conclude(after, OUTCOME_FIXED, "%s is gone", name);
     if (growth->per_second + growth->per_second_error > was / 2)
@@ -129,7 +134,7 @@ static void say_growth(struct compared_run *after, const char *memory, struct gr
     if (was.shape == TREND_TOO_SHORT || is.shape == TREND_TOO_SHORT) return;
     bool neither_grows = was.shape != TREND_GROWING && is.shape != TREND_GROWING;
     if (neither_grows || is_within_noise((struct rate){was.per_second, was.per_second_error},
-                                         (struct rate){is.per_second, is.per_second_error}))
+                                         (struct rate){is.per_second, is.per_second_error}, NOISE_PER_SECOND))
         conclude(after, OUTCOME_HEALTHY, "the difference in %s growth is within noise", memory);
     else
         conclude(after, OUTCOME_HEALTHY, "%s grows by %s/s against %s/s before", memory, bytes_text(is.per_second).text,
