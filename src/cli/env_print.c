@@ -110,7 +110,7 @@ static void describe_python(struct sheet *sheet) {
     for (const struct framework *framework = KNOWN_FRAMEWORKS; framework < KNOWN_FRAMEWORKS + KNOWN_FRAMEWORK_COUNT;
          framework++) {
         const char *build = environment_fact(model, 0, FACT_BUILD, framework->key);
-        const char *version = environment_fact(model, 0, FACT_PACKAGE, framework->package);
+        const char *version = framework_version(model, framework);
         const char *cuda = environment_fact(model, 0, FACT_BUILD_CUDA, framework->key);
         if (!build) continue;
         const char *text = version ? TEXT("%s %s", framework->name, version) : framework->name;

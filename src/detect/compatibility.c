@@ -20,6 +20,17 @@ const char *environment_fact(const struct model *model, int process, const char 
     return value ? value : model_fact(model, 0, key);
 }
 
+const char *framework_version(const struct model *model, const struct framework *framework) {
+    static const char *const VARIANTS[] = {"", "-cpu", "-gpu", "-cuda11x", "-cuda12x", "-cuda13x"};
+    const char *version = NULL;
+    for (size_t i = 0; i < COUNT_OF(VARIANTS) && !version; i++) {
+        char package[64];
+        snprintf(package, sizeof package, "%s%s", framework->package, VARIANTS[i]);
+        version = environment_fact(model, 0, FACT_PACKAGE, package);
+    }
+    return version;
+}
+
 int cuda_version_number(const char *text) {
     char *end = NULL;
     long major = strtol(or_empty(text), &end, 10), minor = *end == '.' ? strtol(end + 1, NULL, 10) : 0;

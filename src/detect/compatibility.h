@@ -11,6 +11,7 @@ extern const size_t KNOWN_FRAMEWORK_COUNT;
 
 // The fact `prefix` + `name` of a process, or else of the run.
 const char *environment_fact(const struct model *model, int process, const char *prefix, const char *name);
+const char *framework_version(const struct model *model, const struct framework *framework); // NULL when unknown
 int cuda_version_number(const char *text); // 1208 for "12.8"; 0 for NULL
 int driver_needed_for(int cuda_version);   // the oldest driver series; 0 when unknown
 // `architectures` is as in "sm_80 compute_80".

@@ -26,6 +26,21 @@ static bool gave_up(const struct inquiry *inquiry, const struct suspect *suspect
            (job->row.exit_code > 0 || job->row.signal) && job->row.ended - process->ended <= JOB_FOLLOWS_WITHIN;
 }
 
+// A framework was asked whether there is a GPU, on a line that will take no for an answer. If the job then fails, that
+// may be for any reason.
+static bool only_inquired(struct stack stack) {
+    const struct frame *where = stack_where(stack);
+    if (where && (text_has(where->source, "assert") || text_has(where->source, "if not "))) return false;
+    for (size_t i = 0; i < stack.count && !stack.frames[i]->is_user; i++) {
+        const struct frame *frame = stack.frames[i];
+        if (text_is(frame->function, "is_available") || text_is(frame->function, "device_count") ||
+            text_has(frame->file, "/jax/") || text_has(frame->file, "/tensorflow/") ||
+            text_has(frame->file, "/autograd/"))
+            return true;
+    }
+    return false;
+}
+
 // It went to use the GPU through the CUDA runtime, and did not only ask whether there is one.
 static bool insisted(struct stack stack) {
     static const char *const CALLS[] = {"cudaMalloc",     "cudaMemcpy",      "cudaLaunch",
@@ -50,12 +65,14 @@ static enum want want_of(const struct inquiry *inquiry, const struct suspect *su
     if (code)
         return suspect->launches == 0 || is_asked_by_user(model_stack(model, code->stack)) ? WANTS_GPU : WANTS_NOTHING;
     if (suspect->use >= GPU_USE_UNKNOWN || text_is(suspect->build, BUILD_OTHER)) return WANTS_NOTHING;
-    if (suspect->use == GPU_UNUSED && gave_up(inquiry, suspect, obstacle)) return FAILED_WITHOUT_GPU;
+    struct stack stack = model_stack(model, obstacle ? obstacle->stack : 0);
+    bool has_failed = suspect->use == GPU_UNUSED && gave_up(inquiry, suspect, obstacle);
+    if (has_failed && !only_inquired(stack)) return FAILED_WITHOUT_GPU;
     if (is_substantial(inquiry, suspect->work.framework_seconds))
         return suspect->use == GPU_UNUSED ? WANTS_GPU : WANTS_A_LITTLE;
     if (suspect->use != GPU_UNUSED || suspect->holds_gpu_objects) return WANTS_NOTHING;
 
-    struct stack stack = model_stack(model, obstacle ? obstacle->stack : 0);
+    if (has_failed) return WANTS_A_LITTLE;
     if (insisted(stack) && is_asked_by_user(stack)) return WANTS_GPU;
     if (suspect->work.framework) return WANTS_NOTHING;
     bool has_gpu_path = is_asked_by_user(stack) || (suspect->process->row.hooked &&

@@ -32,7 +32,7 @@ static void check_driver(struct survey *survey) {
     const char *state = fact(survey, FACT_NVML_STATE, ""), *container = fact(survey, FACT_CONTAINER, "");
     if (model->devices.count) return;
     const char *fix =
-        container
+        container && model_fact_number(model, 0, FACT_PCI_GPUS) > 0
             ? "give the container the GPUs: docker run --gpus all, apptainer --nv, or a request for nvidia.com/gpu"
             : "install the NVIDIA driver, or run on a machine that has a GPU";
     if (text_is(state, "ok"))

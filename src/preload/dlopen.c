@@ -4,6 +4,7 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <link.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -12,15 +13,14 @@
 #include "preload/report.h"
 #include "preload/sites.h"
 
-enum { MOST_FAILURES = 24 };
+enum { MOST_FAILURES = 24, MOST_SEARCHES = 8 };
 
 typedef void *dlopen_function(const char *path, int flags);
 typedef char *dlerror_function(void);
 
 static dlopen_function *_Atomic next_dlopen;
 static dlerror_function *_Atomic next_dlerror;
-static _Atomic int failures;
-static _Atomic bool driver_sought;
+static _Atomic int failures, searches;
 
 // This thread's last dlopen, until its next call to the loader.
 static THREAD_LOCAL struct {
@@ -76,7 +76,7 @@ static void note_attempt(const char *path) {
     attempt.site = site_here(WIRE_CALL, -1, names_gpu_library(name) ? BOTH_STACKS : PYTHON_STACK);
     attempt.is_pending = true;
     report_variables(path);
-    if (is_driver(name) && !atomic_exchange(&driver_sought, true))
+    if (is_driver(name) && searches < MOST_SEARCHES && ++searches)
         report_event(
             &(struct event){.kind = "driver-sought", .name = attempt.name, .site = attempt.site, .device = -1});
 }
@@ -95,11 +95,16 @@ __attribute__((used)) dlopen_function *choose_dlopen(const char *path, int flags
 
 TAIL_JUMP_HOOK(dlopen, choose_dlopen);
 
+static int is_driver_module(struct dl_phdr_info *module, size_t size, void *unused) {
+    (void)size, (void)unused;
+    return module->dlpi_name && strstr(module->dlpi_name, "libcuda.so");
+}
+
 void dlopen_notice_lookup(void) {
     find_functions();
-    // The CUDA runtime never calls dlerror. That it goes on to look a function up shows that the driver did load.
+    // The CUDA runtime never calls dlerror, so whether the driver loaded is checked at the look-up that follows.
     if (attempt.is_pending && is_driver(attempt.name) && hook_enter()) {
-        report_fact("env.driver_loaded", "1");
+        if (dl_iterate_phdr(is_driver_module, NULL)) report_fact("env.driver_loaded", "1");
         hook_leave();
     }
     attempt.is_pending = false;
@@ -109,7 +114,7 @@ void dlopen_notice_lookup(void) {
 EXPORT char *dlerror(void) {
     find_functions();
     char *message = next_dlerror();
-    bool is_failed_load = message && attempt.is_pending;
+    bool is_failed_load = message && attempt.is_pending && !strstr(message, "libgpuwhy"); // not a hook's own look-up
     attempt.is_pending = false;
     if (is_failed_load && (names_gpu_library(message) || names_gpu_library(attempt.name)) && hook_enter()) {
         if (++failures <= MOST_FAILURES)
@@ -121,8 +126,8 @@ EXPORT char *dlerror(void) {
 }
 
 static void reset(void) {
-    failures = 0;
-    driver_sought = attempt.is_pending = false;
+    failures = searches = 0;
+    attempt.is_pending = false;
 }
 
 __attribute__((constructor)) static void start(void) {

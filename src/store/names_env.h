@@ -52,7 +52,7 @@
 #define FACT_DRIVER_LOADED "env.driver_loaded"      // "1" if it used the CUDA driver that it sought
 #define METRIC_CPU_TENSOR_BYTES "pytorch.cpu_bytes" // all that PyTorch has allocated for CPU tensors so far
 
-// The process first asked the loader for the CUDA driver, whether or not there is one. With its stack.
+// The process asked the loader for the CUDA driver, whether or not there is one; the first few times. With its stack.
 #define EVENT_DRIVER_SOUGHT "driver-sought"
 // Loading the file `name` failed over a GPU library; `text` is the loader's message. With its stack.
 #define EVENT_LOAD_FAILED "load-failed"

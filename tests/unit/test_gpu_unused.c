@@ -169,6 +169,32 @@ static void walks_the_chain_in_order(void **state) {
     }
 }
 
+static struct run_builder failure_after(const char *kind, int code, struct frame inner, const char *source) {
+    struct run_builder run = busy_job(FACT_BUILD "pytorch", true, 1);
+    struct frame frames[] = {inner, {.file = "/a.py", .line = 3, .source = source, .is_python = true, .is_user = true}};
+    add_event(&run, (struct row_event){.process = JOB,
+                                       .device = NO_DEVICE,
+                                       .kind = kind,
+                                       .code = code,
+                                       .time = 0.5,
+                                       .text = "CUDA_VISIBLE_DEVICES=",
+                                       .stack = add_stack(&run, frames, 2)});
+    end_process(&run, JOB, 1, 1, 0);
+    return run;
+}
+
+static void does_not_take_any_early_failure_for_a_refused_gpu(void **state) {
+    (void)state;
+    struct frame asking = {.function = "is_available", .is_python = true},
+                 using = {.function = "_lazy_init", .is_python = true};
+    check(failure_after(EVENT_DRIVER_SOUGHT, 0, (struct frame){.module = "/libcublasLt.so.13"}, "import torch"), false,
+          "");
+    check(failure_after(EVENT_CUDA_INIT, 0, asking, "print(is_available())"), false, "");
+    check(failure_after(EVENT_CUDA_INIT, 100, asking, "print(is_available())"), false, "note devices-hidden");
+    check(failure_after(EVENT_CUDA_INIT, 100, asking, "assert is_available()"), false, "error devices-hidden");
+    check(failure_after(EVENT_CUDA_INIT, 100, using, "model.cuda()"), false, "error devices-hidden");
+}
+
 static void knows_which_code_runs_on_which_gpu(void **state) {
     (void)state;
     assert_true(architectures_cover("sm_75 sm_80", 86));
@@ -187,6 +213,7 @@ int main(void) {
         cmocka_unit_test(judges_by_nvml_without_hooks),
         cmocka_unit_test(sees_jax_in_a_line_that_waits_for_its_threads),
         cmocka_unit_test(walks_the_chain_in_order),
+        cmocka_unit_test(does_not_take_any_early_failure_for_a_refused_gpu),
         cmocka_unit_test(knows_which_code_runs_on_which_gpu),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

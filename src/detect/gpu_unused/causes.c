@@ -60,13 +60,8 @@ static bool is_version_result(int result) {
            result == RESULT_UNSUPPORTED_PTX || result == RESULT_DRIVER_MISMATCH || result == RESULT_COMPAT_UNSUPPORTED;
 }
 
-// The CUDA runtime stops before cuInit if the driver does not load, or is of an older major version than itself.
 static bool runtime_stopped_early(const struct question *question) {
-    const struct suspect *suspect = question->suspect;
-    if (!suspect->sought || suspect_obstacle(suspect) != suspect->sought) return false;
-    struct stack stack = model_stack(question->model, suspect->sought->stack);
-    return (is_through_runtime(stack, "cuda") || is_through_runtime(stack, "__cuda")) &&
-           !is_through_runtime(stack, "cudaDriverGetVersion") && !is_through_runtime(stack, "cudaRuntimeGetVersion");
+    return question->suspect->sought && suspect_obstacle(question->suspect) == question->suspect->sought;
 }
 
 static bool no_driver(const struct question *question) {
@@ -85,12 +80,12 @@ static bool no_driver(const struct question *question) {
                                   : "install the driver's compute libraries, or add their folder to LD_LIBRARY_PATH");
     if (!state || text_is(state, "ok") || text_has(state, "not answered")) return false;
     if (suspect->init && hides_every_gpu(question->model, variable(question, "CUDA_VISIBLE_DEVICES"))) return false;
-    const char *fix = "run it on a machine with an NVIDIA GPU and its driver; under a scheduler, request a GPU";
+    const char *fix = "run it on a machine with an NVIDIA GPU and its driver; a scheduler or a container must also be "
+                      "asked for the GPU";
     if (text_has(state, "different versions"))
         fix = "reboot, or reload the nvidia kernel modules, to finish the driver's update";
-    else if (container && !text_is(container, "WSL2"))
-        fix = "give the container a GPU (docker run --gpus all, apptainer --nv, a request for nvidia.com/gpu) on a "
-              "host that has one";
+    else if (container && model_fact_number(question->model, 0, FACT_PCI_GPUS) > 0)
+        fix = "give the container a GPU (docker run --gpus all, apptainer --nv, a request for nvidia.com/gpu)";
     else if (machine_has_gpu(question->model))
         fix = "install the NVIDIA driver, and check with nvidia-smi that it has loaded";
     return conclude(question, obstacle,

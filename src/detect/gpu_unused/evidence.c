@@ -34,7 +34,7 @@ static const char *result_meaning(int64_t result) {
 static void describe_work(const struct inquiry *inquiry, const struct suspect *suspect, struct finding *finding) {
     struct verdict *verdict = inquiry->verdict;
     const struct framework *framework = suspect->work.framework;
-    double seconds = suspect->work.framework_seconds > 0 ? suspect->work.framework_seconds : suspect->work.busy_seconds;
+    double seconds = framework ? suspect->work.framework_seconds : suspect->work.busy_seconds;
     evidence_number(finding, "cpu_seconds", seconds);
     evidence_number(finding, "launches", suspect->process->row.hooked ? suspect->launches : NAN);
     if (!suspect->failed_code && seconds >= 1)
@@ -44,7 +44,7 @@ static void describe_work(const struct inquiry *inquiry, const struct suspect *s
                         : "NVML shows none of its own on a GPU");
     if (!framework) return;
     int id = suspect->process->row.id;
-    const char *version = environment_fact(inquiry->model, id, FACT_PACKAGE, framework->package);
+    const char *version = framework_version(inquiry->model, framework);
     const char *cuda = text_is(suspect->build, BUILD_CUDA)
                            ? environment_fact(inquiry->model, id, FACT_BUILD_CUDA, framework->key)
                            : NULL;

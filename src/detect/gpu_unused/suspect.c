@@ -77,13 +77,27 @@ static bool is_lasting_failure(const struct row_event *event, const char *librar
     return !was_asked_for && !text_has(libraries, or_empty(event->name));
 }
 
+// The CUDA runtime goes on to cuInit, unless the driver does not load or is of an older major version than itself.
+static bool needed_driver(const struct model *model, const struct row_event *search) {
+    struct stack stack = model_stack(model, search->stack);
+    if (is_through_runtime(stack, "cudaDriverGetVersion") || is_through_runtime(stack, "cudaRuntimeGetVersion"))
+        return false;
+    for (size_t i = 0; i < stack.count && !stack.frames[i]->is_user; i++)
+        if (text_starts(path_name(stack.frames[i]->module), "ld-") ||
+            text_starts(stack.frames[i]->file, "<frozen importlib"))
+            return false;
+    return is_through_runtime(stack, "cuda") || is_through_runtime(stack, "__cuda") ||
+           (is_asked_by_user(stack) && !model_fact(model, search->process, FACT_DRIVER_LOADED) &&
+            !model->devices.count);
+}
+
 static void read_events(const struct model *model, struct suspect *suspect) {
     const struct process *process = suspect->process;
     for (size_t i = 0; i < process->events.count; i++) {
         const struct row_event *event = process->events.items[i];
         bool is_bad_code = event->code == RESULT_NO_BINARY_FOR_GPU || event->code == RESULT_UNSUPPORTED_PTX ||
                            (event->code == RESULT_NEEDS_NEWER_DRIVER && suspect->launches == 0);
-        if (text_is(event->kind, EVENT_DRIVER_SOUGHT)) suspect->sought = event;
+        if (text_is(event->kind, EVENT_DRIVER_SOUGHT) && needed_driver(model, event)) suspect->sought = event;
         if (text_is(event->kind, EVENT_CUDA_INIT)) suspect->init = event;
         if (text_is(event->kind, EVENT_GL_RENDERER))
             suspect->software_renderer = is_software_renderer(event->text) ? event : NULL;
