@@ -12,7 +12,8 @@
 
 // System calls are made directly: the C library's wrappers may be hooked, and some are cancellation points.
 
-enum { WIPE_ON_FORK = 18, DO_NOT_DUMP = 16, MAX_FORK_RESETS = 32 }; // advice that old headers lack
+enum { WIPE_ON_FORK = 18, DO_NOT_DUMP = 16 }; // advice that old headers lack
+enum { MAX_FORK_RESETS = 32, PATIENCE_SECONDS = 1 };
 
 static struct wire_slot *_Atomic no_slot;
 struct wire_slot *_Atomic *session_link = &no_slot;
@@ -21,16 +22,32 @@ struct wire_slot *session_memory;
 static THREAD_LOCAL bool busy, busy_before_fork;
 static THREAD_LOCAL int job_errno;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static atomic_bool lock_is_stuck;
 static void (*fork_resets[MAX_FORK_RESETS])(void);
 static size_t fork_reset_count;
 static char memfd_path[64], memfd_target[80];
+
+// A garbage collector may freeze a thread that holds the lock and then map memory, and a signal handler may jump out
+// of bookkeeping for good. The job must not wait for either, so its calls go unrecorded until the lock comes free.
+__attribute__((noinline)) static bool lock_comes_free(void) {
+    struct timespec deadline;
+    if (lock_is_stuck || clock_gettime(CLOCK_REALTIME, &deadline) != 0) return false;
+    deadline.tv_sec += PATIENCE_SECONDS;
+    bool is_free = pthread_mutex_timedlock(&lock, &deadline) == 0;
+    if (is_free) tables_unlock();
+    if (!is_free) lock_is_stuck = true;
+    return is_free;
+}
 
 bool hook_enter(void) {
     if (busy || !session_slot()) return false;
     busy = true;
     atomic_signal_fence(memory_order_seq_cst);
     job_errno = errno;
-    return true;
+    // glibc's own word is read, as trying the lock would double the cost of taking it.
+    if (!__atomic_load_n(&lock.__data.__lock, __ATOMIC_RELAXED) || lock_comes_free()) return true;
+    hook_leave();
+    return false;
 }
 
 void hook_leave(void) {
@@ -44,6 +61,7 @@ void tables_lock(void) {
 }
 
 void tables_unlock(void) {
+    atomic_store_explicit(&lock_is_stuck, false, memory_order_relaxed);
     pthread_mutex_unlock(&lock);
 }
 

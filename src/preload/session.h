@@ -23,9 +23,9 @@ extern struct wire_slot *session_memory;
 // The constructor, for a hook that another library's constructor reaches first. Not from inside malloc.
 void session_start(void);
 
-// False when nothing is recorded, or when this thread is already inside bookkeeping (a signal handler, the job's own
-// malloc). Otherwise the caller may use the tables, then must call hook_leave, which restores errno. The real function
-// is called outside the pair: it may throw, or call other hooks.
+// False when nothing is recorded, when this thread is already inside bookkeeping (a signal handler, the job's own
+// malloc), or when another is frozen inside it. Otherwise the caller may use the tables, then must call hook_leave,
+// which restores errno. The real function is called outside the pair: it may throw, or call other hooks.
 bool hook_enter(void);
 void hook_leave(void);
 

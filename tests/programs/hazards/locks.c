@@ -1,4 +1,6 @@
 // Locks: the job's own allocator, stdio, and more threads than cores.
+#include <semaphore.h>
+
 #include "hazard.h"
 
 #ifdef OWN_MALLOC
@@ -49,4 +51,38 @@ SCENARIO(stdio_is_locked) {
     run_threads(1, churn);
     funlockfile(stderr);
     funlockfile(stdout);
+}
+
+static sem_t frozen, thawed;
+
+static void freeze(int number) {
+    (void)number;
+    sem_post(&frozen);
+    sem_wait(&thawed);
+}
+
+static void *churn_contexts(void *unused) {
+    CUhandle context;
+    while (!stopping) assert(!cuCtxCreate_v2(&context, 0, 0) && !cuCtxDestroy_v2(context));
+    return unused;
+}
+
+// As Boehm's collector does: it freezes threads wherever they are, and then maps memory.
+SCENARIO(world_is_stopped) {
+    CUhandle event;
+    assert(!fake_start(0));
+    for (int i = 0; i < 3000; i++) assert(!cuEventCreate(&event, 0)); // so that the tables take a while to search
+    sem_init(&frozen, 0, 0);
+    sem_init(&thawed, 0, 0);
+    signal(SIGUSR1, freeze);
+    pthread_t thread = start_thread(churn_contexts, NULL);
+    for (time_t start = time(NULL), round = 0; round < 100 && time(NULL) - start < 2; round++) {
+        usleep(1000);
+        pthread_kill(thread, SIGUSR1);
+        sem_wait(&frozen);
+        use_kernel();
+        sem_post(&thawed);
+    }
+    stopping = true;
+    pthread_join(thread, NULL);
 }

@@ -1,0 +1,136 @@
+// The job can write anything to its slot. An input is a list of edits to a plausible slot, which is read between them
+// as the supervisor reads it; the rows go on to the detectors and a report.
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "base/strings.h"
+#include "detect/detect.h"
+#include "record/private.h"
+#include "record/slot_reader.h"
+#include "report/text.h"
+
+enum { MAX_READS = 6 };
+
+struct edit {
+    uint8_t table;
+    uint8_t place[2];
+    uint8_t bytes[4];
+};
+
+#define TABLE(field, bytes) \
+    { offsetof(struct wire_slot, field), (bytes) }
+static const struct {
+    size_t start, bytes;
+} TABLES[] = {
+    TABLE(exit_code_plus_one, offsetof(struct wire_slot, devices) - offsetof(struct wire_slot, exit_code_plus_one)),
+    TABLE(devices, 2 * sizeof(struct wire_device)),
+    TABLE(facts, 4 * sizeof(struct wire_fact)),
+    TABLE(counters, 4 * sizeof(struct wire_counter)),
+    TABLE(threads, sizeof(struct wire_thread)),
+    TABLE(modules, 4 * sizeof(struct wire_module)),
+    TABLE(events[1], 200),
+    TABLE(events[2], 200),
+    TABLE(kernels, 4 * sizeof(struct wire_kernel)),
+    TABLE(sites, 5 * sizeof(struct wire_site)),
+    TABLE(python_lines, 4 * sizeof(struct wire_python_line)),
+    TABLE(frames, 8 * sizeof(wire_frame)),
+    TABLE(strings, 64),
+    TABLE(strings[WIRE_STRING_BYTES - 8], 8),
+    TABLE(snapshots[1], 128),
+};
+
+static void fill(struct wire_slot *slot) {
+    enum { PYTHON_FILE = 1, FUNCTION = 10, MODULE = 15, KEY = 27, END = 36, SITES = 4 };
+    memcpy(slot->strings, "\0/no/a.py\0step\0/no/libb.so\0some.key", END);
+    slot->string_bytes = END;
+    slot->python_lines[slot->python_line_count++] = (struct wire_python_line){PYTHON_FILE, FUNCTION, 3};
+    slot->modules[slot->module_count++] = (struct wire_module){MODULE, 0};
+    slot->frames[0] = 1ULL << WIRE_MODULE_SHIFT | 0x1000;
+    slot->frame_count = 2;
+    for (uint32_t i = 1; i < SITES; i++) {
+        const uint8_t kinds[SITES] = {0, WIRE_ALLOCATION, WIRE_TENSOR, WIRE_HEAP};
+        slot->sites[i] = (struct wire_site){.bytes = {9, 0, 9},
+                                            .count = {1, 0, 1},
+                                            .created = 1,
+                                            .native_depth = 1,
+                                            .python_depth = 1,
+                                            .kind = kinds[i]};
+        slot->snapshots[1].holdings[slot->snapshots[1].count++] = (struct wire_holding){i, 9, 1};
+    }
+    slot->site_count = SITES;
+    slot->devices[0] = (struct wire_device){.has_uuid = 1, .total_bytes = 100, .peak_load = 18, .peak_number = 1};
+    slot->facts[slot->fact_count++] = (struct wire_fact){KEY, FUNCTION};
+    slot->counters[slot->counter_count++] = (struct wire_counter){"pytorch.reserved", 0, 50};
+    slot->events[1] =
+        (struct wire_event){.number = 1, .bytes = 70, .total_bytes = 100, .snapshot = 1, .site = 1, .kind = "gpu-oom"};
+    slot->events[2] =
+        (struct wire_event){.number = 2, .code = 700, .site = 2, .kind = "cuda-error", .name = "cuLaunchKernel"};
+    slot->threads[0] = (struct wire_thread){.id = 1, .call = FUNCTION, .since_nanoseconds = 1};
+    slot->event_count = 2;
+    slot->snapshots[1].number = slot->snapshot_count = 1;
+}
+
+static void put(void *model, const struct row *row) {
+    model_put(model, row);
+}
+
+static void read_once(struct recorder *recorder, struct member *member, bool last) {
+    double seconds;
+    recorder->now += 3;
+    slot_read(member->own->reader, last);
+    member_gpu_wait(member, 1, &seconds);
+    member_last_kernel(member);
+    record_row(recorder, &(struct row){ROW_CLOCK, .clock = recorder->now});
+}
+
+static void judge(const struct model *model) {
+    struct verdict verdict = {0};
+    char *text = NULL;
+    size_t length = 0;
+    detect(model, (struct detect_options){.from = NAN, .to = NAN}, &verdict);
+    FILE *out = open_memstream(&text, &length);
+    report_text(out, (struct text_style){.width = 80}, model, &verdict);
+    fclose(out);
+    if (memchr(text, '\033', length)) abort();
+    free(text);
+    verdict_free(&verdict);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    // What lies past the slot cannot be read.
+    char *memory = mmap(NULL, 2 * WIRE_SLOT_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED || mprotect(memory, WIRE_SLOT_BYTES, PROT_READ | PROT_WRITE) != 0) abort();
+    struct model *model = model_new();
+    struct recorder_private own = {.options.sink = {put, model}, .devices_known = true};
+    struct recorder recorder = {.own = &own, .symbols = symbols_new()};
+    struct member_private member_own = {0};
+    struct member member = {.slot = (struct wire_slot *)memory, .own = &member_own};
+    member.row =
+        (struct row_process){.id = next_id(&recorder, ROW_PROCESS), .in_job = true, .hooked = true, .name = "job"};
+    record_process(&recorder, &member);
+    fill(member.slot);
+    member_own.reader = slot_reader_new(&recorder, &member, 0);
+
+    struct edit edit;
+    for (size_t at = 0, reads = 0; at + sizeof edit <= size; at += sizeof edit) {
+        memcpy(&edit, data + at, sizeof edit);
+        size_t table = edit.table % (COUNT_OF(TABLES) + 1), place = edit.place[0] | (size_t)edit.place[1] << 8;
+        if (table < COUNT_OF(TABLES))
+            memcpy(memory + TABLES[table].start + place * 4 % TABLES[table].bytes, edit.bytes, sizeof edit.bytes);
+        else if (reads++ < MAX_READS)
+            read_once(&recorder, &member, false);
+    }
+    read_once(&recorder, &member, true);
+    slot_reader_clear(member_own.reader);
+    judge(model);
+
+    slot_reader_free(member_own.reader);
+    emit_release(&recorder);
+    symbols_free(recorder.symbols);
+    model_free(model);
+    munmap(memory, 2 * WIRE_SLOT_BYTES);
+    return 0;
+}
