@@ -20,7 +20,7 @@ static const struct sampler *const SAMPLERS[SAMPLER_COUNT] = {
 static const double FASTEST_TICK = 0.1, SLOWEST_TICK = 0.9;
 // Ticks may use this share of a core. The credit pays for start-up, when symbols are loaded, and keeps short runs,
 // which have few samples to be judged on, at the full rate.
-static const double CPU_SHARE = 0.012, CPU_CREDIT = 1.5;
+static const double CPU_SHARE = 0.01, CPU_CREDIT = 1.5;
 
 static void describe_run(struct recorder *recorder) {
     const struct recorder_options *options = &recorder->own->options;

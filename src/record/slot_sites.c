@@ -6,7 +6,7 @@
 #include "record/slot_private.h"
 #include "store/names.h"
 
-enum { USER_FRAMES_IN_KEY = 8, OTHER_FRAMES_IN_KEY = 8 };
+enum { USER_FRAMES_IN_KEY = 8, OTHER_FRAMES_IN_KEY = 8, LARGE_BLOCK_BYTES = 4 << 20 };
 
 _Static_assert(WIRE_KIND_COUNT == SITE_KIND_COUNT + 1 && WIRE_TENSOR == SITE_TENSOR + 1 && WIRE_HEAP == SITE_HEAP + 1,
                "the kinds of the wire and of the recording must stay in step");
@@ -104,9 +104,10 @@ static void add_total(struct total *sum, struct total part) {
 static void read_site(struct slot_reader *reader, uint32_t number, bool last) {
     struct wire_site *shared = &reader->slot->sites[number];
     struct total bytes = read_gauge(&shared->bytes), count = read_gauge(&shared->count);
-    // Resolving a stack costs far more than reading a total, so the heap's passing blocks are left alone.
+    // Resolving a stack costs far more than reading a total, so the heap's small, passing blocks are left alone.
     bool sampled = shared->kind == WIRE_HEAP || shared->kind == WIRE_PYTHON_OBJECTS;
-    bool matters = !sampled ? count.high > 0 : last ? count.value > 0 : count.low > 0;
+    bool lasts = count.low > 0 || (last && count.value > 0) || bytes.value >= LARGE_BLOCK_BYTES;
+    bool matters = sampled ? lasts : count.high > 0;
     struct folded_site *site = matters || state_of(reader, number)->folded ? fold(reader, number) : NULL;
     if (!site) return;
     add_total(&site->bytes, bytes);
