@@ -17,35 +17,8 @@ static const double STEADY_SECONDS = 600;
 static const double HORIZON_SECONDS = 30 * 86400;
 // Kernels are loaded at first use, which NVML also counts and no allocation explains.
 static const double UNATTRIBUTED_BYTES = 128 * MIB, UNATTRIBUTED_SECONDS = 4, UNATTRIBUTED_STEPS = 10;
-static const double EXIT_SECONDS = 1.5, LONGEST_EXIT_SECONDS = 10;
 
 enum weight { NEGLIGIBLE, SMALL, TOO_BRIEF, SERIOUS };
-
-static double last_rise(const struct series *series, double before) {
-    for (size_t i = series ? series->points.count : 0; i > 1; i--) {
-        const struct point *point = &series->points.items[i - 1];
-        if (point->time <= before && point->value > point[-1].value) return point->time;
-    }
-    return -INFINITY;
-}
-
-// An interpreter and a driver take a while to shut down, which must not pass for growth that levelled off.
-static struct trend_window working_window(const struct inquiry *inquiry, struct gpu_user user) {
-    struct trend_window window = growth_window(inquiry, user.process);
-    if (window.fixed_to || isnan(user.process->row.ended)) return window;
-    const struct series *counted = user_series(user, METRIC_GPU_PROCESS_BYTES);
-    double earliest = window.to - EXIT_SECONDS, most = series_high(counted, window.from, window.to);
-    for (size_t i = counted ? counted->points.count : 0; i > 1 && counted->points.items[i - 1].value < most; i--)
-        if (counted->points.items[i - 1].time > window.to - LONGEST_EXIT_SECONDS)
-            earliest = fmin(earliest, counted->points.items[i - 1].time);
-    double worked = last_rise(model_series(user.model, METRIC_LAUNCHES, user.process->row.id, NO_DEVICE), window.to);
-    worked = fmax(worked, last_rise(counted, window.to));
-    for (size_t i = 0; i < user.process->sites.count; i++)
-        if (gpu_kind_of(user.process->sites.items[i])->role != ROLE_NONE)
-            worked = fmax(worked, last_rise(user.process->sites.items[i]->created, window.to));
-    window.to = fmax(worked, earliest);
-    return window;
-}
 
 static bool is_numerous(const struct pile *pile) {
     if (!pile->site || pile->site->row.pool) return false;

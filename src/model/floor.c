@@ -25,7 +25,7 @@ static void fill_cells(struct floor *floor, const struct series *series) {
 static double area_under_floor(const double *low, int first, int last, double baseline) {
     double level = INFINITY, area = 0;
     for (int cell = last; cell >= first; cell--) {
-        level = fmin(level, low[cell]);
+        if (low[cell] < level) level = low[cell];
         area += level - baseline;
     }
     return area;

@@ -1,7 +1,6 @@
 #include "model/trend.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 #include "model/floor.h"
 
@@ -21,22 +20,35 @@ struct climb {
     int top; // the first cell of the last step
 };
 
-static int compare_numbers(const void *left, const void *right) {
-    double a = *(const double *)left, b = *(const double *)right;
-    return (a > b) - (a < b);
+// The value that sorting would put at this rank, by Hoare's selection. It reorders the values.
+static double at_rank(double *values, int count, int rank) {
+    for (int first = 0, last = count - 1; first < last;) {
+        double pivot = values[rank];
+        int left = first, right = last;
+        while (left <= right) {
+            while (values[left] < pivot) left++;
+            while (values[right] > pivot) right--;
+            if (left > right) break;
+            double moved = values[left];
+            values[left++] = values[right];
+            values[right--] = moved;
+        }
+        if (right < rank) first = left;
+        if (left > rank) last = right;
+    }
+    return values[rank];
 }
 
-static double median(double *values, size_t count) {
-    qsort(values, count, sizeof *values, compare_numbers);
-    return (values[(count - 1) / 2] + values[count / 2]) / 2;
+static double median(double *values, int count) {
+    double lower = at_rank(values, count, (count - 1) / 2);
+    return (lower + at_rank(values, count, count / 2)) / 2;
 }
 
 // A buffer that is allocated once, in the middle of a slow leak, would otherwise hide it.
 static double largest_ordinary_rise(const struct floor *floor) {
     double rises[FLOOR_CELLS] = {0};
     for (int cell = 1; cell <= floor->last; cell++) rises[cell] = floor->level[cell] - floor->level[cell - 1];
-    qsort(rises, FLOOR_CELLS, sizeof *rises, compare_numbers);
-    double ordinary = rises[FLOOR_CELLS - 1 - MAX_JUMPS];
+    double ordinary = at_rank(rises, FLOOR_CELLS, FLOOR_CELLS - 1 - MAX_JUMPS);
     return ordinary > 0 ? 5 * ordinary : INFINITY;
 }
 
@@ -79,7 +91,7 @@ static struct line fit_line(const double *values, int first, int last) {
     int cells = last - first + 1, count = cells < FIT_POINTS ? cells : FIT_POINTS;
     if (count < 2) return (struct line){.start = values[first]};
     double x[FIT_POINTS], y[FIT_POINTS], rest[FIT_POINTS], slopes[FIT_POINTS * FIT_POINTS / 2];
-    size_t pairs = 0;
+    int pairs = 0;
     for (int i = 0; i < count; i++) {
         int lowest = first + i * cells / count;
         for (int cell = lowest; cell < first + (i + 1) * cells / count; cell++)
@@ -90,8 +102,9 @@ static struct line fit_line(const double *values, int first, int last) {
     }
     struct line line = {.slope = median(slopes, pairs)};
     double ranks = 1.96 * sqrt(count * (count - 1.0) * (2 * count + 5) / 18);
-    size_t outside = (size_t)fmax(0, ((double)pairs - ranks) / 2);
-    line.slope_error = (slopes[pairs - 1 - outside] - slopes[outside]) / 2;
+    int outside = (int)fmax(0, (pairs - ranks) / 2);
+    double steepest = at_rank(slopes, pairs, pairs - 1 - outside);
+    line.slope_error = (steepest - at_rank(slopes, pairs, outside)) / 2;
     for (int i = 0; i < count; i++) rest[i] = y[i] - line.slope * x[i];
     line.start = median(rest, count);
     for (int i = 0; i < count; i++) rest[i] = fabs(rest[i] - line.start);

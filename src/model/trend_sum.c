@@ -29,7 +29,7 @@ struct series series_sum(const struct series *const *parts, size_t count) {
             held = point.value;
         }
     }
-    if (changes.count) qsort(changes.items, changes.count, sizeof *changes.items, compare_times);
+    if (changes.count && count > 1) qsort(changes.items, changes.count, sizeof *changes.items, compare_times);
     double total = 0;
     for (size_t i = 0; i < changes.count;) {
         struct point point = {changes.items[i].time, total, total, total};

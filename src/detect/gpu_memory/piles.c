@@ -6,7 +6,7 @@
 #include "base/map.h"
 #include "store/names_jax.h"
 
-enum { MIN_SAMPLES = 5 };
+enum { MIN_STEPS = 4 };
 
 struct member {
     uint64_t key; // shared by the sites of one pile
@@ -43,8 +43,12 @@ static member_list list_members(struct gpu_user user) {
     return members;
 }
 
-static size_t sample_count(const struct series *series) {
-    return series ? series->points.count : 0;
+// Most lines give everything back between samples, and need no fitting.
+static size_t count_rises(const struct series *series) {
+    size_t rises = 0;
+    for (size_t i = 1; series && i < series->points.count; i++)
+        rises += series->points.items[i].low > series->points.items[i - 1].low;
+    return rises;
 }
 
 static double rise(const struct series *series, const struct trend *trend) {
@@ -76,10 +80,10 @@ static struct series sum_members(const struct member *members, size_t count, boo
 
 static void fit_members(pile_list *piles, const struct member *members, size_t count, struct trend_window window,
                         bool is_slowing) {
-    size_t samples = 0;
+    size_t rises = 0;
     for (size_t i = 0; i < count; i++)
-        samples += sample_count(members[i].site->bytes) + sample_count(members[i].site->count);
-    if (samples < MIN_SAMPLES) return;
+        rises += count_rises(members[i].site->bytes) + count_rises(members[i].site->count);
+    if (rises + count < MIN_STEPS) return;
     struct series bytes = sum_members(members, count, true), objects = sum_members(members, count, false);
     struct trend (*fit)(const struct series *, struct trend_window) = is_slowing ? trend_fit_slowing_work : trend_fit;
     struct trend of_bytes = fit(&bytes, window), of_objects = fit(&objects, window);
@@ -91,7 +95,7 @@ static void fit_members(pile_list *piles, const struct member *members, size_t c
         pile.bytes_per_second = by_bytes ? of_bytes.slope : 0;
         pile.objects_per_second =
             by_count ? of_objects.slope : or_zero(rise(&objects, &pile.trend)) / pile_seconds(&pile);
-        pile.is_resized = !by_count && pile.objects_per_second * pile_seconds(&pile) < MIN_SAMPLES - 1;
+        pile.is_resized = !by_count && pile.objects_per_second * pile_seconds(&pile) < MIN_STEPS;
         pile.objects = or_zero(series_at(&objects, pile.trend.to));
         for (size_t i = 0; i < count; i++) pile.created += or_zero(series_at(members[i].site->created, pile.trend.to));
         *LIST_PUSH(piles) = pile;

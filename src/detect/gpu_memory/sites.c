@@ -44,7 +44,7 @@ const struct pool POOLS[POOL_COUNT] = {
 };
 
 const struct gpu_kind *gpu_kind_of(const struct site *site) {
-    static const struct gpu_kind none = {ROLE_NONE};
+    static const struct gpu_kind none = {.role = ROLE_NONE};
     return (size_t)site->row.kind < COUNT_OF(KINDS) ? &KINDS[site->row.kind] : &none;
 }
 

@@ -1,0 +1,59 @@
+// An interpreter and a driver take a while to shut down, which must not pass for growth that levelled off.
+#include <math.h>
+
+#include "detect/gpu_memory/leak.h"
+#include "store/names.h"
+#include "store/names_nvml.h"
+
+// Any exit is allowed the first of these, and one that can be seen the second.
+static const double EXIT_SECONDS = 1.5, LONGEST_EXIT_SECONDS = 10;
+
+static double last_rise(const struct series *series, double before) {
+    for (size_t i = series_count_to(series, before); i > 1; i--) {
+        const struct point *point = &series->points.items[i - 1];
+        if (point->value > point[-1].value) return point->time;
+    }
+    return -INFINITY;
+}
+
+static double last_work(struct gpu_user user, double before) {
+    double last = last_rise(model_series(user.model, METRIC_LAUNCHES, user.process->row.id, NO_DEVICE), before);
+    last = fmax(last, last_rise(user_series(user, METRIC_GPU_PROCESS_BYTES), before));
+    for (size_t i = 0; i < user.process->sites.count; i++)
+        if (gpu_kind_of(user.process->sites.items[i])->role != ROLE_NONE)
+            last = fmax(last, last_rise(user.process->sites.items[i]->created, before));
+    return last;
+}
+
+// When NVML's count began its last fall; NAN if it did not fall.
+static double start_of_release(struct gpu_user user) {
+    const struct series *counted = user_series(user, METRIC_GPU_PROCESS_BYTES);
+    double start = NAN;
+    for (size_t i = counted ? counted->points.count : 0; i > 1; i--) {
+        const struct point *point = &counted->points.items[i - 1];
+        if (point->value > point[-1].value) break;
+        start = point->time;
+    }
+    return start;
+}
+
+// When the main thread was last seen in the user's code; NAN if it never was.
+static double end_of_program(struct gpu_user user) {
+    double last = NAN;
+    for (size_t i = 0; i < user.process->activities.count; i++) {
+        const struct row_activity *activity = user.process->activities.items[i];
+        const struct frame *where = activity->is_main ? stack_where(model_stack(user.model, activity->stack)) : NULL;
+        if (where && where->is_user && where->is_python) last = fmax(last, activity->to);
+    }
+    return last;
+}
+
+struct trend_window working_window(const struct inquiry *inquiry, struct gpu_user user) {
+    struct trend_window window = growth_window(inquiry, user.process);
+    if (window.fixed_to || isnan(user.process->row.ended)) return window;
+    double exit_began = window.to - EXIT_SECONDS, signs[] = {start_of_release(user), end_of_program(user)};
+    for (size_t i = 0; i < COUNT_OF(signs); i++)
+        if (signs[i] > window.to - LONGEST_EXIT_SECONDS) exit_began = fmin(exit_began, signs[i]);
+    window.to = fmax(last_work(user, window.to), exit_began);
+    return window;
+}
