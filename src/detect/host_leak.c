@@ -10,8 +10,9 @@
 #include "store/names_host.h"
 
 static const double LEAST_SECONDS = 3;
-// Less is enough when one line plainly accounts for it, over a longer time.
-static const double LEAST_BYTES = 48 * MIB, LEAST_BYTES_OF_ONE_LINE = 16 * MIB, LEAST_SECONDS_OF_ONE_LINE = 5;
+// Less is enough when sampled lines plainly account for it, over a longer time.
+static const double LEAST_BYTES = 48 * MIB, LEAST_BYTES_OF_KNOWN_LINES = 28 * MIB, LEAST_BYTES_OF_ONE_LINE = 16 * MIB;
+static const double LEAST_PLAIN_SECONDS = 5;
 static const double LEAST_COPIED_BYTES = 96 * MIB;
 // Growth is too slow to matter if there is room for this long, and for several more runs as long as this one.
 static const double HORIZON_SECONDS = 30 * 86400, HORIZON_RUNS = 4;
@@ -48,9 +49,11 @@ static struct forecast forecast_of(const struct inquiry *inquiry, const struct l
 static bool is_large(const struct leak *leak) {
     if (leak->cause == LEAK_PROCESSES || leak->cause == LEAK_DESCRIPTORS) return true;
     if (leak->cause == LEAK_COPY_ON_WRITE) return leak->bytes >= LEAST_COPIED_BYTES;
-    bool is_plain = leak->cause != LEAK_RETENTION && leak->holders.first.amount >= 0.6 * leak->trend.slope &&
-                    leak->trend.to - leak->trend.from >= LEAST_SECONDS_OF_ONE_LINE;
-    return leak->bytes >= (is_plain ? LEAST_BYTES_OF_ONE_LINE : LEAST_BYTES);
+    bool is_plain = leak->cause != LEAK_RETENTION && leak->trend.to - leak->trend.from >= LEAST_PLAIN_SECONDS;
+    if (is_plain && leak->holders.first.amount >= 0.6 * leak->trend.slope)
+        return leak->bytes >= LEAST_BYTES_OF_ONE_LINE;
+    if (is_plain && leak->holders.total >= 0.6 * leak->trend.slope) return leak->bytes >= LEAST_BYTES_OF_KNOWN_LINES;
+    return leak->bytes >= LEAST_BYTES;
 }
 
 static bool is_in_gpu_library(const struct site *site) {

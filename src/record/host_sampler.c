@@ -11,7 +11,9 @@
 #include "wire/requests.h"
 
 static const double WALK_SHARE_OF_CORE = 0.0025, MOST_WALK_SECONDS_SAVED = 0.25, WALK_SECONDS_PER_BYTE = 0.006 / GIB;
-static const double SHORTEST_WALK_INTERVAL = 0.25, WORTH_DIVIDING_BYTES = 8 * MIB;
+static const double SHORTEST_WALK_PAUSE = 0.35, LONGEST_WALK_PAUSE = 60, WORTH_DIVIDING_BYTES = 8 * MIB;
+static const double FRUITFUL_WALK_DISCOUNT =
+    0.2; // a walk that finds pages being copied is charged this much of its cost
 static const double DESCRIPTOR_SECONDS_PER_PROCESS = 0.03, DESCRIPTOR_SECONDS_PER_DESCRIPTOR = 0.0002;
 enum { RISES_FOR_SAMPLES = 2, RISES_FOR_OBJECTS = 5, RISES_FOR_DESCRIPTORS = 4 };
 
@@ -29,8 +31,11 @@ static struct watched_process *begin_watching(struct recorder *recorder, struct 
     if (process && process->execs == member->execs) return process;
     if (!process) member->sampler_state[SAMPLER_HOST] = process = xcalloc(1, sizeof *process);
     if (process->is_forked) record_fact(recorder, member->row.id, FACT_FORKED, "0");
-    *process = (struct watched_process){
-        .execs = member->execs, .first_seen = recorder->now, .shared_fraction = 1, .shares_read_at = -INFINITY};
+    *process = (struct watched_process){.execs = member->execs,
+                                        .first_seen = recorder->now,
+                                        .shared_fraction = 1,
+                                        .copied_bytes = NAN,
+                                        .shares_read_at = -INFINITY};
     watch->generation++;
     return process;
 }
@@ -70,10 +75,10 @@ static bool needs_walk(const struct recorder *recorder, const struct host_watch 
     bool shares = (may_be_related && process->memory.anonymous > WORTH_DIVIDING_BYTES) ||
                   process->anonymous_elsewhere > WORTH_DIVIDING_BYTES || process->memory.shared > WORTH_DIVIDING_BYTES;
     double since = recorder->now - process->shares_read_at;
-    // Its share also changes when another process writes to a page or maps one.
-    bool changed = process->shares_faults != process->faults || process->shares_generation != watch->generation ||
-                   since > fmax(1, (recorder->now - process->first_seen) / 8);
-    return shares && changed && since >= SHORTEST_WALK_INTERVAL;
+    // Its share also changes when another process comes, goes or writes to a page.
+    double pause = process->shares_faults == process->faults ? 4 * process->walk_pause : process->walk_pause;
+    if (process->shares_generation != watch->generation) pause = fmin(pause, 8 * SHORTEST_WALK_PAUSE);
+    return shares && since >= fmax(pause, SHORTEST_WALK_PAUSE);
 }
 
 static void walk(struct recorder *recorder, struct host_watch *watch, struct member *member) {
@@ -81,7 +86,12 @@ static void walk(struct recorder *recorder, struct host_watch *watch, struct mem
     double before = clock_thread_cpu();
     struct page_shares shares;
     bool got = read_page_shares(&watch->text, member->row.pid, &shares);
-    watch->walk_seconds -= clock_thread_cpu() - before;
+    double cost = clock_thread_cpu() - before, copied = got ? shares.private_dirty - shares.anonymous : NAN;
+    bool is_fruitful = copied - process->copied_bytes > fmax(MIB, process->memory.anonymous / 512);
+    watch->walk_seconds -= is_fruitful ? FRUITFUL_WALK_DISCOUNT * cost : cost;
+    process->walk_pause = is_fruitful ? SHORTEST_WALK_PAUSE
+                                      : fmin(fmax(1.5 * process->walk_pause, SHORTEST_WALK_PAUSE), LONGEST_WALK_PAUSE);
+    process->copied_bytes = copied;
     process->shares_read_at = recorder->now;
     process->shares_faults = process->faults;
     process->shares_generation = watch->generation;

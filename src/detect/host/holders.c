@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/map.h"
+#include "store/names_host.h"
 
 const struct series *host_series(const struct model *model, const struct process *process, const char *metric) {
     return model_series(model, metric, process ? process->row.id : 0, NO_DEVICE);
@@ -34,6 +35,34 @@ double floor_rate(const struct series *series, double from, double to) {
     double a = floors[1] - floors[0], b = floors[2] - floors[1], c = floors[3] - floors[2];
     double median = fmax(fmin(a, b), fmin(fmax(a, b), c)), mean = (a + b + c) / 3;
     return (fabs(mean - median) <= fabs(median) / 2 ? mean : median) / (STRIDE * span);
+}
+
+static double resizing_rate(const struct series *series, double from, double to) {
+    if (!series) return 0;
+    double start = fmax(series_at(series, from), 0), record = start;
+    int rises = 0;
+    for (size_t i = series_count_to(series, from); i < series_count_to(series, to); i++) {
+        if (series->points.items[i].value <= 1.05 * record) continue;
+        record = series->points.items[i].value;
+        rises++;
+    }
+    bool is_held = series_mean(series, (from + 3 * to) / 4, to) >= record / 3;
+    return rises >= 3 && is_held ? (record - start) / (to - from) : 0;
+}
+
+static double rate_by(enum measure measure, const struct site *site, double from, double to) {
+    if (measure == BY_RESIZING) return resizing_rate(site->bytes, from, to);
+    return floor_rate(measure == BY_BYTES ? site->bytes : site->count, from, to);
+}
+
+// Small objects drop out of their sites when sampling stops, so what a site once held is believed as far as the arenas
+// still bear it out.
+static double size_of(const struct model *model, const struct site *site, double from, double to) {
+    double size = series_high(site->bytes, from, to);
+    if (site->row.kind != SITE_PYTHON_OBJECTS) return size;
+    const struct series *arenas = model_series(model, METRIC_PYTHON_ARENAS, site->row.process, NO_DEVICE);
+    double earlier = series_high(site->bytes, 0, to), room = series_at(arenas, from);
+    return earlier <= 1.25 * room ? fmax(size, fmin(earlier, room)) : size;
 }
 
 struct ranking {
@@ -72,8 +101,7 @@ struct holders holders_by_growth(const struct model *model, const struct process
     struct ranking ranking = {0};
     for (size_t i = 0; i < process->sites.count; i++) {
         const struct site *site = process->sites.items[i];
-        if (kinds & KIND_BIT(site->row.kind))
-            rank(&ranking, model, site, floor_rate(measure == BY_BYTES ? site->bytes : site->count, from, to));
+        if (kinds & KIND_BIT(site->row.kind)) rank(&ranking, model, site, rate_by(measure, site, from, to));
     }
     return finish(&ranking);
 }
@@ -83,7 +111,7 @@ struct holders holders_by_size(const struct model *model, const struct process *
     struct ranking ranking = {0};
     for (size_t i = 0; i < process->sites.count; i++) {
         const struct site *site = process->sites.items[i];
-        if (kinds & KIND_BIT(site->row.kind)) rank(&ranking, model, site, series_high(site->bytes, from, to));
+        if (kinds & KIND_BIT(site->row.kind)) rank(&ranking, model, site, size_of(model, site, from, to));
     }
     return finish(&ranking);
 }

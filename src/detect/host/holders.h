@@ -16,7 +16,11 @@ struct holders {
     double total;
 };
 
-enum measure { BY_BYTES, BY_COUNT };
+enum measure {
+    BY_BYTES,
+    BY_COUNT,
+    BY_RESIZING, // for one buffer that is replaced by a larger one, now and then or all the time: it has no floor
+};
 
 // Ranked by how fast their floors rose, per second.
 struct holders holders_by_growth(const struct model *model, const struct process *process, unsigned kinds,

@@ -6,9 +6,9 @@
 #include "store/names.h"
 #include "store/names_host.h"
 
-static const double LEAST_BYTES = 4 * MIB;
+static const double LEAST_BYTES = 4 * MIB, LEAST_UNEXPLAINED_BYTES = 32 * MIB, LEAST_THREADS = 16;
 static const double EXPLAINS = 0.4, HINTS = 0.02; // shares of the growth
-static const double LONGEST_WARM_UP_SECONDS = 600, WARM_UP_BYTES_PER_STACK = 2 * MIB, LEAST_NEW_STACKS = 8;
+static const double LONGEST_WARM_UP_SECONDS = 600, WARM_UP_BYTES_PER_STACK = MIB, LEAST_NEW_STACKS = 4;
 static const double LEAST_COPIED_BYTES = 24 * MIB, LEAST_COPIED_BYTES_ONCE_LEVEL = 96 * MIB;
 
 static double rate_of(const struct model *model, const struct leak *leak, const char *metric) {
@@ -21,8 +21,16 @@ static bool is_running_new_code(const struct model *model, const struct leak *le
     const struct trend *trend = &leak->trend;
     double middle = (trend->from + trend->to) / 2, late = (middle + trend->to) / 2;
     double fresh = series_mean(stacks, late, trend->to) - series_mean(stacks, middle, late);
-    return trend->to - trend->from < LONGEST_WARM_UP_SECONDS && fresh >= LEAST_NEW_STACKS / 2 &&
+    return trend->to - trend->from < LONGEST_WARM_UP_SECONDS && fresh >= LEAST_NEW_STACKS &&
            fresh * WARM_UP_BYTES_PER_STACK >= trend->growth / 4;
+}
+
+// Threads' stacks come from inside the C library, where no hook sees them.
+static bool is_in_threads(const struct model *model, const struct leak *leak) {
+    double threads = rate_of(model, leak, METRIC_THREADS) * (leak->trend.to - leak->trend.from);
+    bool has_line =
+        leak->holders.first.amount >= EXPLAINS * leak->trend.slope && holder_key(model, leak->holders.first.site);
+    return threads >= LEAST_THREADS && !has_line;
 }
 
 static enum leak_cause cause_of_site(const struct site *site) {
@@ -50,16 +58,17 @@ static bool explain_otherwise(const struct leak_search *search, struct leak *lea
         say_filling(search, leak);
         return false;
     }
-    bool has_more_threads = rate_of(model, leak, METRIC_THREADS) * (trend->to - trend->from) >= 8;
+
     bool in_arenas = rate_of(model, leak, METRIC_PYTHON_ARENAS) >= EXPLAINS * trend->slope;
     if (leak->holders.first.amount < HINTS * trend->slope) leak->holders = (struct holders){0};
-    if (in_arenas && !leak->holders.first.site)
+    if (in_arenas && !leak->holders.first.site) {
         leak->cause = LEAK_PYTHON_OBJECTS;
-    else if (leak->process->row.hooked && !has_more_threads)
-        leak->cause = LEAK_RETENTION;
-    else
-        leak->holders = (struct holders){0};
-    return true;
+        return true;
+    }
+    if (leak->process->row.hooked) leak->cause = LEAK_RETENTION;
+    // A heap takes a long time to settle. That of a DataLoader's worker creeps up by megabytes a second at first.
+    bool is_settling = trend->to - trend->from < LONGEST_WARM_UP_SECONDS && trend->growth < trend->start_value / 3;
+    return !is_settling && trend->growth >= LEAST_UNEXPLAINED_BYTES;
 }
 
 bool find_private_leak(const struct leak_search *search, const struct process *process, struct leak *leak) {
@@ -70,7 +79,16 @@ bool find_private_leak(const struct leak_search *search, const struct process *p
     *leak = leak_of_bytes(LEAK_UNKNOWN, process, series, trend);
     if (is_running_new_code(model, leak)) return false;
     leak->holders = holders_by_growth(model, process, PRIVATE_KINDS, BY_BYTES, trend.from, trend.to);
-    if (leak->holders.total < EXPLAINS * trend.slope) return explain_otherwise(search, leak);
+    if (is_in_threads(model, leak)) {
+        leak->cause = LEAK_THREADS;
+        leak->holders = holders_by_growth(model, process, KIND_BIT(SITE_THREAD), BY_COUNT, trend.from, trend.to);
+        return true;
+    }
+    if (leak->holders.total < EXPLAINS * trend.slope) {
+        struct holders resized = holders_by_growth(model, process, PRIVATE_KINDS, BY_RESIZING, trend.from, trend.to);
+        if (resized.first.amount < EXPLAINS * trend.slope) return explain_otherwise(search, leak);
+        leak->holders = resized;
+    }
     leak->cause = cause_of_site(leak->holders.first.site);
     return true;
 }

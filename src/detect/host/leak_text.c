@@ -11,8 +11,8 @@ static const struct {
     const char *name, *summary, *fix;
 } CAUSES[] = {
     [LEAK_UNKNOWN] = {"unknown", "host memory keeps growing",
-                      "start the job with `gpuwhy run` to have its allocations sampled; if it was, look for threads "
-                      "that are never joined, or a statically linked program"},
+                      "start the job with `gpuwhy run`, dynamically linked and with its environment passed on, to have "
+                      "its allocations sampled"},
     [LEAK_NATIVE_HEAP] = {"native-heap", "memory from `malloc` or `new` is allocated again and again and never freed",
                           "free what this line allocates once it has been used, or drop the references that keep it "
                           "(a list of arrays, a tensor with its graph); or allocate once and reuse it"},
@@ -21,6 +21,8 @@ static const struct {
                              "(`collections.deque(maxlen=N)`, `functools.lru_cache(maxsize=N)`)"},
     [LEAK_MAPPING] = {"mapping", "anonymous memory is mapped again and again and never unmapped",
                       "call `munmap` (in Python, `close()`) on what this line maps, or map once and reuse it"},
+    [LEAK_THREADS] = {"mapping", "threads are started again and again and never end, and each keeps its stack",
+                      "let each thread finish and join it, or use a pool of a fixed size"},
     [LEAK_PINNED] =
         {"pinned", "pinned host memory is allocated again and again and never freed",
          "release it with `cudaFreeHost` or `cudaHostUnregister`, or drop the references to pinned tensors; "
@@ -148,7 +150,5 @@ void leak_present(const struct inquiry *inquiry, const struct leak *leak, struct
         describe_holders(inquiry, leak, finding);
     double threads = floor_rate(host_series(inquiry->model, leak->process, METRIC_THREADS), trend->from, trend->to) *
                      (trend->to - trend->from);
-    if (threads >= 8)
-        verdict_say(verdict, &finding->details, "it also gained %s threads, each with a stack",
-                    count_text(round(threads)).text);
+    if (threads >= 8) verdict_say(verdict, &finding->details, "it gained %s threads", count_text(round(threads)).text);
 }

@@ -1,4 +1,5 @@
-// Where a process starts its children, and what it learns when it reaps them.
+// Where a process starts its children and threads, and what it learns when it reaps them.
+#include <pthread.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -42,6 +43,16 @@ void *choose_vfork(void) {
     return next_address(&next_vfork);
 }
 TAIL_JUMP_HOOK(vfork, choose_vfork);
+
+// Only starts are counted: seeing a thread end would take a frame of ours at the bottom of its stack.
+DECLARE_NEXT(pthread_create);
+EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*start)(void *), void *argument) {
+    if (is_requested(REQUEST_MORE_SAMPLES) && hook_enter()) {
+        site_add(site_here(WIRE_THREAD, -1, BOTH_STACKS), 0, 1);
+        hook_leave();
+    }
+    return NEXT(pthread_create)(thread, attributes, start, argument);
+}
 
 static void note_status(pid_t child, int status, bool is_reaped) {
     if (child <= 0 || !(WIFEXITED(status) || WIFSIGNALED(status)) || !hook_enter()) return;

@@ -16,7 +16,8 @@ struct watched_process {
     // From the last walk of its page tables.
     double anonymous_elsewhere; // the part of its anonymous memory that is other processes' share
     double shared_fraction;     // the part of its shared memory that is its own share
-    double shares_read_at;
+    double copied_bytes;        // private less anonymous: only its changes mean anything
+    double shares_read_at, walk_pause;
     uint64_t shares_faults, shares_generation;
     uint64_t has_copy_in; // the last tick at which it had a forked child
 
