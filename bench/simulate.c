@@ -127,6 +127,16 @@ static void put_tick(struct run *run) {
     put(run, (struct row){ROW_CLOCK, .clock = run->now});
 }
 
+static void put_end(const struct run *run) {
+    for (int id = 1; id <= run->shape.processes; id++) {
+        struct row row = {ROW_PROCESS, .process = model_process(run->model, id)->row};
+        row.process.ended = run->now;
+        row.process.exit_code = 0;
+        put(run, row);
+    }
+    put_number(run, FACT_FINISHED, "", 1);
+}
+
 static bool record(const char *folder, struct shape shape, int rank, struct error *error) {
     char *path = xprintf("%s/rank%d.gpuwhy", folder, rank);
     struct run run = {.shape = shape, .writer = writer_open(path, true, error), .leaks = rank == shape.recordings - 1};
@@ -143,7 +153,7 @@ static bool record(const char *folder, struct shape shape, int rank, struct erro
             flushed = run.now;
         }
     }
-    put_number(&run, FACT_FINISHED, "", 1);
+    put_end(&run);
     model_free(run.model);
     return writer_close(run.writer, error);
 }

@@ -68,7 +68,8 @@ static void name_first_failure(struct merge *merge, size_t first, double time, d
     struct verdict *verdict = merge->verdict;
     const char *who = label_task(merge, first);
     struct group *cause = NULL;
-    for (struct group *group = merge->groups.items; group < merge->groups.items + merge->groups.count; group++) {
+    for (size_t at = 0; at < merge->groups.count; at++) {
+        struct group *group = &merge->groups.items[at];
         if (!group->finding || !is_failure(group->finding)) continue;
         if (!cause && is_seen_in(group, first))
             cause = group;
@@ -128,7 +129,8 @@ struct collective_wait {
 static struct collective_wait find_wait(struct merge *merge) {
     struct collective_wait wait = {.to = NAN};
     bool *waits = xcalloc(merge->tasks.count, sizeof *waits);
-    for (struct group *group = merge->groups.items; group < merge->groups.items + merge->groups.count; group++) {
+    for (size_t at = 0; at < merge->groups.count; at++) {
+        struct group *group = &merge->groups.items[at];
         if (!is_collective_wait(group)) continue;
         if (!wait.group || group->sightings.count > wait.group->sightings.count) wait.group = group;
         for (size_t i = 0; i < group->sightings.count; i++) waits[group->sightings.items[i].task] = true;
@@ -187,7 +189,8 @@ static void name_absent(struct merge *merge, const struct collective_wait *wait)
 
 // Every rank is in a collective, but not in the same one.
 static void name_strays(struct merge *merge, const struct collective_wait *wait) {
-    for (struct group *group = merge->groups.items; group < merge->groups.items + merge->groups.count; group++) {
+    for (size_t at = 0; at < merge->groups.count; at++) {
+        struct group *group = &merge->groups.items[at];
         if (!is_collective_wait(group) || group->sightings.count >= wait->group->sightings.count) continue;
         verdict_say(merge->verdict, &group->finding->details,
                     "most ranks wait at another line, so this one may call its collectives in another order");

@@ -171,7 +171,8 @@ static void drop_outer_ranks(struct merge *merge) {
     int inner_size = 0;
     for (size_t i = 0; i < merge->tasks.count; i++)
         if (merge->tasks.items[i].process > 1) inner_size = merge->tasks.items[i].world_size;
-    for (struct task *task = merge->tasks.items; inner_size && task < merge->tasks.items + merge->tasks.count; task++) {
+    for (size_t i = 0; inner_size && i < merge->tasks.count; i++) {
+        struct task *task = &merge->tasks.items[i];
         if (task->process > 1 || task->world_size == inner_size) continue;
         task->rank = -1;
         task->world_size = 0;
