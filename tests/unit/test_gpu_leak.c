@@ -179,7 +179,7 @@ static void blames_a_model_that_is_loaded_for_each_request(void **state) {
 static void spares_an_upload_before_the_work(void **state) {
     struct gpu_job *job = *state;
     job_pile_up(job, tensors(job, 5, NULL), 0, 20, 10, 100 * MIB);
-    job_launch(job, 20, 21.5, 1000);
+    add_sample(&job->run, process_series(&job->run, METRIC_LAUNCHES, job->process, NO_DEVICE), 20, 100);
     assert_null(job_alarm(job));
 }
 

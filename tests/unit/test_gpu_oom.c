@@ -247,6 +247,8 @@ static void pytorchs_retry_is_no_failure(void **state) {
     event.stack = add_stack(&job->run, &(struct frame){.module = "/lib/libc10_cuda.so"}, 1);
     happen(job, event, "pytorch", 75, 4);
     die(job);
+    assert_non_null(job_alarm(job)); // this PyTorch reports nothing, so its giving up would not be seen
+    add_sample(&job->run, job_series(job, METRIC_TORCH_RESERVED), 0, 75 * GIB);
     assert_null(job_alarm(job));
     assert_null(job_note(job));
 }
@@ -256,8 +258,13 @@ static void a_worker_may_leave_the_failing_to_its_parent(void **state) {
     die(job);
     job->process = add_process(&job->run, "worker", job->process);
     happen(job, refusal(job, "pytorch", 8, 4), "pytorch", 75, 74);
-    end_process(&job->run, job->process, FAILURE_TIME + 0.5, -1, SIGTERM);
+    end_process(&job->run, job->process, FAILURE_TIME + 0.5, 0, 0);
     expect_oom(job, "working-set", REQUEST_LINE);
+    struct row next_stage = {.kind = ROW_PROCESS,
+                             .process = model_process(job->run.model, add_process(&job->run, "train.py", 1))->row};
+    next_stage.process.started = FAILURE_TIME + 0.6;
+    add_row(&job->run, next_stage);
+    assert_null(job_alarm(job));
 }
 
 static void an_ignored_failure_is_blamed_for_the_fault_after_it(void **state) {

@@ -16,17 +16,33 @@ static bool is_memory_fault(const struct row_event *event) {
     return text_is(event->kind, EVENT_CUDA_ERROR) && (code == 700 || code == 716 || code == 717 || code == 719);
 }
 
+// Not with every version and back end.
+static bool pytorch_reports_failures(const struct process *process) {
+    for (size_t i = 0; i < process->series.count; i++)
+        if (text_is(process->series.items[i]->key.metric, METRIC_TORCH_RESERVED)) return true;
+    for (size_t i = 0; i < process->events.count; i++)
+        if (pool_named(process->events.items[i]->name) == &POOLS[POOL_PYTORCH]) return true;
+    return false;
+}
+
 // PyTorch answers a refusal by emptying its cache and asking again, and says so itself when it gives up.
-static bool is_retried(const struct model *model, const struct row_event *event) {
+static bool is_retried(const struct model *model, const struct process *process, const struct row_event *event) {
     return text_is(event->kind, EVENT_GPU_OOM) && event->bytes &&
-           stack_has_module(model, event->stack, "libc10_cuda") && !text_has(event->name, "Async") &&
-           !text_has(event->text, "NO_CUDA_MEMORY_CACHING=1");
+           stack_has_module(model, event->stack, "libc10_cuda") && pytorch_reports_failures(process);
 }
 
 static bool has_failed(const struct model *model, const struct process *process, double since) {
     const struct row_process *row = &process->row;
     if (!(row->ended - since <= RECOVERY_SECONDS) || told_to_stop_at(model) <= row->ended) return false;
     return row->exit_code > 0 || (row->signal && row->signal != SIGTERM && row->signal != SIGINT);
+}
+
+// A script that probes for the largest batch, and then starts the real job.
+static bool was_one_stage(const struct model *model, const struct process *process) {
+    for (size_t i = 0; process->row.exit_code == 0 && i < model->processes.count; i++)
+        if (model->processes.items[i]->row.in_job && model->processes.items[i]->row.started >= process->row.ended)
+            return true;
+    return false;
 }
 
 // A worker may hand its exception to a parent, which is then the one to fail.
@@ -43,6 +59,7 @@ static bool is_fatal(const struct failure *failure) {
     const struct process *process = failure->user.process;
     const struct row_event *event = failure->event;
     if (failure->later_error) return true;
+    if (was_one_stage(model, process)) return false;
     double launches = series_last(model_series(model, METRIC_LAUNCHES, process->row.id, NO_DEVICE));
     if (or_zero(launches - event->launches) <= RECOVERY_LAUNCHES)
         return it_or_an_ancestor_failed(model, process, event->time);
@@ -66,7 +83,7 @@ struct failure failure_of(const struct model *model, const struct process *proce
             if (failure.event && !failure.later_error && !failure.pool && is_memory_fault(event) &&
                 event->time - failure.event->time <= AFTERMATH_SECONDS)
                 failure.later_error = event;
-        } else if (is_retried(model, event)) {
+        } else if (is_retried(model, process, event)) {
             failure.retries++;
         } else if (text_is(event->kind, EVENT_GPU_OOM) || text_is(event->kind, EVENT_POOL_OOM)) {
             if (failure.later_error || is_aftershock(event, failure.event)) continue;

@@ -8,12 +8,14 @@
 // Growth must go with this share of the process's time or launches, unless it has lasted for LONG_SECONDS.
 static const double MIN_SHARE_OF_WORK = 0.25, LONG_SECONDS = 600;
 static const double MAX_LAUNCHES_PER_WEIGHT = 4, LONGEST_FORWARD_PASS_SECONDS = 3, MIN_TURNS = 5;
+static const double SAMPLING_MARGIN_SECONDS = 0.25, MIN_LAUNCHES_OF_WORK = 20;
 
 // Data is uploaded, and then most of the work is done on it with no more growth.
 static bool came_before_the_work(const struct pile *pile, struct gpu_user user, struct trend_window window) {
-    double during = launches_between(user, pile->trend.from, pile->trend.to);
-    double after = launches_between(user, pile->trend.to + 0.2, window.to);
-    return after >= 20 && after > during / 2;
+    // The last sample of the growth may hold the start of the work too.
+    double split = pile->trend.to - SAMPLING_MARGIN_SECONDS, during = launches_between(user, pile->trend.from, split);
+    double after = launches_between(user, split, window.to) - 2 * SAMPLING_MARGIN_SECONDS * during / pile_seconds(pile);
+    return after >= MIN_LAUNCHES_OF_WORK && after > during / 2;
 }
 
 // Such as a last evaluation, which collects its predictions.
