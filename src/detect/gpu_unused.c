@@ -12,7 +12,7 @@ static const double LEAST_WORK = 2, LIVE_WORK = 10, LIVE_WORK_WITH_GPU_IN_REACH 
 static const double LEAST_SHARE = 0.1, AMPLE_WORK = 30;
 // A process that fails this soon after being refused a GPU has failed because of it.
 static const double GIVES_UP_WITHIN = 3, JOB_FOLLOWS_WITHIN = 10;
-static const double LEAST_DRAWS = 10;
+static const double LEAST_DRAWS = 10, LONGEST_DRAW = 1;
 
 // How strongly a process shows that it wanted a GPU.
 enum want { WANTS_NOTHING, WANTS_A_LITTLE, WANTS_GPU, FAILED_WITHOUT_GPU };
@@ -69,7 +69,7 @@ static enum want want_of(const struct inquiry *inquiry, const struct suspect *su
     bool has_failed = suspect->use == GPU_UNUSED && gave_up(inquiry, suspect, obstacle);
     if (has_failed && !only_inquired(stack)) return FAILED_WITHOUT_GPU;
     if (is_substantial(inquiry, suspect->work.framework_seconds))
-        return suspect->use == GPU_UNUSED ? WANTS_GPU : WANTS_A_LITTLE;
+        return suspect->use == GPU_BARELY_USED ? WANTS_A_LITTLE : WANTS_GPU;
     if (suspect->use != GPU_UNUSED || suspect->holds_gpu_objects) return WANTS_NOTHING;
 
     if (has_failed) return WANTS_A_LITTLE;
@@ -116,9 +116,7 @@ static void judge_compute(const struct inquiry *inquiry, const struct suspect *s
     if (is_beside_gpu_work) verdict_say(inquiry->verdict, &finding->notes, "other processes of the job do use the GPU");
     if (!text_is(finding->cause, "never-launched")) return;
     // A job that stalls or runs out of memory on its way to the GPU has one fault, not two.
-    bool is_early = inquiry->options.live &&
-                    fmax(suspect->work.framework_seconds, suspect->work.framework ? 0 : suspect->work.busy_seconds) <
-                        LIVE_WORK_WITH_GPU_IN_REACH;
+    bool is_early = inquiry->options.live && suspect->work.framework_seconds < LIVE_WORK_WITH_GPU_IN_REACH;
     if (has_other_alarm || is_early) finding->severity = SEVERITY_NOTE;
 }
 
@@ -128,8 +126,8 @@ static bool renders_in_software(const struct inquiry *inquiry, const struct susp
     double drawing_seconds = 0;
     for (size_t i = 1; draws && i < draws->points.count; i++) {
         const struct point *point = &draws->points.items[i];
-        drawing_seconds +=
-            fmin(point->time - point[-1].time, point->value - point[-1].value); // a second a draw at most
+        double drawn = point->value - point[-1].value;
+        drawing_seconds += fmin(point->time - point[-1].time, drawn * LONGEST_DRAW);
     }
     return series_last(draws) >= LEAST_DRAWS &&
            is_substantial(inquiry, fmin(drawing_seconds, suspect->work.busy_seconds));
@@ -149,7 +147,7 @@ void detect_gpu_unused(const struct inquiry *inquiry) {
     for (size_t i = 0; i < model->processes.count; i++) {
         if (!model->processes.items[i]->row.in_job) continue;
         struct suspect suspect = suspect_of(model, model->processes.items[i]);
-        users += suspect.use != GPU_UNUSED;
+        users += suspect.use >= GPU_BARELY_USED;
         is_unknown |= suspect.use == GPU_USE_UNKNOWN;
         has_gpu_software |= suspect.work.framework || suspect.init || suspect.use != GPU_UNUSED;
         if (!renderer.process && renders_in_software(inquiry, &suspect)) renderer = suspect;
@@ -159,7 +157,7 @@ void detect_gpu_unused(const struct inquiry *inquiry) {
                          (suspect.failed_code || suspect.work.framework_seconds > worst.work.framework_seconds));
         if (want != WANTS_NOTHING && is_worse) worst = suspect, worst_want = want;
     }
-    if (worst.process) judge_compute(inquiry, &worst, worst_want, users > (worst.use != GPU_UNUSED));
+    if (worst.process) judge_compute(inquiry, &worst, worst_want, users > (worst.use >= GPU_BARELY_USED));
     if (renderer.process) judge_rendering(inquiry, &renderer);
     if (is_unknown && users == 1 && !worst.process)
         verdict_not_checked(inquiry->verdict, "whose work the GPU does",

@@ -76,7 +76,7 @@ static const char *const GENERATED_PYTHON[] = {
 // clang-format on
 
 // What package managers leave at the top of a tree that they installed: conda, Spack, EasyBuild, the CUDA toolkit.
-static const char *const PREFIX_MARKERS[] = {"conda-meta", ".spack", "easybuild", "nvvm/libdevice"};
+static const char *const PREFIX_MARKERS[] = {"conda-meta", ".spack/spec.json", "easybuild/reprod", "nvvm/libdevice"};
 static const char *const PREFIX_FOLDERS[] = {"/lib/",     "/lib64/",       "/bin/",
                                              "/include/", "/x86_64-conda", "/aarch64-conda"};
 

@@ -17,7 +17,7 @@
 
 enum { LONGEST_MAPS = 16 << 20, LONGEST_LIBRARY_LIST = 4096, MOST_FILES_SEEN = 1 << 16 };
 // A process loads libraries mostly at its start, so it is read again after a share of its age.
-static const double SHARE_OF_AGE = 0.25, LONGEST_INTERVAL = 60, CPU_SHARE = 0.005, CPU_IN_HAND = 0.05;
+static const double SHARE_OF_AGE = 0.25, LONGEST_INTERVAL = 60, CPU_SHARE = 0.005, CPU_IN_HAND = 0.25;
 static const double GATHER_AT = 0.3;
 
 // clang-format off

@@ -36,7 +36,7 @@ def test_declarations_agree_with_nvidias_header():
     folders = [Path(os.environ.get("CUDA_HOME", "/usr/local/cuda")) / "include"]
     folders += (ROOT / ".deps").glob("*/lib/python3*/site-packages/nvidia/*/include")
     folder = next((path for path in folders if (path / "nvml.h").exists()), None) or pytest.skip("no nvml.h")
-    source = PROGRAMS / "env" / "nvml_declarations.c"
+    source = PROGRAMS / "env" / "nvml_declarations.h"
     done = subprocess.run(["cc", "-fsyntax-only", f"-I{folder}", f"-I{ROOT}/src", source], capture_output=True)
     assert done.returncode == 0, done.stderr
 

@@ -116,6 +116,16 @@ static void leaves_gpu_work_alone(void **state) {
     check(run, false, "note never-launched");
 }
 
+static void a_test_launch_is_not_use(void **state) {
+    (void)state;
+    for (int is_tiny = 0; is_tiny <= 1; is_tiny++) {
+        struct run_builder run = training_on_cpu(true, 5);
+        add_sample(&run, process_series(&run, METRIC_LAUNCHES, JOB, NO_DEVICE), 0.1, 1);
+        add_sample(&run, process_series(&run, METRIC_DRIVER_BYTES, JOB, 0), 0.1, is_tiny ? 2 * MIB : GIB);
+        check(run, false, is_tiny ? "warning never-launched" : "note never-launched");
+    }
+}
+
 static void judges_by_nvml_without_hooks(void **state) {
     (void)state;
     static const struct {
@@ -210,6 +220,7 @@ int main(void) {
         cmocka_unit_test(waits_in_mid_run_for_a_job_that_can_still_reach_the_gpu),
         cmocka_unit_test(is_a_warning_only_where_a_gpu_was_meant),
         cmocka_unit_test(leaves_gpu_work_alone),
+        cmocka_unit_test(a_test_launch_is_not_use),
         cmocka_unit_test(judges_by_nvml_without_hooks),
         cmocka_unit_test(sees_jax_in_a_line_that_waits_for_its_threads),
         cmocka_unit_test(walks_the_chain_in_order),

@@ -4,6 +4,7 @@
 #include "base/demangle.h"
 #include "base/strings.h"
 #include "detect/gpu_unused/suspect.h"
+#include "store/names.h"
 #include "store/names_env.h"
 #include "store/names_nvml.h"
 
@@ -224,9 +225,13 @@ static bool never_launched(const struct question *question) {
     const char *fix = "find the setting or the check that makes the program take its CPU path";
     for (size_t i = 0; suspect->work.framework && i < COUNT_OF(FIXES); i++)
         if (text_is(suspect->work.framework->key, FIXES[i][0])) fix = FIXES[i][1];
+    for (size_t i = 0; i < suspect->process->events.count; i++)
+        if (text_is(suspect->process->events.items[i]->kind, EVENT_GPU_OOM))
+            fix = "the GPU had no memory for it when it tried: free the GPU or choose another, and do not fall back in "
+                  "silence";
     return conclude(question, NULL,
                     TEXT("%s computes on the CPU and %s the GPU", question->subject,
-                         suspect->use == GPU_BARELY_USED ? "gives almost no work to" : "never launches a kernel on"),
+                         suspect->use != GPU_UNUSED ? "gives almost no work to" : "never launches a kernel on"),
                     fix);
 }
 

@@ -3,13 +3,14 @@
 #include <math.h>
 
 #include "base/strings.h"
+#include "base/units.h"
 #include "store/names.h"
 #include "store/names_env.h"
 #include "store/names_gl.h"
 #include "store/names_jax.h"
 #include "store/names_nvml.h"
 
-static const double FEW_LAUNCHES = 10, IDLE_UTILIZATION = 0.05;
+static const double FEW_LAUNCHES = 10, IDLE_UTILIZATION = 0.05, TEST_BYTES = 4 * MIB;
 
 static bool has_any(const char *text, const char *const *parts, size_t count) {
     for (size_t i = 0; i < count; i++)
@@ -48,6 +49,14 @@ static bool holds_gpu_memory(const struct model *model, const struct process *pr
     return false;
 }
 
+static double most_allocated(const struct model *model, const struct process *process) {
+    double most = 0;
+    for (size_t i = 0; i < process->series.count; i++)
+        if (text_is(process->series.items[i]->key.metric, METRIC_DRIVER_BYTES))
+            most = fmax(most, series_high(process->series.items[i], 0, model->duration));
+    return most;
+}
+
 static enum gpu_use use_of(const struct model *model, const struct suspect *suspect) {
     // Work through these passes no hook that counts it.
     static const char *const UNHOOKED[] = {"libnvidia-glcore", "libnvidia-eglcore", "libnvoptix",
@@ -57,7 +66,8 @@ static enum gpu_use use_of(const struct model *model, const struct suspect *susp
     const char *renderer = model_fact(model, id, FACT_GL_RENDERER), *libraries = model_fact(model, id, FACT_LIBRARIES);
     if (suspect->launches > FEW_LAUNCHES || counter(model, METRIC_JAX_EXECUTIONS, id) > FEW_LAUNCHES) return GPU_USED;
     if (model_fact(model, id, FACT_NVML_GRAPHICS) || (renderer && !is_software_renderer(renderer))) return GPU_USED;
-    if (suspect->launches > 0) return may_have_worked(model, process) ? GPU_USED : GPU_BARELY_USED;
+    if (suspect->launches > 0 && may_have_worked(model, process)) return GPU_USED;
+    if (suspect->launches > 0) return most_allocated(model, process) <= TEST_BYTES ? GPU_ONLY_TESTED : GPU_BARELY_USED;
     bool is_unseen =
         has_any(libraries, UNHOOKED, COUNT_OF(UNHOOKED)) || (!process->row.hooked && text_has(libraries, "libcuda.so"));
     if (is_unseen && may_have_worked(model, process)) return GPU_USE_UNKNOWN;

@@ -17,7 +17,13 @@ enum {
     RESULT_COMPAT_UNSUPPORTED = 804,
 };
 
-enum gpu_use { GPU_UNUSED, GPU_BARELY_USED, GPU_USE_UNKNOWN, GPU_USED };
+enum gpu_use {
+    GPU_UNUSED,
+    GPU_ONLY_TESTED, // a few kernels on next to no data, as in torch.zeros(1, device="cuda")
+    GPU_BARELY_USED, // a few kernels, which may have been all that it wanted
+    GPU_USE_UNKNOWN,
+    GPU_USED,
+};
 
 struct cpu_work {
     const struct framework *framework; // the one that computed most, else one that was loaded; may be NULL
