@@ -208,6 +208,34 @@ static void a_leak_between_two_samples_shows_by_its_loop(void **state) {
     expect_oom(job, "leak", 7);
 }
 
+// After long and healthy training, a forward pass at line 7 keeps 640 tensors in 8 s.
+static void fill_in_forward_pass(struct gpu_job *job) {
+    struct holding kept = {job_site(job, SITE_TENSOR, "pytorch", 7, "_call_impl"), 72 * GIB, 640};
+    add_sample(&job->run, site_series(&job->run, kept.site, METRIC_SITE_BYTES), 0, 0);
+    job_pile_up(job, kept.site, 92, 100, 80, kept.bytes / kept.count);
+    job_launch(job, 0, 100, 100);
+    struct row_event event = refusal(job, "pytorch", 8, 4);
+    event.time = 100;
+    event.launches = 10000;
+    event.holdings = &kept;
+    event.holding_count = 1;
+    add_event(&job->run, event);
+    end_process(&job->run, job->process, 101, 1, 0);
+}
+
+static void an_evaluation_that_keeps_its_outputs_is_a_leak(void **state) {
+    fill_in_forward_pass(*state);
+    expect_oom(*state, "leak", 7);
+}
+
+static void one_slow_pass_through_a_deep_model_is_not(void **state) {
+    struct gpu_job *job = *state;
+    add_sample(&job->run, site_series(&job->run, job_site(job, SITE_TENSOR, "pytorch", 3, "_apply"), METRIC_SITE_COUNT),
+               0, 300);
+    fill_in_forward_pass(job);
+    expect_oom(job, "working-set", REQUEST_LINE);
+}
+
 static void a_server_that_stays_full_still_leaks(void **state) {
     struct gpu_job *job = *state;
     job_pile_up(job, job_site(job, SITE_TENSOR, "pytorch", 7, NULL), 2, FAILURE_TIME, 9, GIB);
@@ -319,6 +347,8 @@ int main(void) {
         TEST(the_leaking_process_is_blamed_not_the_victim),
         TEST(a_model_that_does_not_fit_is_no_leak),
         TEST(a_leak_between_two_samples_shows_by_its_loop),
+        TEST(an_evaluation_that_keeps_its_outputs_is_a_leak),
+        TEST(one_slow_pass_through_a_deep_model_is_not),
         TEST(a_server_that_stays_full_still_leaks),
         TEST(a_failure_is_a_note_until_the_process_fails),
         TEST(a_later_failure_is_unrelated),

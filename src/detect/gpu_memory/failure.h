@@ -15,6 +15,9 @@ struct failure {
 
 struct failure failure_of(const struct model *model, const struct process *process);
 
+// The largest; it has no piles if there is none. Release it with free(leak.piles.items).
+struct leak leak_before(const struct inquiry *inquiry, const struct failure *failure);
+
 enum oom_cause {
     OOM_OVERSIZED,
     OOM_LEAK,

@@ -38,6 +38,13 @@ double leak_bytes_per_second(const struct leak *leak) {
     return rate;
 }
 
+double leak_grown_bytes(const struct leak *leak) {
+    double bytes = 0;
+    for (size_t i = 0; i < leak->piles.count; i++)
+        bytes += leak->piles.items[i].bytes_per_second * pile_seconds(&leak->piles.items[i]);
+    return bytes;
+}
+
 // A buffer can use its pool's idle memory too, and cannot go past JAX's limit.
 static double room_left(const struct leak *leak) {
     const struct pile *pile = &leak->piles.items[0];

@@ -4,13 +4,16 @@
 
 struct leak {
     struct gpu_user user;
-    pile_list piles; // heaviest first; never empty
+    pile_list piles; // heaviest first
 };
 
 // The process's life, or the user's window, without the time that it took to exit.
 struct trend_window working_window(const struct inquiry *inquiry, struct gpu_user user);
 
 double leak_bytes_per_second(const struct leak *leak);
+double leak_grown_bytes(const struct leak *leak);
+
+// These need at least one pile.
 double leak_seconds_to_full(const struct leak *leak);
 bool leak_is_plan_cache(const struct leak *leak); // PyTorch keeps thousands of cuFFT plans, one for each shape
 

@@ -7,7 +7,7 @@
 
 // Growth must go with this share of the process's time or launches, unless it has lasted for LONG_SECONDS.
 static const double MIN_SHARE_OF_WORK = 0.25, LONG_SECONDS = 600;
-static const double MAX_LAUNCHES_PER_WEIGHT = 4, LONGEST_FORWARD_PASS_SECONDS = 3, MIN_TURNS = 5;
+static const double MAX_LAUNCHES_PER_WEIGHT = 4, MAX_TENSORS_PER_WEIGHT = 10, QUICK_PASS_SECONDS = 3, MIN_TURNS = 5;
 static const double SAMPLING_MARGIN_SECONDS = 0.25, MIN_LAUNCHES_OF_WORK = 20;
 
 // Data is uploaded, and then most of the work is done on it with no more growth.
@@ -35,11 +35,23 @@ static bool is_model_loading(const struct pile *pile, struct gpu_user user) {
            loop_turns(user, pile->trend.from, pile->trend.to) < MIN_TURNS;
 }
 
-// The first pass through a deep model is slow, and keeps each layer's activations.
+static double count_weights(struct gpu_user user, double time) {
+    double weights = 0;
+    for (size_t i = 0; i < user.process->sites.count; i++) {
+        const struct site *site = user.process->sites.items[i];
+        if (site->row.kind == SITE_TENSOR && stack_is_loading_model(user.model, site->row.stack))
+            weights += or_zero(series_at(site->count, time));
+    }
+    return weights;
+}
+
+// A pass through a deep model is slow, and keeps each layer's activations.
 static bool is_one_pass(const struct pile *pile, struct gpu_user user) {
-    return pile_seconds(pile) < LONGEST_FORWARD_PASS_SECONDS &&
-           (pile->site->row.in_backward || stack_is_in_forward_pass(user.model, pile->site->row.stack)) &&
-           loop_turns(user, pile->trend.from, pile->trend.to) < MIN_TURNS;
+    double from = pile->trend.from, to = pile->trend.to;
+    if (!pile->site->row.in_backward && !stack_is_in_forward_pass(user.model, pile->site->row.stack)) return false;
+    return loop_turns(user, from, to) < MIN_TURNS &&
+           (pile_seconds(pile) < QUICK_PASS_SECONDS ||
+            series_increase(pile->site->created, from, to) < MAX_TENSORS_PER_WEIGHT * count_weights(user, from));
 }
 
 static bool is_peer(const struct site *site, const struct pile *pile) {
