@@ -4,6 +4,7 @@ import argparse
 import json
 import os
 import re
+import shlex
 import shutil
 import socket
 import subprocess
@@ -63,37 +64,33 @@ def launch(gpuwhy, connection_file, *kernel_arguments):
     """Each start gets a new recording, so that a restart keeps that of the kernel that died."""
     folder = os.getcwd() if os.access(".", os.W_OK) else tempfile.gettempdir()
     recording = f"{folder}/kernel-{time.strftime('%Y%m%d-%H%M%S')}-{socket.gethostname()}-{os.getpid()}.gpuwhy"
-    kernel = [sys.executable, THIS_FILE, "serve", gpuwhy, recording, "-f", connection_file, *kernel_arguments]
-    os.execv(gpuwhy, [gpuwhy, "run", "-o", recording.replace("%", "%%"), "--", *kernel])
+    # The kernel is the stock one, so that no frame of this file is on its stack to be taken for the user's.
+    startup = f"__import__('runpy').run_path({THIS_FILE!r})['add_magic']({gpuwhy!r}, {recording!r})"
+    kernel = [sys.executable, "-m", "ipykernel_launcher", "-f", connection_file, f"--IPKernelApp.code_to_run={startup}"]
+    os.execv(gpuwhy, [gpuwhy, "run", "-o", recording.replace("%", "%%"), "--", *kernel, *kernel_arguments])
 
 
-def serve(gpuwhy, recording, *kernel_arguments):
-    from ipykernel.kernelapp import IPKernelApp
-    from IPython.utils.process import arg_split
+def add_magic(gpuwhy, recording):
+    from IPython import get_ipython
 
-    del sys.path[0]  # this file's folder; the kernel adds the notebook's
-    app = IPKernelApp.instance()
-    app.initialize(list(kernel_arguments))
+    shell = get_ipython()
 
     def cell_name(match):
-        label = app.shell.compile.format_code_name(match[0])
+        label = shell.compile.format_code_name(match[0])
         return " ".join(label) if label else match[0]
 
     def print_verdict(line):
         """Prints gpuwhy's verdict on this kernel so far. Takes the options of `gpuwhy report`."""
-        command = [gpuwhy, "report", *arg_split(line, posix=True), recording]
+        command = [gpuwhy, "report", *shlex.split(line), recording]
         done = subprocess.run(command, capture_output=True, text=True, errors="replace")
         print(CELL_FILE.sub(cell_name, done.stdout), end="")
         print(done.stderr, end="", file=sys.stderr)
 
-    app.shell.register_magic_function(print_verdict, magic_name="gpuwhy")
-    app.start()
+    shell.register_magic_function(print_verdict, magic_name="gpuwhy")
 
 
 if __name__ == "__main__":
     if sys.argv[1:2] == ["launch"]:
         launch(*sys.argv[2:])
-    elif sys.argv[1:2] == ["serve"]:
-        serve(*sys.argv[2:])
     else:
         install(sys.argv[1:])

@@ -6,4 +6,4 @@ rule_files:
 scrape_configs:
   - job_name: gpuwhy
     static_configs:
-      - targets: ["node2:9835"]
+      - targets: ["node2:9464"]

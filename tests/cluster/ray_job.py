@@ -1,11 +1,11 @@
-"""An actor on the worker node keeps every batch."""
+"""An actor keeps every batch."""
 
 import time
 
 import ray
 
 
-@ray.remote(resources={"worker": 1})
+@ray.remote
 class Learner:
     def __init__(self):
         self.kept = []

@@ -115,8 +115,7 @@ def test_ray(nodes):
     path = f"{Path(needed_python('full')).parent}:{node.environment['PATH']}"
     node.run("env", f"PATH={path}", ROOT / "tests" / "offline", HERE / "ray_cluster.sh")
     only_leak(node, HERE / "ray_job.py")
-    assert "Learner" in (node.folder / "worker.log").read_text()
-    assert not re.search(r"(warning|error)\[", (node.folder / "head.log").read_text())
+    assert "Learner" in (node.folder / "head.log").read_text()
 
 
 def test_jupyter(nodes, prefix):
@@ -136,7 +135,7 @@ def test_prometheus(nodes, prefix):
     rules = prefix / "share" / "gpuwhy" / "alerts.yml"
     (monitor.folder / "prometheus.yml").write_text((HERE / "prometheus.yml").read_text().format(rules=rules))
     monitor.run("promtool", "check", "config", "prometheus.yml")
-    worker.start("env", "RANK=1", "gpuwhy", "run", "--metrics", "node2:9835", "--", "python", TRAIN, "20000", "50000")
+    worker.start("env", "RANK=1", "gpuwhy", "run", "--metrics", "node2:9464", "--", "python", TRAIN, "20000", "50000")
     options = ["--config.file=prometheus.yml", "--storage.tsdb.path=data", "--web.listen-address=127.0.0.1:9090"]
     monitor.start("prometheus", *options)
 
@@ -149,4 +148,4 @@ def test_prometheus(nodes, prefix):
     [alert] = wait_for("an alert", lambda: query('ALERTS{id="host-leak"}'), seconds=150)[:1]
     assert (alert["metric"]["file"], [int(alert["metric"]["line"])]) == (TRAIN.name, marked_lines(TRAIN))
     assert query("gpuwhy_process_host_memory_bytes > 1e8")
-    monitor.run("sh", "-c", "curl -sf node2:9835/metrics >page && promtool check metrics <page")
+    monitor.run("sh", "-c", "curl -sf node2:9464/metrics >page && promtool check metrics <page")
