@@ -13,7 +13,8 @@
 // System calls are made directly: the C library's wrappers may be hooked, and some are cancellation points.
 
 enum { WIPE_ON_FORK = 18, DO_NOT_DUMP = 16 }; // advice that old headers lack
-enum { MAX_FORK_RESETS = 32, PATIENCE_SECONDS = 1 };
+enum { MAX_FORK_RESETS = 32 };
+enum { SPINS = 4000, SHORT_NAPS = 10, SHORT_NAP_NS = 20000, LONG_NAP_NS = 1000000, NAPS_UNTIL_STUCK = 1000 };
 
 static struct wire_slot *_Atomic no_slot;
 struct wire_slot *_Atomic *session_link = &no_slot;
@@ -21,22 +22,40 @@ struct wire_slot *session_memory;
 
 static THREAD_LOCAL bool busy, busy_before_fork;
 static THREAD_LOCAL int job_errno;
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static atomic_bool lock_is_stuck;
+static atomic_bool is_locked, is_stuck;
 static void (*fork_resets[MAX_FORK_RESETS])(void);
 static size_t fork_reset_count;
 static char memfd_path[64], memfd_target[80];
 
+// The lock is taken three times for each tensor and held for tens of nanoseconds, so it is made to cost one atomic
+// instruction where a mutex costs two. Nobody is woken: a waiter spins briefly, then naps so that the holder can run.
+// False if the lock stayed held for that many naps.
+__attribute__((noinline)) static bool wait_until_unlocked(uint64_t most_naps) {
+    for (int spin = 0; spin < SPINS; spin++)
+        if (!atomic_load_explicit(&is_locked, memory_order_relaxed)) return true;
+    for (uint64_t nap = 0; nap < most_naps; nap++) {
+        syscall(SYS_nanosleep, &(struct timespec){0, nap < SHORT_NAPS ? SHORT_NAP_NS : LONG_NAP_NS}, NULL);
+        if (!atomic_load_explicit(&is_locked, memory_order_relaxed)) return true;
+    }
+    return false;
+}
+
+void tables_lock(void) {
+    while (atomic_exchange_explicit(&is_locked, true, memory_order_acquire)) wait_until_unlocked(UINT64_MAX);
+}
+
+void tables_unlock(void) {
+    atomic_store_explicit(&is_stuck, false, memory_order_relaxed);
+    atomic_store_explicit(&is_locked, false, memory_order_release);
+}
+
 // A garbage collector may freeze a thread that holds the lock and then map memory, and a signal handler may jump out
 // of bookkeeping for good. The job must not wait for either, so its calls go unrecorded until the lock comes free.
-__attribute__((noinline)) static bool lock_comes_free(void) {
-    struct timespec deadline;
-    if (lock_is_stuck || clock_gettime(CLOCK_REALTIME, &deadline) != 0) return false;
-    deadline.tv_sec += PATIENCE_SECONDS;
-    bool is_free = pthread_mutex_timedlock(&lock, &deadline) == 0;
-    if (is_free) tables_unlock();
-    if (!is_free) lock_is_stuck = true;
-    return is_free;
+static bool lock_is_usable(void) {
+    if (!atomic_load_explicit(&is_locked, memory_order_relaxed)) return true;
+    if (!is_stuck && wait_until_unlocked(NAPS_UNTIL_STUCK)) return true;
+    is_stuck = true;
+    return false;
 }
 
 bool hook_enter(void) {
@@ -44,8 +63,7 @@ bool hook_enter(void) {
     busy = true;
     atomic_signal_fence(memory_order_seq_cst);
     job_errno = errno;
-    // glibc's own word is read, as trying the lock would double the cost of taking it.
-    if (!__atomic_load_n(&lock.__data.__lock, __ATOMIC_RELAXED) || lock_comes_free()) return true;
+    if (lock_is_usable()) return true;
     hook_leave();
     return false;
 }
@@ -54,15 +72,6 @@ void hook_leave(void) {
     errno = job_errno;
     atomic_signal_fence(memory_order_seq_cst);
     busy = false;
-}
-
-void tables_lock(void) {
-    pthread_mutex_lock(&lock);
-}
-
-void tables_unlock(void) {
-    atomic_store_explicit(&lock_is_stuck, false, memory_order_relaxed);
-    pthread_mutex_unlock(&lock);
 }
 
 static void *map(size_t bytes, int flags, long file, uint64_t offset) {
@@ -167,7 +176,7 @@ static void after_fork_in_parent(void) {
 static void after_fork_in_child(void) {
     int saved_errno = errno;
     *session_link = NULL;
-    lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    tables_unlock();
     // A signal handler that forked in mid-bookkeeping returns to it, so the tables must stay. That child goes
     // unwatched.
     if (busy_before_fork) return;

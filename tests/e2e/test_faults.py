@@ -1,4 +1,4 @@
-"""When gpuwhy or its surroundings fail, the job runs on, what was recorded stays readable and nothing is left behind."""
+"""When gpuwhy or its surroundings fail, the job runs on, the recording stays readable and nothing is left behind."""
 
 import os
 import resource
