@@ -8,7 +8,7 @@
 #include "store/names.h"
 #include "store/names_host.h"
 
-static const double KNOCK_ON_SECONDS = 10, SAME_TICK_SECONDS = 0.15;
+static const double KNOCK_ON_SECONDS = 10, SAME_TICK_SECONDS = 0.15, LONGEST_TICK_SECONDS = 1;
 
 #define FIND_THE_LINE \
     "run it with `python -X faulthandler`, under gdb, or built with `-fsanitize=address` to find the line"
@@ -94,14 +94,23 @@ static bool find_cuda_error(const struct model *model, const struct process *pro
     return false;
 }
 
+// A launcher that has lost a worker signals them all, the dead one too, before a tick can show which came first.
+static bool was_being_ended(const struct model *model, const struct crash *crash) {
+    const struct process *process = crash->process;
+    const struct row_event *same = sent_by_job(model, process, crash->fault->code),
+                           *any = sent_by_job(model, process, 0);
+    if (same && same->process != process->row.id) return true;
+    if (!any || any->process == process->row.id || any->time > crash->time) return false;
+    bool time_is_exact = crash->time != process->row.ended;
+    return any->target > 0 &&
+           (time_is_exact || crash->time - any->time > LONGEST_TICK_SECONDS || !job_has_failed(model));
+}
+
 static bool find_signal(const struct model *model, const struct process *process, struct crash *crash) {
     int signal = fatal_signal(process);
     *crash = (struct crash){process, LOOK_UP(SIGNALS, signal), NULL, time_of_death(model, process)};
     if (!crash->fault) return false;
-    const struct row_event *sent = sent_by_job(model, process, 0);
-    if (sent && sent->process != process->row.id && sent->time <= crash->time + SAME_TICK_SECONDS &&
-        (sent->target > 0 || sent->code == signal))
-        return false; // a launcher was ending it
+    if (was_being_ended(model, crash)) return false;
     if (signal != SIGKILL) return true;
     // The kernel sends this one too, to workers whose parent has gone.
     const struct process *parent = model_process(model, process->row.parent);

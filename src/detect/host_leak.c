@@ -48,6 +48,7 @@ static struct forecast forecast_of(const struct inquiry *inquiry, const struct l
 
 static bool is_large(const struct leak *leak) {
     if (leak->cause == LEAK_PROCESSES || leak->cause == LEAK_DESCRIPTORS) return true;
+    if (leak->cause == LEAK_THREADS) return leak->bytes >= LEAST_BYTES_OF_ONE_LINE;
     if (leak->cause == LEAK_COPY_ON_WRITE) return leak->bytes >= LEAST_COPIED_BYTES;
     bool is_plain = leak->cause != LEAK_RETENTION && leak->trend.to - leak->trend.from >= LEAST_PLAIN_SECONDS;
     if (is_plain && leak->holders.first.amount >= 0.6 * leak->trend.slope)

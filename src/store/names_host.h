@@ -46,3 +46,4 @@
 
 // Names that the detectors rely on.
 #define NAME_RAYLET "raylet"
+#define NAME_DATA_LOADER "DataLoader worker" // and its number

@@ -35,6 +35,15 @@ def test_faulthandler_gives_the_line_of_a_fault(run):
     assert finding["where"]["line"] in marked_lines(ENDINGS / "first_death.py")
 
 
+def test_worker_is_not_excused_by_the_signal_that_its_pool_sends_afterwards(run):
+    program = """
+import concurrent.futures, ctypes
+with concurrent.futures.ProcessPoolExecutor(2) as pool:
+    pool.submit(ctypes.string_at, 8).result()
+"""
+    assert run(sys.executable, "-c", program).only_alarm("crash/signal")["evidence"]["signal"] == "SIGSEGV"
+
+
 def test_sigkill_alone_is_not_taken_for_lack_of_memory(run):
     assert run("sh", "-c", "kill -KILL $$").only_alarm("crash/signal")["evidence"]["signal"] == "SIGKILL"
 

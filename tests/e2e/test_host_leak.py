@@ -61,6 +61,8 @@ def test_like_workers_are_one_finding(run, method):
         ("copy_on_write.py", "copy-on-write"),
         ("processes.py", "processes"),
         ("descriptors.py", "descriptors"),
+        ("resized_buffer.py", "python-objects"),
+        ("threads.py", "mapping"),
     ],
 )
 def test_cause_and_line(run, source, cause):

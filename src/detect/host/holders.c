@@ -73,9 +73,11 @@ struct ranking {
 static void rank(struct ranking *ranking, const struct model *model, const struct site *site, double amount) {
     if (!(fabs(amount) > 0)) return;
     uint64_t key = holder_key(model, site), place = map_get(&ranking->places, key);
-    struct holder *line = place ? &ranking->lines.items[place - 1] : LIST_PUSH(&ranking->lines);
-    if (!place) map_set(&ranking->places, key, ranking->lines.count);
+    bool is_new = place - 1 >= ranking->lines.count;
+    struct holder *line = is_new ? LIST_PUSH(&ranking->lines) : &ranking->lines.items[place - 1];
+    if (is_new) map_set(&ranking->places, key, ranking->lines.count);
     line->amount += amount;
+    line->most_blocks += fmax(series_high(site->count, 0, INFINITY), 0);
     if (amount > line->site_amount) line->site = site, line->site_amount = amount;
 }
 

@@ -9,6 +9,7 @@
 struct holder {
     const struct site *site; // the line's largest; NULL for no holder
     double amount, site_amount;
+    double most_blocks; // sampled ones, live at once
 };
 
 struct holders {

@@ -6,7 +6,7 @@
 #include "store/names.h"
 #include "store/names_host.h"
 
-static const double LEAST_BYTES = 4 * MIB, LEAST_UNEXPLAINED_BYTES = 32 * MIB, LEAST_THREADS = 16;
+static const double LEAST_BYTES = 4 * MIB, LEAST_UNEXPLAINED_BYTES = 32 * MIB, LEAST_THREADS = 16, LEAST_BLOCKS = 6;
 static const double EXPLAINS = 0.4, HINTS = 0.02; // shares of the growth
 static const double LONGEST_WARM_UP_SECONDS = 600, WARM_UP_BYTES_PER_STACK = MIB, LEAST_NEW_STACKS = 4;
 static const double LEAST_COPIED_BYTES = 24 * MIB, LEAST_COPIED_BYTES_ONCE_LEVEL = 96 * MIB;
@@ -31,6 +31,20 @@ static bool is_in_threads(const struct model *model, const struct leak *leak) {
     bool has_line =
         leak->holders.first.amount >= EXPLAINS * leak->trend.slope && holder_key(model, leak->holders.first.site);
     return threads >= LEAST_THREADS && !has_line;
+}
+
+// A large block takes several samples to fill, so a few of them make many steps.
+static bool is_few_blocks(const struct leak *leak) {
+    struct holder line = leak->holders.first;
+    if (!line.site->count || line.most_blocks >= LEAST_BLOCKS || line.amount < EXPLAINS * leak->trend.slope)
+        return false;
+    bool is_resized = series_last(line.site->created) >= LEAST_BLOCKS;
+    return !is_resized;
+}
+
+static double live_bytes(const struct model *model, const struct leak *leak, double share_of_span) {
+    double time = leak->trend.from + share_of_span * (leak->trend.to - leak->trend.from);
+    return holders_by_size(model, leak->process, PRIVATE_KINDS, time, time).total;
 }
 
 static enum leak_cause cause_of_site(const struct site *site) {
@@ -65,6 +79,8 @@ static bool explain_otherwise(const struct leak_search *search, struct leak *lea
         leak->cause = LEAK_PYTHON_OBJECTS;
         return true;
     }
+    double live = fmin(live_bytes(model, leak, 0.85), live_bytes(model, leak, 0.95)) - live_bytes(model, leak, 0);
+    if (live > trend->growth / 2) return false; // live after all, but made at once and not step by step
     if (leak->process->row.hooked) leak->cause = LEAK_RETENTION;
     // A heap takes a long time to settle. That of a DataLoader's worker creeps up by megabytes a second at first.
     bool is_settling = trend->to - trend->from < LONGEST_WARM_UP_SECONDS && trend->growth < trend->start_value / 3;
@@ -90,7 +106,7 @@ bool find_private_leak(const struct leak_search *search, const struct process *p
         leak->holders = resized;
     }
     leak->cause = cause_of_site(leak->holders.first.site);
-    return true;
+    return !is_few_blocks(leak);
 }
 
 // The last time at which the series was still below nearly all of its rise.

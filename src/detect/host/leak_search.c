@@ -8,8 +8,8 @@
 #include "store/names.h"
 #include "store/names_host.h"
 
-static const double LEAST_BYTES = 4 * MIB, LEAST_DESCRIPTORS = 64, LEAST_PROCESSES = 12;
-static const double LONGEST_EXIT_SECONDS = 15;
+static const double LEAST_BYTES = 4 * MIB, LEAST_DESCRIPTORS = 64, LEAST_PROCESSES = 12, PIPES_PER_CHILD = 8;
+static const double LONGEST_START_SECONDS = 60, LONGEST_EXIT_SECONDS = 15;
 
 struct trend leak_trend(const struct leak_search *search, const struct process *process, const struct series *series) {
     struct trend_window window = growth_window(search->inquiry, process);
@@ -91,6 +91,9 @@ static bool find_descriptor_leak(const struct leak_search *search, const struct 
     double limit = model_fact_number(model, process->row.id, FACT_DESCRIPTOR_LIMIT);
     bool ran_out = trend.shape == TREND_GROWING && series_high(series, trend.from, INFINITY) >= 0.85 * limit;
     if (!ran_out && !leak_has_grown(search, &trend, LEAST_DESCRIPTORS)) return false;
+    // Pipes to new children are judged with the children.
+    double children = floor_rate(host_series(model, NULL, METRIC_JOB_PROCESSES), trend.from, trend.to);
+    if (!ran_out && PIPES_PER_CHILD * children >= trend.slope) return false;
     *leak = (struct leak){LEAK_DESCRIPTORS, process, .series = series, .trend = trend, .processes = 1};
     leak->holders = holders_in(search, leak, SITE_DESCRIPTOR, BY_COUNT);
     if (leak->holders.first.amount < trend.slope / 4) leak->holders = (struct holders){0};
@@ -117,7 +120,9 @@ static bool find_process_leak(const struct leak_search *search, struct leak *lea
     const struct model *model = search->inquiry->model;
     const struct series *series = host_series(model, NULL, METRIC_JOB_PROCESSES);
     struct trend trend = leak_trend(search, NULL, series);
-    if (!leak_has_grown(search, &trend, LEAST_PROCESSES)) return false;
+    // A pool or a cluster takes a while to start.
+    double start_up = fmin(LONGEST_START_SECONDS, fmax(search->end / 2, 1.5 * search->least_seconds));
+    if (!leak_has_grown(search, &trend, LEAST_PROCESSES) || trend.to - trend.from < start_up) return false;
     *leak =
         (struct leak){LEAK_PROCESSES, busiest_parent(model, &trend), .series = series, .trend = trend, .processes = 1};
     if (!leak->process) return false;

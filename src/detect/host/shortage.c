@@ -9,7 +9,7 @@
 #include "store/names.h"
 #include "store/names_host.h"
 
-static const double LOOK_BACK_SECONDS = 1.5, PROOF_SECONDS = 3, FATAL_WITHIN_SECONDS = 5;
+static const double LOOK_BACK_SECONDS = 1.5, PROOF_SECONDS = 3, FATAL_WITHIN_SECONDS = 5, SAME_MOMENT_SECONDS = 0.5;
 // Shares of the limit. Ray's is sharp, and is missed only by what grows between two samples.
 static const double NEAR_RAY_LIMIT = 0.985, NEAR_FOR_WATCHDOG = 0.9, NEAR_FOR_STRANGER = 0.95, NEARLY_FULL = 0.9;
 
@@ -44,32 +44,41 @@ static bool was_killed_by_job(const struct model *model, const struct row_event 
     return used >= NEAR_FOR_WATCHDOG * shortage->limit && is_large && !asked_first && job_has_failed(model);
 }
 
+static double size_at(const struct model *model, const struct process *process, double time) {
+    return fmax(series_high(host_series(model, process, METRIC_HOST_FOOTPRINT), time - LOOK_BACK_SECONDS, time), 0);
+}
+
+static enum shortage_kind kernel_reason(const struct model *model, const struct shortage *shortage) {
+    double memory = model_fact_number(model, 0, FACT_HOST_MEMORY);
+    bool machine_is_full = most_before(model, METRIC_HOST_MACHINE, shortage->time) >= NEAR_FOR_STRANGER * memory &&
+                           most_before(model, METRIC_HOST_USED, shortage->time) < NEARLY_FULL * shortage->limit;
+    return shortage->limit < memory && !machine_is_full ? KILLED_BY_CGROUP : KILLED_BY_KERNEL;
+}
+
 static bool was_killed(const struct model *model, const struct process *victim, struct shortage *shortage) {
     bool status_unknown = victim->row.exit_code < 0 && !fatal_signal(victim) && victim->row.hooked;
     if (isnan(victim->row.ended) || (victim->row.signal != SIGKILL && !status_unknown)) return false;
     double limit = model_fact_number(model, 0, FACT_HOST_LIMIT);
     *shortage = (struct shortage){.victim = victim, .time = victim->row.ended, .limit = limit};
     const struct row_event *sent = sent_by_job(model, victim, SIGKILL), *proof = kernel_kill_near(model, victim);
-    if (sent && (sent->target > 0 || !proof)) return was_killed_by_job(model, sent, shortage);
-
-    if (proof) shortage->time = fmin(proof->time, shortage->time);
-    double used = most_before(model, METRIC_HOST_USED, shortage->time);
-    if (!proof) {
-        shortage->kind = KILLED_FROM_OUTSIDE;
-        return !status_unknown && used >= NEAR_FOR_STRANGER * limit && !(told_to_stop_at(model) <= shortage->time);
+    // A launcher that has lost a worker may kill them all, the dead one too.
+    shortage->is_doubtful = proof && (sent || status_unknown);
+    if (shortage->is_doubtful && fabs(victim->row.ended - proof->time) > SAME_MOMENT_SECONDS) proof = NULL;
+    if (proof) {
+        shortage->time = fmin(proof->time, shortage->time);
+        shortage->kind = kernel_reason(model, shortage);
+        return true;
     }
-    if (status_unknown && (fabs(victim->row.ended - proof->time) > 0.5 || sent_by_job(model, victim, 0))) return false;
-    double memory = model_fact_number(model, 0, FACT_HOST_MEMORY);
-    bool machine_is_full = most_before(model, METRIC_HOST_MACHINE, shortage->time) >= NEAR_FOR_STRANGER * memory &&
-                           used < NEARLY_FULL * limit;
-    shortage->kind = limit < memory && !machine_is_full ? KILLED_BY_CGROUP : KILLED_BY_KERNEL;
-    return true;
+    if (sent) return was_killed_by_job(model, sent, shortage);
+    shortage->kind = KILLED_FROM_OUTSIDE;
+    return !status_unknown && most_before(model, METRIC_HOST_USED, shortage->time) >= NEAR_FOR_STRANGER * limit &&
+           !(told_to_stop_at(model) <= shortage->time);
 }
 
 // Programs probe with requests that they can do without. One that mattered ends the process, or the job.
 static bool was_fatal(const struct model *model, const struct process *process, const struct row_event *event,
                       double within) {
-    if (!event) return false;
+    if (!event || told_to_stop_at(model) < event->time + within) return false;
     if (has_failed(process) && process_end(model, process) - event->time < within) return true;
     return job_has_failed(model) && model->duration - event->time < within;
 }
@@ -106,13 +115,27 @@ static bool had_bus_error_in_shm(const struct model *model, const struct process
 static bool filled_shm(const struct model *model, const struct process *victim, struct shortage *shortage) {
     double size = model_fact_number(model, 0, FACT_SHM_SIZE);
     const struct row_event *request = last_event(victim, EVENT_SHARED_MEMORY_FULL);
-    // A DataLoader's worker fails on a background thread, and the job then waits for its batch for ever.
-    bool was_last = request && (has_failed(victim) || job_has_failed(model));
-    if (!was_last && !had_bus_error_in_shm(model, victim, size)) return false;
-    double time = was_last ? request->time : time_of_death(model, victim);
-    *shortage = (struct shortage){SHARED_MEMORY_FULL, victim, .request = was_last ? request : NULL, .time = time,
-                                  .limit = size};
+    // A DataLoader's worker may fail on a background thread, and the job then waits for its batch for ever.
+    bool loses_batch = text_starts(victim->row.name, NAME_DATA_LOADER);
+    if (!loses_batch && !was_fatal(model, victim, request, 3 * FATAL_WITHIN_SECONDS)) request = NULL;
+    if (!request && !had_bus_error_in_shm(model, victim, size)) return false;
+    double time = request ? request->time : time_of_death(model, victim);
+    *shortage = (struct shortage){SHARED_MEMORY_FULL, victim, .request = request, .time = time, .limit = size};
     return true;
+}
+
+// Of those that died of one kill's consequences, the kernel's own choice was the largest.
+static bool comes_before(const struct model *model, const struct shortage *a, const struct shortage *b) {
+    if (a->time != b->time) return a->time < b->time;
+    if (a->is_doubtful != b->is_doubtful) return b->is_doubtful;
+    return size_at(model, a->victim, a->time) > size_at(model, b->victim, b->time);
+}
+
+static int kernel_kills(const struct model *model) {
+    double kills = 0;
+    for (size_t i = 0; i < model->events.count; i++)
+        if (text_is(model->events.items[i]->kind, EVENT_OOM_KILL)) kills += (double)model->events.items[i]->code;
+    return (int)fmax(fmin(kills, INT32_MAX), 1);
 }
 
 bool shortage_find(const struct model *model, struct shortage *shortage) {
@@ -124,8 +147,10 @@ bool shortage_find(const struct model *model, struct shortage *shortage) {
         if (!was_killed(model, process, &found) && !filled_shm(model, process, &found) &&
             !was_refused(model, process, &found))
             continue;
-        if (!victims++ || found.time < shortage->time) *shortage = found;
+        if (!victims++ || comes_before(model, &found, shortage)) *shortage = found;
     }
-    shortage->victims = victims;
-    return victims > 0;
+    if (!victims) return false;
+    bool by_kernel = shortage->kind == KILLED_BY_KERNEL || shortage->kind == KILLED_BY_CGROUP;
+    shortage->victims = by_kernel && kernel_kills(model) < victims ? kernel_kills(model) : victims;
+    return true;
 }

@@ -18,6 +18,7 @@ struct shortage {
     const struct row_event *request;       // the failed call; may be NULL
     double time, limit;
     bool is_per_process; // the limit is the victim's own, on its address space
+    bool is_doubtful;    // the kernel killed something just then, but this one may have died otherwise
     int victims;
 };
 

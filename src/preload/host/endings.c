@@ -21,9 +21,16 @@ static bool is_own_slot(const struct wire_slot *slot) {
     return slot && slot->pid == getpid();
 }
 
+// A handler's own stack may be too small to unwind on, and overflowing it would change how the process dies.
+static bool is_on_signal_stack(void) {
+    stack_t current;
+    return sigaltstack(NULL, &current) == 0 && (current.ss_flags & SS_ONSTACK);
+}
+
 static void send(struct event event, enum stacks stacks) {
     if (!is_own_slot(session_slot()) || !hook_enter()) return;
     event.device = -1;
+    if (stacks == BOTH_STACKS && is_on_signal_stack()) stacks = PYTHON_STACK;
     if (stacks) event.site = site_here(WIRE_CALL, -1, stacks);
     report_event(&event);
     hook_leave();
@@ -50,7 +57,7 @@ static bool is_fault(int signal) {
 }
 
 // Python's faulthandler and PyTorch's workers raise a fault again from their handlers, with the guilty frames still
-// in place. The handler's stack may be too small to unwind on.
+// in place. Native frames are left alone, as they may be what is broken.
 EXPORT int raise(int signal) {
     if (is_fault(signal)) send((struct event){.kind = "raised", .name = "raise", .code = signal}, PYTHON_STACK);
     return NEXT(raise)(signal);

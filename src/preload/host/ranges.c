@@ -6,7 +6,7 @@
 #include "preload/sites.h"
 #include "wire/requests.h"
 
-enum { MAX_RANGES = 1 << 20 };
+enum { MAX_RANGES = 1 << 18 }; // four times the mappings that Linux allows by default
 
 // Disjoint, highest first. The kernel hands addresses out downwards, so a new one usually goes at the end.
 static struct range *ranges;
@@ -39,6 +39,10 @@ static struct range splice(struct range middle) {
     int64_t arenas = 0;
     tables_lock();
     if (!ranges && middle.factor) ranges = pages_map(MAX_RANGES * sizeof *ranges);
+    if (!ranges) {
+        tables_unlock();
+        return cut;
+    }
     size_t first = first_starting_below(middle.end), last = first;
     while (last < count && ranges[last].end > middle.start) last++;
     if (last > first) cut = ranges[first];
@@ -51,7 +55,7 @@ static struct range splice(struct range middle) {
         pieces[piece_count] = ranges[last - 1];
         pieces[piece_count++].end = middle.start;
     }
-    if (!ranges || count - (last - first) + piece_count > MAX_RANGES) {
+    if (count - (last - first) + piece_count > MAX_RANGES) {
         atomic_fetch_add(&session_slot()->dropped_objects, piece_count);
         piece_count = 0;
     }

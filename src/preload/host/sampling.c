@@ -5,13 +5,14 @@
 enum {
     MEAN_DISTANCE = 256 << 10,
     LONGEST_DISTANCE = 2 * MEAN_DISTANCE,
-    PLACE_BITS = 9,
+    PLACE_BITS = 10,
     PLACES = 1 << PLACE_BITS,
     // Stacks a second, in a process whose memory is steady and in one that grows.
     CALM_BUDGET = 16,
     GROWING_BUDGET = 400,
     WHOLE_SHARE = 1 << 12,
     LARGEST_BONUS = 64,
+    HUGE_BLOCK = 16 << 20,
     // Past this many live samples, small blocks are sampled ever more rarely: 100 GB of them take 43,000.
     ROOMY_SAMPLES = 8192,
 };
@@ -94,7 +95,8 @@ static size_t place_of(struct origin origin, size_t size) {
     int magnitude = 63 - __builtin_clzll(size | 4);
     uint64_t size_class = (uint64_t)magnitude << 2 | ((size >> (magnitude - 2)) & 3);
     uint64_t hash = ((origin.caller * GOLDEN_RATIO + origin.python) * GOLDEN_RATIO + size_class) * GOLDEN_RATIO;
-    return hash >> (64 - PLACE_BITS);
+    // Huge blocks keep to the odd places, where they cannot be taken for the churn of small ones.
+    return (hash >> (64 - PLACE_BITS) & ~(uint64_t)1) | (size >= HUGE_BLOCK);
 }
 
 uint64_t thinning_factor(struct origin origin, size_t size, uint64_t live) {

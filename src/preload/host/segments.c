@@ -63,7 +63,10 @@ void segments_note(int file, uint32_t site) {
     if (time(NULL) - status.st_mtime > NEW_FOR_SECONDS || atomic_flag_test_and_set(&busy)) return;
     if (!segments) segments = pages_map(MAX_SEGMENTS * sizeof *segments);
     if (count) drop_if_unlinked(count - 1);
-    for (int i = 0; i < CHECKS_PER_SEGMENT && count; i++) drop_if_unlinked(cursor++ % count);
+    for (int i = 0; i < CHECKS_PER_SEGMENT && count; i++) {
+        cursor = cursor && cursor <= count ? cursor - 1 : count - 1; // downwards, so that a removal skips nothing
+        drop_if_unlinked(cursor);
+    }
     struct segment segment = {.site = site, .inode = status.st_ino, .bytes = status.st_size};
     if (segments && count < MAX_SEGMENTS && !is_known(segment.inode) &&
         path_of(file, segment.path, sizeof segment.path)) {

@@ -11,7 +11,7 @@
 
 enum { LONGEST_COMMAND = 1024, LONGEST_ENVIRONMENT = 1 << 20, LONGEST_NAME = 96 };
 
-static const char DATA_LOADER[] = "DataLoader worker", SPAWNED[] = "multiprocessing worker", FORKED[] = "forked worker";
+static const char DATA_LOADER[] = NAME_DATA_LOADER, SPAWNED[] = "multiprocessing worker", FORKED[] = "forked worker";
 static const char FORK_SERVER[] = "multiprocessing fork server";
 
 static bool holds(const struct buffer *text, const char *part) {
