@@ -89,9 +89,8 @@ def main():
         print("each further process (target 1 ms):", milliseconds(added_seconds(folder, storm, 7), 1000))
         command = [sys.executable, "-c", HOLDS_OBJECTS]
         bare, hooked = (int(subprocess.check_output(variant)) for variant in (command, watched(folder, *command)))
-        print(
-            f"memory added to a process of {bare * 1024 / 1e6:.0f} MB (target 8 MB): {(hooked - bare) * 1024 / 1e6:.1f} MB"
-        )
+        added = (hooked - bare) * 1024 / 1e6
+        print(f"memory added to a process of {bare * 1024 / 1e6:.0f} MB (target 8 MB): {added:.1f} MB")
         for processes in options.processes:
             share, megabytes = watching(folder, processes, options.warm_up, options.seconds)
             print(
