@@ -21,15 +21,18 @@ static void replace_row(struct database *database, const struct row *row) {
     database_step(database, statement);
 }
 
+// PyTorch's stacks are a hundred frames deep: a row for each frame would be most of the file.
 static void replace_stack(struct database *database, const struct row_stack *stack) {
-    database_run(database, "DELETE FROM stack WHERE id = ?", stack->id);
-    sqlite3_stmt *insert = database_statement(database, "INSERT INTO stack VALUES (?, ?, ?)");
-    for (size_t depth = 0; depth < stack->count && depth < MAX_STACK_FRAMES; depth++) {
-        sqlite3_bind_int(insert, 1, stack->id);
-        sqlite3_bind_int(insert, 2, (int)depth);
-        sqlite3_bind_int(insert, 3, stack->frames[depth]);
-        database_step(database, insert);
-    }
+    struct buffer frames = {0};
+    buffer_add_text(&frames, "[");
+    for (size_t depth = 0; depth < stack->count && depth < MAX_STACK_FRAMES; depth++)
+        buffer_printf(&frames, depth ? ",%d" : "%d", stack->frames[depth]);
+    buffer_add_text(&frames, "]");
+    sqlite3_stmt *replace = database_statement(database, "REPLACE INTO packed_stack VALUES (?, ?)");
+    sqlite3_bind_int(replace, 1, stack->id);
+    sqlite3_bind_text(replace, 2, frames.data, -1, SQLITE_STATIC);
+    database_step(database, replace);
+    buffer_free(&frames);
 }
 
 static void replace_holdings(struct database *database, const struct row_event *event) {
@@ -47,8 +50,7 @@ static void replace_holdings(struct database *database, const struct row_event *
 
 static void forget(struct database *database, struct samples *samples, int process) {
     static const char *const STEPS[] = {
-        "UPDATE process SET parent = ifnull((SELECT parent FROM process WHERE id = ?1), 0) WHERE id > ?1 AND parent = "
-        "?1",
+        "UPDATE process SET parent = (SELECT parent FROM process WHERE id = ?1) WHERE id > ?1 AND parent = ?1",
         "DELETE FROM holding WHERE event IN (SELECT id FROM event WHERE process = ?)",
         "DELETE FROM event WHERE process = ?",
         "DELETE FROM activity WHERE process = ?",

@@ -1,5 +1,6 @@
 #include "store/reader.h"
 
+#include <limits.h>
 #include <stdlib.h>
 
 #include "base/alloc.h"
@@ -7,7 +8,7 @@
 #include "store/input_file.h"
 #include "store/schema.h"
 
-enum { MOST_LIST_ROWS = 20000000, HIDDEN_COLUMN = 6 };
+enum { MOST_STACKS = 1000000, MOST_LIST_ROWS = 20000000, HIDDEN_COLUMN = 6 };
 
 struct reading {
     struct input_file file;
@@ -77,10 +78,14 @@ static struct cursor open_table(struct reading *reading, enum row_kind kind) {
     return cursor;
 }
 
+static void count_text_read(struct reading *reading, const struct cursor *cursor, size_t bytes) {
+    reading->text_left -= (int64_t)bytes;
+    if (reading->text_left < 0) refuse(reading, cursor->table, "holds more text than the file has room for");
+}
+
 static bool read_row(struct reading *reading, struct cursor *cursor, struct row *row) {
     if (!next_row(reading, cursor)) return false;
-    reading->text_left -= (int64_t)columns_read(cursor->statement, row);
-    if (reading->text_left < 0) refuse(reading, cursor->table, "holds more text than the file has room for");
+    count_text_read(reading, cursor, columns_read(cursor->statement, row));
     return !reading->failed;
 }
 
@@ -90,20 +95,25 @@ static void read_table(struct reading *reading, enum row_kind kind) {
     sqlite3_finalize(cursor.statement);
 }
 
-static void read_stacks(struct reading *reading) {
-    struct cursor cursor = open_cursor(reading, "stack", "id, frame", MOST_LIST_ROWS);
-    int frames[MAX_STACK_FRAMES];
-    struct row row = {.kind = ROW_STACK, .stack.frames = frames};
-    while (next_row(reading, &cursor)) {
-        int id = column_int(cursor.statement, 0);
-        if (id != row.stack.id && row.stack.count) {
-            send_row(reading, &row);
-            row.stack.count = 0;
-        }
-        row.stack.id = id;
-        if (row.stack.count < MAX_STACK_FRAMES) frames[row.stack.count++] = column_int(cursor.statement, 1);
+// Takes the numbers of a JSON array, and stops at anything else.
+static size_t parse_frames(const char *text, int frames[MAX_STACK_FRAMES]) {
+    size_t count = 0;
+    for (char *end; text && (*text == '[' || *text == ',') && count < MAX_STACK_FRAMES; text = end) {
+        long id = strtol(text + 1, &end, 10);
+        if (id <= 0 || id > INT_MAX) break;
+        frames[count++] = (int)id;
     }
-    if (row.stack.count) send_row(reading, &row);
+    return count;
+}
+
+static void read_stacks(struct reading *reading) {
+    struct cursor cursor = open_cursor(reading, "packed_stack", "id, frames", MOST_STACKS);
+    int frames[MAX_STACK_FRAMES];
+    while (next_row(reading, &cursor)) {
+        size_t count = parse_frames((const char *)sqlite3_column_text(cursor.statement, 1), frames);
+        count_text_read(reading, &cursor, (size_t)sqlite3_column_bytes(cursor.statement, 1));
+        send_row(reading, &(struct row){ROW_STACK, .stack = {column_int(cursor.statement, 0), count, frames}});
+    }
     sqlite3_finalize(cursor.statement);
 }
 

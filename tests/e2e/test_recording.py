@@ -95,7 +95,7 @@ def test_a_foreign_schema_is_refused(recording, sql, cause):
     [
         "UPDATE process SET parent = id, started = 'soon', ended = -9e999, pid = 1e30, name = NULL, command = x'ff00'",
         "UPDATE site SET process = 99 WHERE id % 2; UPDATE site SET stack = -1, device = 1e9",
-        "UPDATE stack SET frame = frame * 7; UPDATE frame SET line = -5, file = NULL",
+        "UPDATE packed_stack SET frames = '[7,99999,' || frames; UPDATE frame SET line = -5, file = NULL",
         "UPDATE new_sample SET time = -time, value = 9e999 * (rowid % 2), low = 'x', high = -1",
         "UPDATE new_sample SET value = 1e19 * (rowid % 3 - 1), time = time * 1e8; UPDATE clock SET seconds = 9e8",
         "UPDATE fact SET value = char(27) || '[2J'; UPDATE process SET name = char(27) || ']0;title' || char(7)",

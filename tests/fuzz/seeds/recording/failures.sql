@@ -3,7 +3,7 @@ INSERT INTO fact VALUES (0, 'run.stall_after', '5'), (0, 'run.suppress', 'host-l
 INSERT INTO device VALUES (0, 'GPU-0', 'GPU', 8e9, 90);
 INSERT INTO process VALUES (1, 10, 0, 1, 1, 0, NULL, -1, 0, 'a', 'a', 'u'), (2, 11, 1, 1, 1, 1, 9, -1, 6, 'b', 'b', 'u'), (3, 12, 0, 0, 0, 0, NULL, -1, 0, 'c', 'c', 'v');
 INSERT INTO frame VALUES (1, 'main', 'a.c', 7, 'f();', 'a', 16, 0, 1);
-INSERT INTO stack VALUES (1, 0, 1);
+INSERT INTO packed_stack VALUES (1, '[1]');
 INSERT INTO site VALUES (1, 1, 0, 1, 'allocation', NULL, NULL, 0);
 INSERT INTO series VALUES (1, 0, 0, -1, 'job.quiet_seconds'), (2, 3, 0, 0, 'gpu.process_bytes');
 INSERT INTO old_sample VALUES (1, 10, 0, NULL, NULL), (1, 90, 80, 0, 80), (2, 0, 7e9, NULL, NULL);
