@@ -117,7 +117,8 @@ DIES_IN_MID_COMMIT = """
 import os, sqlite3, sys
 database = sqlite3.connect(sys.argv[1], isolation_level=None)
 database.executescript('''PRAGMA cache_size = 1; BEGIN; DELETE FROM fact;
-    WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 20000) INSERT INTO new_sample (time) SELECT i FROM n''')
+    WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 20000)
+    INSERT INTO new_sample (time) SELECT i FROM n''')
 os._exit(0)
 """
 
