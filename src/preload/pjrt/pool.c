@@ -27,10 +27,13 @@ int pjrt_device_ordinal(void *device) {
     return pjrt_ask(PJRT_DEVICE_ORDINAL, device, &id) && id.number >= 0 && id.number < WIRE_DEVICES ? id.number : -1;
 }
 
-// The "platform" allocator has no statistics, and the others leave some unset.
-static bool read_pool(void *device, struct pool *pool, struct pjrt_statistics *figures) {
+// The "platform" allocator has no statistics, and is not asked again. The others leave some unset.
+static void read_pool(void *device, struct pool *pool, struct pjrt_statistics *figures) {
     struct pjrt_query answer;
-    if (!pjrt_ask(PJRT_DEVICE_STATISTICS, device, &answer)) return false;
+    if (!pjrt_ask(PJRT_DEVICE_STATISTICS, device, &answer)) {
+        pool->due_nanoseconds = UINT64_MAX;
+        return;
+    }
     *figures = answer.statistics;
     counter_set(&pool->in_use, figures->in_use);
     if (figures->peak.is_set) counter_set(&pool->peak, figures->peak.value);
@@ -39,7 +42,6 @@ static bool read_pool(void *device, struct pool *pool, struct pjrt_statistics *f
         counter_set(&pool->limit, figures->limit.value);
         atomic_store_explicit(&pool->limit_bytes, figures->limit.value, memory_order_relaxed);
     }
-    return true;
 }
 
 void pjrt_pool_sample(void *device, int ordinal) {
@@ -63,6 +65,7 @@ void pjrt_devices_add(void *client) {
         int ordinal = pjrt_device_ordinal(devices.list.items[i]);
         if (ordinal < 0) continue;
         atomic_store(&pools[ordinal].device, devices.list.items[i]);
+        pools[ordinal].due_nanoseconds = 0;
         read_pool(devices.list.items[i], &pools[ordinal], &(struct pjrt_statistics){0});
     }
 }
