@@ -8,7 +8,7 @@
 
 static const double LEAST_BYTES = 4 * MIB, LEAST_UNEXPLAINED_BYTES = 32 * MIB, LEAST_THREADS = 16, LEAST_BLOCKS = 6;
 static const double EXPLAINS = 0.4, HINTS = 0.02; // shares of the growth
-static const double LONGEST_WARM_UP_SECONDS = 600, WARM_UP_BYTES_PER_STACK = MIB, LEAST_NEW_STACKS = 4;
+static const double LONGEST_WARM_UP_SECONDS = 600, WARM_UP_BYTES_PER_STACK = 0.75 * MIB, LEAST_NEW_STACKS = 10;
 static const double LEAST_COPIED_BYTES = 24 * MIB, LEAST_COPIED_BYTES_ONCE_LEVEL = 96 * MIB;
 
 static double rate_of(const struct model *model, const struct leak *leak, const char *metric) {
@@ -19,10 +19,15 @@ static double rate_of(const struct model *model, const struct leak *leak, const 
 static bool is_running_new_code(const struct model *model, const struct leak *leak) {
     const struct series *stacks = host_series(model, leak->process, METRIC_HOST_STACKS);
     const struct trend *trend = &leak->trend;
-    double middle = (trend->from + trend->to) / 2, late = (middle + trend->to) / 2;
-    double fresh = series_mean(stacks, late, trend->to) - series_mean(stacks, middle, late);
+    enum { PARTS = 8, FIRST_PART = 2 }; // a leak's own stacks are new at first too
+    double part = (trend->to - trend->from) / PARTS, fresh = 0, before = NAN;
+    for (int i = FIRST_PART; i < PARTS; i++) {
+        double mean = series_mean(stacks, trend->from + i * part, trend->from + (i + 1) * part);
+        fresh += fmax(mean - before, 0); // it falls when small objects stop being sampled
+        before = mean;
+    }
     return trend->to - trend->from < LONGEST_WARM_UP_SECONDS && fresh >= LEAST_NEW_STACKS &&
-           fresh * WARM_UP_BYTES_PER_STACK >= trend->growth / 4;
+           fresh * WARM_UP_BYTES_PER_STACK >= trend->slope * part * (PARTS - FIRST_PART - 1);
 }
 
 // Threads' stacks come from inside the C library, where no hook sees them.

@@ -5,18 +5,24 @@
 
 enum { FILTER_BITS = 19 };
 
-// Each cell is the sum of the tags of the addresses that hash to it. Pages that hold no sample are never resident.
+// Each cell is the sum of the tags of the addresses that hash to it, and has a bit that says whether there are any.
+// Most frees read only the bit. Pages that hold no sample are never resident.
 struct sample_set {
-    _Alignas(4096) _Atomic uint16_t cells[1 << FILTER_BITS];
+    _Alignas(4096) _Atomic uint64_t bits[(1 << FILTER_BITS) / 64];
+    _Atomic uint16_t cells[1 << FILTER_BITS];
     _Atomic uint64_t count;
 };
 
+// Neighbouring blocks get neighbouring bits, so the bits for a megabyte of heap take 2 kB of the cache.
 static inline size_t filter_cell(const void *block) {
-    return ((uint32_t)(uintptr_t)block * 0x9E3779B1U) >> (32 - FILTER_BITS);
+    enum { GRAIN_BITS = 6 };
+    uintptr_t grain = (uintptr_t)block >> GRAIN_BITS;
+    return (grain ^ grain >> FILTER_BITS) % (1 << FILTER_BITS);
 }
 
 static inline bool samples_may_hold(const struct sample_set *set, const void *block) {
-    return UNLIKELY(atomic_load_explicit(&set->cells[filter_cell(block)], memory_order_relaxed));
+    size_t cell = filter_cell(block);
+    return UNLIKELY(atomic_load_explicit(&set->bits[cell / 64], memory_order_relaxed) >> cell % 64 & 1);
 }
 
 // Between hook_enter and hook_leave. The sample's key is the block's address.

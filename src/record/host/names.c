@@ -26,7 +26,8 @@ static double setting(const struct buffer *environment, const char *prefix, doub
 
 // Ray's defaults, from its ray_config_def.h.
 static void read_ray_settings(struct host_watch *watch, int pid) {
-    if (!file_read(&watch->text, LONGEST_ENVIRONMENT, "/proc/%d/environ", pid)) return;
+    // It is empty while the program is being loaded, and when it is ending.
+    if (!file_read(&watch->text, LONGEST_ENVIRONMENT, "/proc/%d/environ", pid) || !watch->text.length) return;
     bool is_on = setting(&watch->text, "RAY_memory_monitor_refresh_ms=", 250) > 0;
     watch->ray_share = is_on ? fmin(setting(&watch->text, "RAY_memory_usage_threshold=", 0.95), 1) : 0;
     watch->ray_least_free = setting(&watch->text, "RAY_min_memory_free_bytes=", -1);
@@ -40,7 +41,8 @@ static void name_ray_worker(struct recorder *recorder, struct member *member, co
     int length = (int)strcspn(title, ".( ");
     bool is_actor = title[length] == '.' || isupper((unsigned char)title[title[0] == '_']);
     char name[LONGEST_NAME];
-    snprintf(name, sizeof name, "Ray %s %.*s", is_actor ? "actor" : "task", length, title);
+    bool is_rays_own = text_starts(title, "DashboardAgent") || text_starts(title, "RuntimeEnvAgent");
+    snprintf(name, sizeof name, "Ray %s%.*s", is_rays_own ? "" : is_actor ? "actor " : "task ", length, title);
     if (!text_is(member->row.name, name)) record_name(recorder, member, is_idle ? "Ray worker" : name);
 }
 
@@ -80,7 +82,7 @@ void watch_name(struct recorder *recorder, struct host_watch *watch, struct memb
     if (text_is(buffer_text(text), "pt_data_worker\n")) {
         name_worker(recorder, member, DATA_LOADER);
     } else if (text_is(buffer_text(text), "raylet\n")) {
-        if (!text_is(member->row.name, NAME_RAYLET) || !watch->ray_share) read_ray_settings(watch, member->row.pid);
+        read_ray_settings(watch, member->row.pid);
         name_once(recorder, member, NAME_RAYLET);
     } else if (!file_read(text, LONGEST_COMMAND, "/proc/%d/cmdline", member->row.pid) ||
                text_starts(member->row.name, "rank ")) {
