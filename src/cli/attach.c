@@ -76,14 +76,16 @@ static bool parse_options(int argc, char **argv, struct attach_options *options)
         complain("attach takes one process id: try `gpuwhy attach PID --duration 10`");
         return false;
     }
-    if (options->watch.stall_after == 0) options->watch.stall_after = fmin(fmax(options->duration / 2, 1), DEFAULT_STALL_AFTER);
+    if (options->watch.stall_after == 0)
+        options->watch.stall_after = fmin(fmax(options->duration / 2, 1), DEFAULT_STALL_AFTER);
     return parse_integer("PID", argv[optind], 1, INT_MAX, &options->pid);
 }
 
 // /proc also answers for a thread's id, which `top -H` and `htop` show. 0 if there is no such thing.
 static int process_of(int id) {
     struct buffer status = {0};
-    const char *found = file_read(&status, 4096, "/proc/%d/status", id) ? strstr(buffer_text(&status), "\nTgid:") : NULL;
+    const char *found =
+        file_read(&status, 4096, "/proc/%d/status", id) ? strstr(buffer_text(&status), "\nTgid:") : NULL;
     int pid = found ? (int)strtol(found + strlen("\nTgid:"), NULL, 10) : 0;
     buffer_free(&status);
     return pid;
@@ -129,8 +131,11 @@ static int attach(const struct attach_options *options) {
     }
     if (isinf(options->duration)) complain("watching process %d; press Ctrl-C for the verdict", pid);
     double started = clock_monotonic();
-    struct recorder *recorder = recorder_open((struct recorder_options){
-        .sink = watch_sink(watch), .pid = pid, .started = started, .stall_after = options->watch.stall_after, .attached = true});
+    struct recorder *recorder = recorder_open((struct recorder_options){.sink = watch_sink(watch),
+                                                                        .pid = pid,
+                                                                        .started = started,
+                                                                        .stall_after = options->watch.stall_after,
+                                                                        .attached = true});
     watch_until_told(recorder, &endings, started + options->duration);
     recorder_close(recorder);
     watch_finish(watch);

@@ -6,7 +6,8 @@
 
 static bool is_named(const char *function, const char *pattern) {
     size_t length = strlen(pattern);
-    return pattern[length - 1] == '*' ? strncmp(or_empty(function), pattern, length - 1) == 0 : text_is(function, pattern);
+    return pattern[length - 1] == '*' ? strncmp(or_empty(function), pattern, length - 1) == 0
+                                      : text_is(function, pattern);
 }
 
 static bool is_landmark(const struct frame *frame, const struct landmark *landmark) {
@@ -50,7 +51,8 @@ bool process_descends_from(const struct model *model, const struct process *proc
 
 const char *place_text(struct verdict *verdict, const struct frame *frame) {
     if (!frame) return "an unknown place";
-    if (!frame->file || !frame->line) return verdict_text(verdict, "%s", frame->function ? frame->function : path_name(frame->module));
+    if (!frame->file || !frame->line)
+        return verdict_text(verdict, "%s", frame->function ? frame->function : path_name(frame->module));
     bool is_named_function = frame->function && frame->function[0] != '<';
     return verdict_text(verdict, "%s:%d%s%s", path_name(frame->file), frame->line, is_named_function ? " in " : "",
                         is_named_function ? frame->function : "");

@@ -15,7 +15,8 @@ static double increase(const struct model *model, const struct process *process,
 }
 
 static double work_in(const struct model *model, const struct process *process, struct span span) {
-    return fmax(increase(model, process, METRIC_LAUNCHES, span), 0) + fmax(increase(model, process, METRIC_COPIES, span), 0);
+    return fmax(increase(model, process, METRIC_LAUNCHES, span), 0) +
+           fmax(increase(model, process, METRIC_COPIES, span), 0);
 }
 
 static void widen_to_rises(const struct series *counter, struct span *span) {
@@ -40,7 +41,8 @@ static struct span steady_span(const struct inquiry *inquiry, const struct proce
 }
 
 static bool uses_device(const struct model *model, const struct process *process, int device, struct span span) {
-    return series_high(model_series(model, METRIC_GPU_PROCESS_BYTES, process->row.id, device), span.from, span.to) > 0 ||
+    return series_high(model_series(model, METRIC_GPU_PROCESS_BYTES, process->row.id, device), span.from, span.to) >
+               0 ||
            series_high(model_series(model, METRIC_DRIVER_BYTES, process->row.id, device), span.from, span.to) > 0;
 }
 
@@ -66,7 +68,8 @@ static bool is_starved(const struct inquiry *inquiry, struct starvation *starvat
     starvation->idle_share = idle_share(model, starvation, steady);
     if (isnan(starvation->idle_share)) {
         if (process->row.hooked)
-            verdict_not_checked(inquiry->verdict, "whether the GPU was kept busy", "NVML gave no utilisation for the job's GPU");
+            verdict_not_checked(inquiry->verdict, "whether the GPU was kept busy",
+                                "NVML gave no utilisation for the job's GPU");
         return false;
     }
     verdict_say(inquiry->verdict, &inquiry->verdict->checked, "GPU idle time");
@@ -94,7 +97,8 @@ static bool is_overshadowed(const struct inquiry *inquiry, const struct finding 
         const struct finding *other = verdict->findings.items[i];
         if (other == finding || other->severity == SEVERITY_NOTE) continue;
         if (text_is(other->id, "gpu-unused")) return true;
-        if (text_is(other->id, "stalled") ? other->from < finding->to - 1 : is_circumstantial && finding->to - finding->from < LEAST_LIVE_SECONDS)
+        if (text_is(other->id, "stalled") ? other->from < finding->to - 1
+                                          : is_circumstantial && finding->to - finding->from < LEAST_LIVE_SECONDS)
             return true;
     }
     return false;

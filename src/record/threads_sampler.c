@@ -6,9 +6,10 @@
 #include "record/threads/state.h"
 #include "store/names_threads.h"
 
-// What is not used builds up, for a start-up or a stall's native stacks; and a debt is forgiven past a point, so that
-// one slow symbol table does not blind the sampler for minutes.
-static const double CPU_SHARE = 0.008, MOST_SAVED = 0.5, MOST_OWED = 0.02;
+// Shares of a core, and the CPU seconds that may build up unused. Native stacks have a budget of their own, as a stall
+// calls for many at once and the visits must go on meanwhile.
+static const double VISIT_SHARE = 0.007, VISITS_SAVED = 0.5, NATIVE_SHARE = 0.002, NATIVE_SAVED = 3;
+static const double MOST_OWED = 0.02, MOST_CPU_IN_A_TICK = 0.1;
 static const double SEND_PERIOD = 0.4, LONGEST_TICK = 10;
 enum { ROWS_FOR_THE_JOB = 8192, MOST_ROWS = 2048, LEAST_ROWS = 128 };
 
@@ -24,7 +25,8 @@ static void open_sampler(struct recorder *recorder) {
     struct threads *threads = xcalloc(1, sizeof *threads);
     threads->recorder = recorder;
     threads->book = (struct activity_book){.sink = {put_row, recorder}, .stall_after = recorder->stall_after};
-    threads->budget = MOST_SAVED;
+    threads->visit_budget = VISITS_SAVED;
+    threads->native_budget = NATIVE_SAVED;
     threads->sockets_at = -INFINITY;
     recorder->sampler_state[SAMPLER_THREADS] = threads;
     record_sample(recorder, METRIC_QUIET_SECONDS, 0, NO_DEVICE, 0);
@@ -70,7 +72,7 @@ static void visit(struct threads *threads, struct member *member) {
         if (threads->recorder->attached && member->row.started <= 0) record_time_asleep(threads, process);
     }
     progress_of_process(threads, process);
-    for (size_t i = 0; i < process->threads.count; i++) look_at_thread(threads, process, &process->threads.items[i]);
+    look_at_threads(threads, process);
     sample_cpu_queue(threads, process);
     if (now - process->sent_at < SEND_PERIOD) return;
     process->sent_at = now;
@@ -80,19 +82,24 @@ static void visit(struct threads *threads, struct member *member) {
 
 static void tick(struct recorder *recorder) {
     struct threads *threads = threads_of(recorder);
-    double seconds = recorder->now - threads->ticked_at, clock = clock_thread_cpu();
+    double seconds = recorder->now - threads->ticked_at, start = clock_thread_cpu(), used = 0;
     // After Ctrl-Z or a suspended machine, nothing is known of the time between.
-    if (seconds > fmin(LONGEST_TICK, fmax(recorder->stall_after / 2, 2))) made_progress(threads, NULL);
-    threads->budget = fmin(fmax(threads->budget, -MOST_OWED) + seconds * CPU_SHARE, MOST_SAVED);
-    for (size_t i = 0; i < recorder->members.count && clock_thread_cpu() - clock < threads->budget; i++) {
+    if (clock_monotonic() - threads->tick_ended > fmin(LONGEST_TICK, fmax(recorder->stall_after / 2, 2)))
+        made_progress(threads, NULL);
+    double budget = fmin(fmax(threads->visit_budget, -MOST_OWED) + seconds * VISIT_SHARE, VISITS_SAVED);
+    double native_budget = threads->native_budget = fmin(threads->native_budget + seconds * NATIVE_SHARE, NATIVE_SAVED);
+    for (size_t i = 0; i < recorder->members.count && used < MOST_CPU_IN_A_TICK; i++) {
+        if (used - (native_budget - threads->native_budget) >= budget) break;
         threads->next_member %= recorder->members.count;
         visit(threads, recorder->members.items[threads->next_member++]);
+        used = clock_thread_cpu() - start;
     }
     progress_of_job(threads);
     sample_cpu_limits(threads);
     unwinder_expire(threads);
-    threads->budget -= clock_thread_cpu() - clock;
+    threads->visit_budget = budget - (clock_thread_cpu() - start) + (native_budget - threads->native_budget);
     threads->ticked_at = recorder->now;
+    threads->tick_ended = clock_monotonic();
 }
 
 static void member_left(struct recorder *recorder, struct member *member) {

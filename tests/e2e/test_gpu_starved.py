@@ -1,5 +1,6 @@
 """`gpu-starved`, on the fake GPU."""
 
+import os
 import sys
 
 import pytest
@@ -38,6 +39,13 @@ def test_python_causes(run, gpu, how, cause):
 def test_native_causes(run, gpu, how, cause):
     gpu.set(FAKE_CUDA_SPIN=1)
     assert_starved(run(gpu.compile(ON_GPU), how), cause, ON_GPU, f"// {how}")
+
+
+@pytest.mark.alone
+@pytest.mark.skipif(os.cpu_count() == 1, reason="a job cannot be confined to a part of one CPU")
+def test_a_job_confined_to_too_few_cpus(run, gpu):
+    finding = assert_starved(run(sys.executable, STARVES, "crowded"), "cpu-quota", STARVES, "# host_work")
+    assert finding["evidence"]["cpu_limit"] == 1
 
 
 @pytest.mark.parametrize("how", ["paced", "busy_gpu"])

@@ -127,12 +127,15 @@ static struct stall from_process(const struct scene *scene, const struct wait *m
     // A shell waits for the last of a pipeline, which is not the one that matters.
     struct stall child = among_children(scene, waiter->process, waiter->own_code ? peer : 0, depth);
     if (!child.waiter) return stall;
-    bool supervises = stall.meaning == MEANS_CHILD || stall.meaning == MEANS_UNKNOWN || is_pausing(waiter);
-    if (supervises && child.meaning == MEANS_IDLE) return child;
+    bool reaps = text_is(waiter->activity->object, OBJECT_CHILD);
+    if (child.meaning == MEANS_IDLE) {
+        bool supervises =
+            reaps || stall.meaning == MEANS_UNKNOWN || is_pausing(waiter) || (stall.meaning == MEANS_CHILD && peer);
+        return supervises || (!waiter->own_code && stall.meaning <= MEANS_FILE) ? child : stall;
+    }
     // A launcher, a shell or a notebook's server only stands between us and the job.
-    bool is_go_between =
-        !waiter->own_code && stall.meaning != MEANS_STOPPED &&
-        (child.waiter->own_code ? stall.meaning <= MEANS_CHILD : text_is(waiter->activity->object, OBJECT_CHILD));
+    bool is_go_between = !waiter->own_code && stall.meaning != MEANS_STOPPED &&
+                         (child.waiter->own_code ? stall.meaning <= MEANS_NETWORK : reaps);
     if (is_go_between) return child;
     if (stall.meaning == MEANS_CHILD || child.waiter->process->row.pid == peer) stall.holdup = innermost(child);
     return stall;

@@ -16,17 +16,23 @@ static void add_waits(struct scene *scene, const struct process *process, struct
     struct row_activity *const *activities = process->activities.items;
     for (size_t i = 0; i < process->activities.count; i++) {
         double seconds = fmin(activity_seconds_in(activities[i], span), 1e9);
+        // A dormant thread is looked at rarely, so its latest row may end early. It counts for least.
+        if (!(seconds > 0) && activities[i]->to > scene->spell.from && activities[i]->from < span.to &&
+            !activities[i]->is_main)
+            seconds = 1e-6;
         if (!(seconds > 0)) continue;
         uint64_t subject = subject_of(activities[i]), thread = (uint64_t)activities[i]->thread;
         uint64_t total = map_get(&microseconds, subject) + (uint64_t)ceil(seconds * 1e6);
         map_set(&microseconds, subject, total);
-        if (!map_get(&places, thread)) {
+        uint64_t place = map_get(&places, thread);
+        if (!place || place > scene->waits.count) {
             *LIST_PUSH(&scene->waits) = (struct wait){.process = process, .activity = activities[i]};
             map_set(&places, thread, scene->waits.count);
+            continue;
         }
-        struct wait *wait = &scene->waits.items[map_get(&places, thread) - 1];
-        uint64_t best = subject_of(wait->activity);
-        if (best == subject ? activities[i]->to > wait->activity->to : total > map_get(&microseconds, best))
+        struct wait *wait = &scene->waits.items[place - 1];
+        uint64_t to_beat = map_get(&microseconds, subject_of(wait->activity));
+        if (total > to_beat || (total == to_beat && activities[i]->to > wait->activity->to))
             wait->activity = activities[i];
     }
     map_free(&microseconds);
@@ -62,7 +68,8 @@ static double job_bytes_on(const struct model *model, int device, double time) {
     double total = 0;
     for (size_t i = 0; i < model->processes.count; i++) {
         const struct process *process = model->processes.items[i];
-        if (process->row.in_job && process_end(model, process) >= time) total += fmax(bytes_on(model, process, device, time), 0);
+        if (process->row.in_job && process_end(model, process) >= time)
+            total += fmax(bytes_on(model, process, device, time), 0);
     }
     return total;
 }

@@ -47,8 +47,8 @@ struct stall {
 
 // scene.c
 struct scene scene_of(const struct model *model, struct span spell, double stall_after); // free waits.items
-double job_gpu_bytes(const struct model *model, double time);                           // NAN if it uses no GPU
-double job_gpu_utilization(const struct model *model, struct span span);                // of the busiest that it uses
+double job_gpu_bytes(const struct model *model, double time);                            // NAN if it uses no GPU
+double job_gpu_utilization(const struct model *model, struct span span);                 // of the busiest that it uses
 
 // meaning.c
 void interpret_wait(const struct scene *scene, struct wait *wait);

@@ -197,6 +197,9 @@ void describe_stall(const struct inquiry *inquiry, const struct scene *scene, st
     }
     finding->location = locate(inquiry, waiter->process->row.id, waiter->activity->stack, NO_DEVICE);
     finding->summary = verdict_text(verdict, "%s %s", who(verdict, waiter), doing(verdict, waiter, stall.meaning));
+    if (stall.meaning == MEANS_LOCK && waiter->is_for_thread)
+        finding->fix = "find the thread that should wake this one: it may have died of an exception, or never been "
+                       "started or told to stop; a timeout turns a hang into an error";
     if (stall.holdup) name_holdup(inquiry, stall, finding);
     name_other_waiters(inquiry, scene, stall, finding);
     if (stall.meaning == MEANS_CHILD || stall.meaning == MEANS_COLLECTIVE)

@@ -11,10 +11,11 @@
 
 static const double MAJOR_SHARE = 0.5, SHARE_THROUGHOUT = 0.3;
 
-static struct finding *add_finding(const struct inquiry *inquiry, const struct starvation *starvation, const char *cause,
-                                   const struct hot_line *line, double share) {
+static struct finding *add_finding(const struct inquiry *inquiry, const struct starvation *starvation,
+                                   const char *cause, const struct hot_line *line, double share) {
     struct finding *finding = verdict_add(inquiry->verdict, "gpu-starved", cause, SEVERITY_WARNING);
-    finding->location = locate(inquiry, line ? line->process : starvation->process->row.id, line ? line->stack : 0, starvation->device);
+    finding->location =
+        locate(inquiry, line ? line->process : starvation->process->row.id, line ? line->stack : 0, starvation->device);
     finding->from = starvation->steady.from;
     finding->to = starvation->steady.to;
     evidence_number(finding, "idle_share", starvation->idle_share);
@@ -35,7 +36,8 @@ static void list_lines(const struct inquiry *inquiry, struct finding *finding, c
     const double least_share = 0.05;
     for (size_t i = 0; i < lines->count && i < MOST_LISTED && lines->items[i].seconds >= least_share * seconds; i++)
         verdict_say(inquiry->verdict, &finding->details, "%.0f%% of %s time is at %s",
-                    100 * fmin(lines->items[i].seconds / seconds, 1), whose, place_text(inquiry->verdict, lines->items[i].frame));
+                    100 * fmin(lines->items[i].seconds / seconds, 1), whose,
+                    place_text(inquiry->verdict, lines->items[i].frame));
 }
 
 static double job_increase(const struct model *model, const char *metric, struct span span) {
@@ -46,38 +48,47 @@ static double cores_used(const struct model *model, struct span span) {
     double seconds = 0;
     for (size_t i = 0; i < model->processes.count; i++) {
         const struct row_process *row = &model->processes.items[i]->row;
-        if (row->in_job) seconds += fmax(series_increase(model_series(model, METRIC_CPU_SECONDS, row->id, NO_DEVICE), span.from, span.to), 0);
+        if (row->in_job)
+            seconds += fmax(
+                series_increase(model_series(model, METRIC_CPU_SECONDS, row->id, NO_DEVICE), span.from, span.to), 0);
     }
     return seconds / span_length(span);
 }
 
 // Held back by its cgroup, or crowded onto a few of the machine's CPUs.
 static struct finding *cpu_quota(const struct inquiry *inquiry, const struct starvation *starvation) {
-    const double nearly_all = 0.85, crowded = 0.75;
+    const double crowded = 2; // threads that want to run, for each CPU
     const struct model *model = inquiry->model;
     struct verdict *verdict = inquiry->verdict;
     struct span steady = starvation->steady;
     double quota = model_fact_number(model, 0, FACT_CPU_QUOTA), allowed = model_fact_number(model, 0, FACT_CPU_ALLOWED);
-    double throttled = job_increase(model, METRIC_CPU_THROTTLED_PERIODS, steady) / job_increase(model, METRIC_CPU_PERIODS, steady);
-    double queued = job_increase(model, METRIC_CPU_QUEUED_SECONDS, steady) / span_length(steady), used = cores_used(model, steady);
+    double throttled =
+        job_increase(model, METRIC_CPU_THROTTLED_PERIODS, steady) / job_increase(model, METRIC_CPU_PERIODS, steady);
+    double queued = job_increase(model, METRIC_CPU_QUEUED_SECONDS, steady) / span_length(steady),
+           used = cores_used(model, steady);
     // The group may hold more than the job, so its throttling counts only if the job is what uses the quota.
     bool is_throttled = throttled >= MAJOR_SHARE && used >= MAJOR_SHARE * quota;
-    bool is_confined = allowed < model_fact_number(model, 0, FACT_CPU_ONLINE) && used >= nearly_all * allowed && queued >= crowded * allowed;
+    bool is_confined = allowed < model_fact_number(model, 0, FACT_CPU_ONLINE) && used + queued >= crowded * allowed &&
+                       used >= MAJOR_SHARE * allowed;
     enum use use = starvation->shares[USE_INPUT] > starvation->shares[USE_HOST] ? USE_INPUT : USE_HOST;
     double share = starvation->shares[USE_INPUT] + starvation->shares[USE_HOST];
     if ((!is_throttled && !is_confined) || share < MAJOR_SHARE) return NULL;
 
     struct finding *finding = add_finding(inquiry, starvation, "cpu-quota", hottest(&starvation->lines[use]), share);
     double cores = is_throttled ? quota : allowed;
-    finding->summary = verdict_text(verdict, "the GPU is mostly idle because the job is limited to %.3g CPU core%s", cores, cores == 1 ? "" : "s");
-    finding->fix = "ask for more CPUs (docker --cpus, a pod's CPU limit, Slurm's --cpus-per-task), and size num_workers "
-                   "and OMP_NUM_THREADS to what the job has rather than to os.cpu_count()";
+    finding->summary = verdict_text(verdict, "the GPU is mostly idle because the job is limited to %.3g CPU core%s",
+                                    cores, cores == 1 ? "" : "s");
+    finding->fix =
+        "ask for more CPUs (docker --cpus, a pod's CPU limit, Slurm's --cpus-per-task), and size num_workers "
+        "and OMP_NUM_THREADS to what the job has rather than to os.cpu_count()";
     evidence_number(finding, "cpu_limit", cores);
     evidence_number(finding, "throttled_share", throttled);
     if (is_throttled)
-        verdict_say(verdict, &finding->details, "its cgroup used up its CPU quota in %.0f%% of periods", 100 * fmin(throttled, 1));
+        verdict_say(verdict, &finding->details, "its cgroup used up its CPU quota in %.0f%% of periods",
+                    100 * fmin(throttled, 1));
     else
-        verdict_say(verdict, &finding->details, "the CPUs that it may use are full, and on average %.1f more processes wait for one", queued);
+        verdict_say(verdict, &finding->details,
+                    "the CPUs that it may use are full, and on average %.1f more processes wait for one", queued);
     list_lines(inquiry, finding, &starvation->lines[use], span_length(steady), "the");
     return finding;
 }
@@ -106,17 +117,21 @@ static struct finding *recompiling(const struct inquiry *inquiry, const struct s
     const double least_count = inquiry->options.live ? 20 : 5, past_any_warm_up = 900;
     struct verdict *verdict = inquiry->verdict;
     struct span steady = starvation->steady;
-    const struct series *spent = model_series(inquiry->model, METRIC_JAX_COMPILE_NANOSECONDS, starvation->process->row.id, NO_DEVICE);
-    double share = fmax(starvation->shares[USE_COMPILER], series_increase(spent, steady.from, steady.to) * 1e-9 / span_length(steady));
+    const struct series *spent =
+        model_series(inquiry->model, METRIC_JAX_COMPILE_NANOSECONDS, starvation->process->row.id, NO_DEVICE);
+    double share = fmax(starvation->shares[USE_COMPILER],
+                        series_increase(spent, steady.from, steady.to) * 1e-9 / span_length(steady));
     const struct site *site = site_that_keeps_compiling(starvation, least_count);
     if (site ? share < SHARE_THROUGHOUT : starvation->least_shares[USE_COMPILER] < MAJOR_SHARE) return NULL;
 
     const struct hot_line counted = {.process = starvation->process->row.id, .stack = site ? site->row.stack : 0};
-    struct finding *finding = add_finding(inquiry, starvation, "recompiling", site ? &counted : hottest(&starvation->lines[USE_COMPILER]), share);
+    struct finding *finding = add_finding(inquiry, starvation, "recompiling",
+                                          site ? &counted : hottest(&starvation->lines[USE_COMPILER]), share);
     finding->summary = site ? "the GPU is mostly idle because a function is compiled again and again"
                             : "the GPU is mostly idle while kernels are compiled";
-    finding->fix = "keep the shapes and static arguments of compiled functions fixed (pad to a few sizes), and make the "
-                   "jitted function once, outside the loop; JAX_LOG_COMPILES=1 or TORCH_LOGS=recompiles shows what changes";
+    finding->fix =
+        "keep the shapes and static arguments of compiled functions fixed (pad to a few sizes), and make the "
+        "jitted function once, outside the loop; JAX_LOG_COMPILES=1 or TORCH_LOGS=recompiles shows what changes";
     verdict_say(verdict, &finding->details, "%.0f%% of the time goes to compiling", 100 * fmin(share, 1));
     if (site) {
         double count = series_increase(site->created, steady.from, steady.to);
@@ -124,7 +139,8 @@ static struct finding *recompiling(const struct inquiry *inquiry, const struct s
         verdict_say(verdict, &finding->details, "this line compiled %s programs in that time", count_text(count).text);
     } else if (span_length(steady) < past_any_warm_up) {
         finding->severity = SEVERITY_NOTE;
-        verdict_say(verdict, &finding->notes, "this may be one long first compilation, which a longer run would outlast");
+        verdict_say(verdict, &finding->notes,
+                    "this may be one long first compilation, which a longer run would outlast");
     }
     return finding;
 }
@@ -143,10 +159,12 @@ static struct finding *input_pipeline(const struct inquiry *inquiry, const struc
     }
     const struct hot_line *making = workers ? hottest(&producing) : NULL;
     bool blames_worker = making && making->frame->is_user;
-    struct finding *finding = add_finding(inquiry, starvation, "input-pipeline", blames_worker ? making : waiting, share);
+    struct finding *finding =
+        add_finding(inquiry, starvation, "input-pipeline", blames_worker ? making : waiting, share);
     finding->summary = "the GPU is mostly idle because the job waits for its input";
-    finding->fix = "make loading a sample cheaper (decode and preprocess once and cache the result, or do it on the GPU), "
-                   "and load in parallel: raise num_workers, with persistent_workers=True";
+    finding->fix =
+        "make loading a sample cheaper (decode and preprocess once and cache the result, or do it on the GPU), "
+        "and load in parallel: raise num_workers, with persistent_workers=True";
     verdict_say(verdict, &finding->details, "%.0f%% of the time goes to getting the next batch", 100 * fmin(share, 1));
     evidence_number(finding, "busy_workers", workers);
     if (blames_worker && waiting) {
@@ -154,7 +172,8 @@ static struct finding *input_pipeline(const struct inquiry *inquiry, const struc
         finding->related.items[0].label = "where the job waits for it";
     }
     if (making)
-        list_lines(inquiry, finding, &producing, seconds * workers, workers == 1 ? "its one busy worker's" : verdict_text(verdict, "its %d busy workers'", workers));
+        list_lines(inquiry, finding, &producing, seconds * workers,
+                   workers == 1 ? "its one busy worker's" : verdict_text(verdict, "its %d busy workers'", workers));
     else
         list_lines(inquiry, finding, &starvation->lines[USE_INPUT], seconds, "the");
     free(producing.items);
@@ -189,14 +208,17 @@ static struct finding *many_waits(const struct inquiry *inquiry, const struct st
     if (!(rate >= least_per_second && starvation->wait_share >= least_wait_share) || busy < MAJOR_SHARE ||
         rate < least_per_launch * starvation->launches_per_second)
         return NULL;
-    const struct hot_line sampled = {.process = starvation->process->row.id, .stack = most_sampled_wait(inquiry->model, starvation->process)};
+    const struct hot_line sampled = {.process = starvation->process->row.id,
+                                     .stack = most_sampled_wait(inquiry->model, starvation->process)};
     const struct hot_line *line = sampled.stack ? &sampled : hottest(&starvation->lines[USE_GPU_WAIT]);
     struct finding *finding = add_finding(inquiry, starvation, "sync", line, starvation->wait_share);
     finding->summary = "the GPU is mostly idle because the job waits for it after every little piece of work";
-    finding->fix = "keep results on the GPU and fetch them once: take .item(), .cpu(), `if tensor:` and synchronize() out "
-                   "of the inner loop";
+    finding->fix =
+        "keep results on the GPU and fetch them once: take .item(), .cpu(), `if tensor:` and synchronize() out "
+        "of the inner loop";
     evidence_number(finding, "waits_per_second", rate);
-    verdict_say(verdict, &finding->details, "%s waits and copies back a second take %.0f%% of the time, and each lets the GPU run dry",
+    verdict_say(verdict, &finding->details,
+                "%s waits and copies back a second take %.0f%% of the time, and each lets the GPU run dry",
                 count_text(rate).text, 100 * fmin(starvation->wait_share, 1));
     return finding;
 }
@@ -207,13 +229,17 @@ static struct finding *host_code(const struct inquiry *inquiry, const struct sta
     const double seconds_per_launch = 50e-6;
     const line_list *lines = &starvation->lines[USE_HOST];
     double launching = (starvation->launches_per_second + starvation->copies_per_second) * seconds_per_launch;
-    double share = starvation->shares[USE_HOST] - launching, seconds = span_length(starvation->steady), in_few_lines = 0;
+    double share = starvation->shares[USE_HOST] - launching, seconds = span_length(starvation->steady),
+           in_few_lines = 0;
     for (size_t i = 0; i < lines->count && i < FEW_LINES; i++) in_few_lines += lines->items[i].seconds / seconds;
-    if (!(share >= MAJOR_SHARE) || starvation->least_shares[USE_HOST] < SHARE_THROUGHOUT || in_few_lines < SHARE_THROUGHOUT) return NULL;
+    if (!(share >= MAJOR_SHARE) || starvation->least_shares[USE_HOST] < SHARE_THROUGHOUT ||
+        in_few_lines < SHARE_THROUGHOUT)
+        return NULL;
     struct finding *finding = add_finding(inquiry, starvation, "host-code", hottest(lines), share);
     finding->summary = "the GPU is mostly idle because the job computes on the CPU between launches";
-    finding->fix = "move this work to the GPU, vectorise it, do it once outside the loop, or overlap it with the GPU's in "
-                   "another process";
+    finding->fix =
+        "move this work to the GPU, vectorise it, do it once outside the loop, or overlap it with the GPU's in "
+        "another process";
     evidence_number(finding, "launches_per_second", starvation->launches_per_second);
     list_lines(inquiry, finding, lines, seconds, "the");
     return finding;

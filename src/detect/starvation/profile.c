@@ -54,7 +54,8 @@ static void add_line(line_list *lines, const struct row_activity *activity, cons
     if (!line && lines->count >= MOST_LINES) return;
     if (!line) line = LIST_PUSH(lines);
     line->seconds += seconds;
-    if (seconds > line->stack_seconds) *line = (struct hot_line){frame, activity->process, activity->stack, line->seconds, seconds};
+    if (seconds > line->stack_seconds)
+        *line = (struct hot_line){frame, activity->process, activity->stack, line->seconds, seconds};
 }
 
 static int hottest_first(const void *one, const void *other) {
@@ -103,7 +104,8 @@ void profile_feeder(const struct model *model, struct starvation *starvation) {
         sort_lines(&starvation->lines[use]);
         starvation->least_shares[use] = 1;
         for (int part = 0; part < STEADY_PARTS; part++)
-            starvation->least_shares[use] = fmin(starvation->least_shares[use], parts[part][use] * STEADY_PARTS / length);
+            starvation->least_shares[use] =
+                fmin(starvation->least_shares[use], parts[part][use] * STEADY_PARTS / length);
     }
 }
 
@@ -114,7 +116,8 @@ static bool is_producing(const struct row_activity *activity, struct stack stack
     if (STACK_HAS(stack, FETCHING)) return true;
     if (STACK_HAS(stack_below_user(stack), QUEUES)) return false;
     if (text_is(activity->state, STATE_RUNNING) || text_is(activity->state, STATE_DISK)) return true;
-    return stack_own_code(stack) && (text_is(activity->object, OBJECT_FILE) || text_is(activity->object, OBJECT_NETWORK));
+    return stack_own_code(stack) &&
+           (text_is(activity->object, OBJECT_FILE) || text_is(activity->object, OBJECT_NETWORK));
 }
 
 int profile_producers(const struct model *model, const struct starvation *starvation, line_list *lines) {

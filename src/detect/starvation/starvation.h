@@ -20,9 +20,9 @@ struct starvation {
     struct span steady;
     double idle_share;
     double launches_per_second, copies_per_second, waits_per_second, wait_share;
-    double shares[USE_COUNT];   // of the steady span
+    double shares[USE_COUNT];       // of the steady span
     double least_shares[USE_COUNT]; // in any part of it
-    line_list lines[USE_COUNT]; // the most time first
+    line_list lines[USE_COUNT];     // the most time first
 };
 
 static inline double span_length(struct span span) {

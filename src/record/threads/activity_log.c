@@ -14,7 +14,8 @@ struct logged_activity {
 };
 
 static uint64_t subject_of(const struct row_activity *row) {
-    uint64_t hash = hash_number(hash_number(hash_number(0, (uint64_t)row->thread), (uint64_t)row->stack), (uint64_t)row->peer);
+    uint64_t hash =
+        hash_number(hash_number(hash_number(0, (uint64_t)row->thread), (uint64_t)row->stack), (uint64_t)row->peer);
     return hash_text(hash_text(hash_text(hash_text(hash, row->state), row->call), row->object), row->detail);
 }
 
@@ -59,7 +60,8 @@ void activity_log_send(struct activity_log *log, struct activity_book *book, boo
         struct logged_activity *logged = &log->rows.items[i];
         const struct row_activity *row = &logged->row;
         if (logged->sent_to == row->to) continue;
-        if (!all && !row->is_main && row->to - row->from > WINDOW_SECONDS && row->to - logged->sent_to < delay) continue;
+        if (!all && !row->is_main && row->to - row->from > WINDOW_SECONDS && row->to - logged->sent_to < delay)
+            continue;
         send(book, row);
         logged->sent_to = row->to;
     }
@@ -133,7 +135,8 @@ void activity_log_shrink(struct activity_log *log, struct activity_book *book, s
     map_free(&log->latest);
     for (size_t i = 0; i < log->rows.count; i++) {
         uint64_t subject = subject_of(&log->rows.items[i].row), other = map_get(&log->latest, subject);
-        if (!other || log->rows.items[other - 1].row.to < log->rows.items[i].row.to) map_set(&log->latest, subject, i + 1);
+        if (!other || log->rows.items[other - 1].row.to < log->rows.items[i].row.to)
+            map_set(&log->latest, subject, i + 1);
     }
 }
 

@@ -1,6 +1,7 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "base/clock.h"
 #include "base/strings.h"
 #include "record/threads/state.h"
 #include "store/names_threads.h"
@@ -69,7 +70,13 @@ static bool is_profile_due(const struct threads *threads, const struct watched_p
 
 static const struct native_sample *take_native_sample(struct threads *threads, const struct watched_process *process,
                                                       struct watched_thread *thread, struct sampled_stack *stack) {
+    if (threads->native_budget <= 0) {
+        thread->seen.is_examined = false;
+        return NULL;
+    }
+    double start = clock_thread_cpu();
     stack_add_native(threads, process, thread, stack);
+    threads->native_budget -= clock_thread_cpu() - start;
     memmove(thread->natives + 1, thread->natives, (NATIVE_SAMPLES - 1) * sizeof *thread->natives);
     thread->natives[0] = (struct native_sample){thread->seen.place, threads->recorder->now,
                                                 stack_id(threads, stack, true), stack_has_user_code(stack)};
@@ -86,8 +93,9 @@ static const struct native_sample *native_sample_here(const struct watched_threa
 static bool still_holds(const struct threads *threads, const struct watched_thread *thread,
                         const struct native_sample *sample) {
     const double least_life = 1, most_life = 600;
-    if (!sample || sample->time < threads->progress_at) return false;
-    return thread->python_state || thread->seen.in_gpu_wait ||
+    if (!sample || thread->python_state) return sample != NULL;
+    if (sample->time < threads->progress_at) return false;
+    return thread->seen.in_gpu_wait ||
            threads->recorder->now - sample->time < fmin(fmax(threads->quiet / 4, least_life), most_life);
 }
 
@@ -96,6 +104,8 @@ static const struct native_sample *native_sample_for(struct threads *threads, st
                                                      struct watched_thread *thread, bool has_slept,
                                                      struct sampled_stack *stack) {
     const struct sighting *seen = &thread->seen;
+    bool is_librarys = stack->count && thread->id.tid != thread->id.pid && !stack_has_user_code(stack);
+    if (process->is_bystander || is_librarys) return NULL;
     const struct native_sample *known = native_sample_here(thread);
     if (seen->is_examined)
         return still_holds(threads, thread, known) ? known : take_native_sample(threads, process, thread, stack);
@@ -124,8 +134,8 @@ static void look_afresh(struct threads *threads, struct watched_process *process
     seen->may_await_threads = may_await_threads(seen, &stack);
     thread->busy_share += ((double)is_busy(seen) - thread->busy_share) / 8;
 
-    seen->is_examined = !is_busy(seen) && job_is_quiet(threads) && !process->is_bystander;
-    if (seen->is_examined) find_toolkit(threads, process);
+    seen->is_examined = !is_busy(seen) && job_is_quiet(threads);
+    if (seen->is_examined && !process->is_bystander) find_toolkit(threads, process);
     if (seen->is_examined && !seen->in_gpu_wait) find_peer(threads, process, seen);
     const struct native_sample *native = native_sample_for(threads, process, thread, has_slept, &stack);
     seen->stack = native ? native->stack : stack_id(threads, &stack, false);
@@ -162,16 +172,35 @@ static bool is_unchanged(const struct threads *threads, const struct watched_thr
            (before->python_state == thread->python_state && (before->seen.stack || !thread->python_state));
 }
 
-void look_at_thread(struct threads *threads, struct watched_process *process, struct watched_thread *thread) {
+static void look_at_thread(struct threads *threads, struct watched_process *process, struct watched_thread *thread) {
     double now = threads->recorder->now;
     const struct watched_thread before = *thread;
-    if (now < thread->next_look || !thread_status_read(thread->id, &thread->status)) return;
+    if (!thread_status_read(thread->id, &thread->status)) return;
     if (thread->status.state == 'Z' || thread->status.state == 'X') return;
     bool is_asleep = is_unchanged(threads, thread, &before);
     if (!is_asleep) look_afresh(threads, process, thread, thread->status.sleeps != before.status.sleeps);
     if (before.was_stopped && thread->natives[0].time != now) thread->was_stopped = false;
     thread->looked_at = now;
-    thread->next_look = is_asleep && thread->id.tid != thread->id.pid ? now + SLEEPER_PERIOD : now;
+    thread->is_dormant =
+        is_asleep || (!is_busy(&thread->seen) && !thread->seen.in_user_code && !thread->seen.in_gpu_wait);
     progress_of_thread(threads, process, thread, &before);
     if (!isnan(before.looked_at)) credit(threads, process, thread, before.looked_at);
+}
+
+// Dormant threads take turns, so that hundreds of them cost no more than a few.
+void look_at_threads(struct threads *threads, struct watched_process *process) {
+    enum { SLEEPERS_A_VISIT = 4 };
+    size_t count = process->threads.count, first = process->next_sleeper, sleepers = 0;
+    look_at_thread(threads, process, process->threads.items);
+    for (size_t i = 0; i + 1 < count; i++) {
+        size_t turn = (first + i) % (count - 1);
+        struct watched_thread *thread = &process->threads.items[1 + turn];
+        bool is_urgent = thread->seen.in_user_code && !thread->seen.is_examined && job_is_quiet(threads);
+        if (thread->is_dormant && !is_urgent) {
+            if (sleepers == SLEEPERS_A_VISIT || threads->recorder->now - thread->looked_at < SLEEPER_PERIOD) continue;
+            sleepers++;
+            process->next_sleeper = turn + 1;
+        }
+        look_at_thread(threads, process, thread);
+    }
 }

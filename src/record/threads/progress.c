@@ -19,9 +19,11 @@ struct threshold {
 
 static const struct threshold CPU_SECONDS = {0.03, 0.02, 0.05}, PAGE_FAULTS = {100, 50, 200},
                               BYTES = {4 * KIB, 4 * KIB, 16 * KIB};
+static const struct threshold BYSTANDER_CPU_SECONDS = {0.15, 0.05, 0.2};
 static const double RESIDENT_STEP = 256 * KIB, LONG_GPU_WAIT = 0.5, IDLE_BEFORE_METERING = 0.2;
 
-// Programs that keep ticking beside a job that is stuck. Patterns for a process's name and for its command.
+// Programs that keep ticking beside a job that is stuck, so that only hard work of theirs is progress. These are
+// patterns for a process's name or, if they start with *, for its command.
 static const char *const BYSTANDERS[] = {
     "sleep",
     "nvidia-smi",
@@ -128,6 +130,11 @@ void progress_of_process(struct threads *threads, struct watched_process *proces
     process->is_bystander = is_bystander(process);
     note_sleeping_child(threads->recorder, process);
 
+    if (process->is_bystander) {
+        if (overflows(&process->cpu, BYSTANDER_CPU_SECONDS, member->cpu_seconds, seconds, stall_after))
+            made_progress(threads, NULL);
+        return;
+    }
     bool progress = is_new;
     if (has_long_gpu_wait(process)) process->cpu = (struct meter){0, member->cpu_seconds};
     progress |= overflows(&process->cpu, CPU_SECONDS, member->cpu_seconds, seconds, stall_after);
@@ -228,9 +235,8 @@ void progress_of_thread(struct threads *threads, const struct watched_process *p
     progress |= has_woken && was_served(threads, process, before);
     progress |= text_is(before->seen.state, STATE_STOPPED) && !text_is(seen->state, STATE_STOPPED);
     // Busy, however little of a CPU it gets, and whatever else in its process spins.
-    progress |= is_running && !seen->in_gpu_wait && text_is(before->seen.state, STATE_RUNNING) &&
-                !before->seen.in_gpu_wait && !has_woken && thread->busy_share > 0.5;
-    if (progress) made_progress(threads, process);
+    bool is_busy = is_running && !seen->in_gpu_wait && !has_woken && thread->busy_share > 0.5;
+    if (progress || is_busy) made_progress(threads, is_busy ? NULL : process);
 }
 
 // Connections within the job are left out: its launcher and its ranks chat all the time.

@@ -6,8 +6,9 @@
 #include "store/names.h"
 #include "store/names_threads.h"
 
-enum { MOST_PYTHON_THREADS = 64, MOST_NATIVE_THREADS = 32, MOST_THREADS = 128 };
-static const double FIRST_SEARCH_PAUSE = 0.1, LONGEST_SEARCH_PAUSE = 60, LISTING_PERIOD = 0.5;
+enum { FEW_THREADS = 8, MOST_PYTHON_THREADS = 64, MOST_NATIVE_THREADS = 32, MOST_THREADS = 128 };
+static const double FIRST_SEARCH_PAUSE = 0.1, LONGEST_SEARCH_PAUSE = 60, LISTING_PERIOD = 0.5,
+                    LONGEST_LISTING_PAUSE = 20;
 
 static bool inherit_interpreter(const struct threads *threads, struct watched_process *process) {
     const struct member *member = process->member;
@@ -82,7 +83,7 @@ static void enlist_gpu_waiters(struct watched_process *process, double now) {
     const struct wire_slot *slot = process->member->slot;
     for (size_t i = 0; slot && i < WIRE_THREADS; i++) {
         struct thread_id id = {process->member->row.pid, slot->threads[i].id};
-        if (id.tid > 0 && slot->threads[i].call && thread_exists(id)) enlist(process, id.tid, now);
+        if (id.tid > 0 && id.tid != id.pid && slot->threads[i].call && thread_exists(id)) enlist(process, id.tid, now);
     }
 }
 
@@ -91,8 +92,14 @@ void roster_update(struct threads *threads, struct watched_process *process) {
     enlist(process, process->member->row.pid, now);
     search_interpreter(threads, process);
     bool lacks_main = process->interpreter == INTERPRETER_KNOWN && !process->threads.items[0].python_state;
-    if (now - process->listed_at < LISTING_PERIOD && !lacks_main) return;
+    // Many threads are costly to list, and seldom change unless their number does.
+    bool is_settled = process->threads.count > FEW_THREADS && process->listed_threads == process->member->threads;
+    if (now - process->listed_at < (is_settled ? LONGEST_LISTING_PAUSE : LISTING_PERIOD) && !lacks_main) {
+        enlist_gpu_waiters(process, now);
+        return;
+    }
     process->listed_at = now;
+    process->listed_threads = process->member->threads;
     if (process->interpreter == INTERPRETER_KNOWN) enlist_python_threads(threads, process);
     if (!process->threads.items[0].python_state && process->member->threads > 1 && job_is_quiet(threads))
         enlist_native_threads(process, now);

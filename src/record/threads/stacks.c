@@ -47,8 +47,8 @@ void stack_read_python(struct threads *threads, struct watched_process *process,
     stack->hash = 0;
     if (!thread->python_state) return;
     struct python_frame frames[PYTHON_DEPTH];
-    size_t count = interpreter_frames(&process->layout, remote_as_python(&threads->remote), thread->python_state, frames,
-                                      COUNT_OF(frames));
+    size_t count = interpreter_frames(&process->layout, remote_as_python(&threads->remote), thread->python_state,
+                                      frames, COUNT_OF(frames));
     for (size_t i = 0; i < count; i++) {
         const struct known_frame *known = frame_for(threads, process, frames[i]);
         if (!known) continue;
@@ -91,7 +91,9 @@ static int brief_id(struct threads *threads, const struct sampled_stack *stack) 
     for (const struct frame *frame = &stack->frames[first]; frame <= &stack->frames[user]; frame++)
         hash = hash_number(hash_text(hash_text(hash, frame->file), frame->function), (uint64_t)frame->line);
     int id = (int)map_get(&threads->stack_ids, hash);
-    return id || threads->stack_ids.count >= BRIEF_STACKS ? id : admit(threads, hash, &stack->frames[first], user + 1 - first);
+    return id || threads->stack_ids.count >= BRIEF_STACKS
+               ? id
+               : admit(threads, hash, &stack->frames[first], user + 1 - first);
 }
 
 int stack_id(struct threads *threads, struct sampled_stack *stack, bool matters) {

@@ -34,7 +34,8 @@ struct watched_thread {
     struct thread_status status;
     struct transfers transfers;
     struct sighting seen;
-    double looked_at, next_look, listed_at;
+    double looked_at, listed_at;
+    bool is_dormant;     // it has not woken lately, or waits in a library of its own
     double times_out_at; // its wait's timeout cannot end it before this
     int looks_at_place;  // in a row
     int looks_since_timer;
@@ -66,6 +67,8 @@ struct watched_process {
     LIST(struct known_frame) frames;
 
     LIST(struct watched_thread) threads; // the main thread first
+    size_t next_sleeper;
+    int listed_threads; // how many it had then
     struct activity_log log;
     end_list ends; // its pipes and sockets
     double ends_at;
@@ -77,14 +80,15 @@ struct watched_process {
     int64_t most_objects;
     double queued_seconds;
     double child_slept_at;
-    bool is_bystander; // what it does is no progress
+    bool is_bystander; // a helper that ticks whether or not the job gets on
 };
 
 struct threads {
     struct recorder *recorder;
     struct remote remote;
     struct activity_book book;
-    double ticked_at, budget;
+    double ticked_at, tick_ended;       // the second by clock_monotonic
+    double visit_budget, native_budget; // CPU seconds
     size_t next_member, processes_left;
 
     struct map stack_ids, stack_sightings; // by a hash of the frames
@@ -116,7 +120,7 @@ void roster_update(struct threads *threads, struct watched_process *process);
 void record_time_asleep(struct threads *threads, const struct watched_process *process); // on attaching
 
 // look.c
-void look_at_thread(struct threads *threads, struct watched_process *process, struct watched_thread *thread);
+void look_at_threads(struct threads *threads, struct watched_process *process);
 
 // stacks.c
 struct sampled_stack {
@@ -141,7 +145,8 @@ void find_toolkit(struct threads *threads, struct watched_process *process);
 const end_list *ends_of(const struct threads *threads, struct watched_process *process);
 
 // progress.c
-void made_progress(struct threads *threads, const struct watched_process *process);
+void made_progress(struct threads *threads,
+                   const struct watched_process *process); // ignored for a bystander; may be NULL
 void progress_of_process(struct threads *threads, struct watched_process *process);
 // `before` is the thread as it was at the last look.
 void progress_of_thread(struct threads *threads, const struct watched_process *process, struct watched_thread *thread,

@@ -1,5 +1,6 @@
 """Each function leaves the fake GPU mostly idle in one way, and its name marks the line where the time goes."""
 
+import os
 import queue
 import sys
 import threading
@@ -56,6 +57,16 @@ def host_work():
     for _ in steps():
         sum(range(2_000_000))  # host_work
         fake_cuda.launch()
+
+
+def crowded():
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+    for _ in range(3):
+        if os.fork() == 0:
+            for _ in steps():
+                pass
+            os._exit(0)
+    host_work()
 
 
 def paced():
