@@ -77,7 +77,13 @@ static bool is_meant(const struct scene *scene, struct stall stall) {
     return stall.waiter && is_brief_sleep(scene, stall.waiter);
 }
 
-static void clear_idleness(const struct inquiry *inquiry, const struct wait *waiter) {
+// A worker that was killed for its memory leaves its parent waiting, and that is no second fault.
+static bool follows_a_kill(const struct verdict *verdict, struct spell spell, struct stall stall) {
+    const struct finding *kill = verdict_alarm(verdict, "host-oom");
+    return kill && stall.meaning == MEANS_CHILD && kill->from <= spell.span.from + ENDING_SECONDS;
+}
+
+static void clear_idleness(const struct inquiry *inquiry, const struct waiter *waiter) {
     struct verdict *verdict = inquiry->verdict;
     bool serves = text_is(waiter->activity->object, OBJECT_LISTENER);
     verdict_say(verdict, &verdict->cleared, "%s was idle, not stalled: it was waiting for %s",
@@ -118,7 +124,8 @@ static void gather(const struct inquiry *inquiry, struct finding *finding, bool 
 static void report(const struct inquiry *inquiry, const struct scene *scene, struct spell spell, struct stall stall,
                    size_t *findings) {
     struct verdict *verdict = inquiry->verdict;
-    bool is_stuck = spell.goes_on || was_fatal(inquiry->model, spell), is_excused = is_meant(scene, stall);
+    bool is_stuck = spell.goes_on || was_fatal(inquiry->model, spell),
+         is_excused = is_meant(scene, stall) || (!inquiry->options.live && follows_a_kill(verdict, spell, stall));
     enum severity severity = SEVERITY_NOTE;
     if (is_stuck && !is_excused) severity = inquiry->options.live ? SEVERITY_WARNING : SEVERITY_ERROR;
     struct finding *finding = verdict_add(verdict, "stalled", stall_cause(stall.meaning), severity);

@@ -5,29 +5,30 @@
 
 enum { MOST_HOPS = 8 };
 
-#define EACH_WAIT(name, scene) \
-    for (const struct wait *name = (scene)->waits.items; name != (scene)->waits.items + (scene)->waits.count; name++)
+#define EACH_WAIT(name, scene)                                                                                         \
+    for (const struct waiter *name = (scene)->waits.items; name && name < (scene)->waits.items + (scene)->waits.count; \
+         name++)
 
-static const struct wait *thread_of(const struct scene *scene, const struct process *process, int64_t thread) {
+static const struct waiter *thread_of(const struct scene *scene, const struct process *process, int64_t thread) {
     EACH_WAIT(wait, scene) {
         if (wait->process == process && wait->activity->thread == thread) return wait;
     }
     return NULL;
 }
 
-static bool is_pausing(const struct wait *wait) {
+static bool is_pausing(const struct waiter *wait) {
     return wait->meaning == MEANS_SLEEP || wait->meaning == MEANS_POLLING ||
            text_is(wait->activity->object, OBJECT_SIGNAL);
 }
 
 // One that waits for work ranks just below one that waits for a lock.
-static int rank_of(const struct wait *wait) {
+static int rank_of(const struct waiter *wait) {
     return 2 * (int)wait->meaning - wait->is_for_thread;
 }
 
 // A thread that sleeps in a loop is usually a heartbeat, and counts only when it is being joined.
-static const struct wait *likeliest_thread(const struct scene *scene, const struct wait *waiter) {
-    const struct wait *best = NULL;
+static const struct waiter *likeliest_thread(const struct scene *scene, const struct waiter *waiter) {
+    const struct waiter *best = NULL;
     EACH_WAIT(other, scene) {
         if (other->process != waiter->process || other == waiter || other->is_join) continue;
         if (other->is_for_thread && !waiter->is_join) continue;
@@ -37,8 +38,8 @@ static const struct wait *likeliest_thread(const struct scene *scene, const stru
     return best;
 }
 
-static const struct wait *other_thread_that(const struct scene *scene, const struct wait *waiter,
-                                            enum meaning meaning) {
+static const struct waiter *other_thread_that(const struct scene *scene, const struct waiter *waiter,
+                                              enum meaning meaning) {
     EACH_WAIT(other, scene) {
         if (other->process == waiter->process && other != waiter && other->meaning == meaning) return other;
     }
@@ -46,14 +47,14 @@ static const struct wait *other_thread_that(const struct scene *scene, const str
 }
 
 // Where a lock's holder is not known, it is taken to be another thread of the user's that waits for a lock.
-static const struct wait *lock_holder(const struct scene *scene, const struct wait *waiter) {
+static const struct waiter *lock_holder(const struct scene *scene, const struct waiter *waiter) {
     if (waiter->activity->peer) return thread_of(scene, waiter->process, waiter->activity->peer);
-    const struct wait *best = likeliest_thread(scene, waiter);
+    const struct waiter *best = likeliest_thread(scene, waiter);
     return best && best->meaning == MEANS_LOCK ? best : NULL;
 }
 
-static struct stall within_process(const struct scene *scene, const struct wait *main_thread) {
-    const struct wait *waiter = main_thread, *other = other_thread_that(scene, main_thread, MEANS_DEBUGGER);
+static struct stall within_process(const struct scene *scene, const struct waiter *main_thread) {
+    const struct waiter *waiter = main_thread, *other = other_thread_that(scene, main_thread, MEANS_DEBUGGER);
     if (other && waiter->meaning != MEANS_DEBUGGER) return (struct stall){MEANS_DEBUGGER, other, NULL};
     for (int hop = 0; hop < MOST_HOPS && waiter->is_for_thread; hop++) {
         other = waiter->activity->peer ? thread_of(scene, waiter->process, waiter->activity->peer)
@@ -96,7 +97,7 @@ static bool is_shell_loop(const struct scene *scene, const struct process *shell
     return sleeps >= 2;
 }
 
-static struct stall from_process(const struct scene *scene, const struct wait *main_thread, int depth);
+static struct stall from_process(const struct scene *scene, const struct waiter *main_thread, int depth);
 
 // A `parent` of NULL stands for the top of the job.
 static struct stall among_children(const struct scene *scene, const struct process *parent, int64_t pid, int depth) {
@@ -113,13 +114,13 @@ static struct stall among_children(const struct scene *scene, const struct proce
     return best;
 }
 
-static const struct wait *innermost(struct stall stall) {
+static const struct waiter *innermost(struct stall stall) {
     return stall.meaning == MEANS_CHILD && stall.holdup ? stall.holdup : stall.waiter;
 }
 
-static struct stall from_process(const struct scene *scene, const struct wait *main_thread, int depth) {
+static struct stall from_process(const struct scene *scene, const struct waiter *main_thread, int depth) {
     struct stall stall = within_process(scene, main_thread);
-    const struct wait *waiter = stall.waiter;
+    const struct waiter *waiter = stall.waiter;
     bool names_process = stall.meaning == MEANS_CHILD || stall.meaning == MEANS_NETWORK;
     int64_t peer = names_process ? waiter->activity->peer : 0;
     if (stall.meaning == MEANS_CHILD && !waiter->own_code && is_shell_loop(scene, waiter->process))
@@ -146,8 +147,8 @@ static bool is_same_line(const struct frame *one, const struct frame *other) {
 }
 
 // The rank that is somewhere else; failing that, one in a different collective.
-static const struct wait *absent_rank(const struct scene *scene, const struct wait *waiter) {
-    const struct wait *found = NULL;
+static const struct waiter *absent_rank(const struct scene *scene, const struct waiter *waiter) {
+    const struct waiter *found = NULL;
     EACH_WAIT(main_thread, scene) {
         if (!main_thread->activity->is_main || main_thread->process == waiter->process) continue;
         if (main_thread->process->row.parent != waiter->process->row.parent) continue;

@@ -72,7 +72,7 @@ static enum meaning meaning_of_object(const struct row_activity *activity) {
 }
 
 // For built-in functions, which have no frame. Only the innermost Python frame's line can be calling one.
-static bool line_calls(const struct wait *wait, const char *call) {
+static bool line_calls(const struct waiter *wait, const char *call) {
     for (size_t i = 0; i < wait->stack.count; i++) {
         const struct frame *frame = wait->stack.frames[i];
         if (!frame->is_python) continue;
@@ -83,7 +83,7 @@ static bool line_calls(const struct wait *wait, const char *call) {
 }
 
 // A shell or an interpreter that was given no script.
-static bool is_interactive(const struct wait *wait) {
+static bool is_interactive(const struct waiter *wait) {
     static const char *const PROGRAMS[] = {"python", "ipython", "bash",  "sh", "dash", "zsh",
                                            "fish",   "tcsh",    "julia", "R",  "gdb"};
     const char *command = wait->process->row.command;
@@ -97,7 +97,7 @@ static bool is_interactive(const struct wait *wait) {
     return is_known && (!has_script || text_ends(command, "/ipython"));
 }
 
-static bool is_between_commands(const struct wait *wait, enum meaning plain) {
+static bool is_between_commands(const struct waiter *wait, enum meaning plain) {
     if (wait->own_code) return false;
     if (STACK_HAS(wait->stack, NOTEBOOKS) || STACK_HAS(wait->stack, PROMPTS)) return true;
     return wait->activity->is_main &&
@@ -111,7 +111,7 @@ static bool has_had_children(const struct scene *scene, const struct process *pr
 }
 
 // Without frames or arguments, a futex or a pipe could be anything.
-static enum meaning meaning_when_refused(const struct scene *scene, const struct wait *wait, enum meaning plain) {
+static enum meaning meaning_when_refused(const struct scene *scene, const struct waiter *wait, enum meaning plain) {
     const char *toolkit = model_fact(scene->model, wait->process->row.id, FACT_WINDOW_TOOLKIT);
     bool may_be_event_loop = plain == MEANS_LOCK || text_is(wait->activity->object, OBJECT_EVENT);
     if (may_be_event_loop && toolkit && !text_is(toolkit, "X11")) return MEANS_WINDOW;
@@ -120,21 +120,21 @@ static enum meaning meaning_when_refused(const struct scene *scene, const struct
 }
 
 // Where the kernel shows no system calls, as under gVisor.
-static enum meaning meaning_of_line(const struct wait *wait) {
+static enum meaning meaning_of_line(const struct waiter *wait) {
     if (line_calls(wait, "input(")) return MEANS_STDIN;
     if (wait->activity->call || !text_is(wait->activity->state, STATE_SLEEPING)) return MEANS_UNKNOWN;
     if (line_calls(wait, ".acquire(")) return MEANS_LOCK;
     return line_calls(wait, "sleep(") ? MEANS_POLLING : MEANS_UNKNOWN;
 }
 
-static bool waits_for_busy_gpu(const struct scene *scene, const struct wait *wait) {
+static bool waits_for_busy_gpu(const struct scene *scene, const struct waiter *wait) {
     const double busy = 0.9;
     return (STACK_HAS(wait->stack, GPU_WAITS) || line_calls(wait, "block_until_ready(") ||
             line_calls(wait, ".query(")) &&
            job_gpu_utilization(scene->model, scene->spell) >= busy;
 }
 
-static enum meaning meaning_of(const struct scene *scene, const struct wait *wait) {
+static enum meaning meaning_of(const struct scene *scene, const struct waiter *wait) {
     const struct row_activity *activity = wait->activity;
     enum meaning plain = meaning_of_object(activity);
     if (plain == MEANS_STOPPED || plain == MEANS_DEBUGGER) return plain;
@@ -155,7 +155,7 @@ static enum meaning meaning_of(const struct scene *scene, const struct wait *wai
     return waits_for_busy_gpu(scene, wait) ? MEANS_GPU_WAIT : plain;
 }
 
-void interpret_wait(const struct scene *scene, struct wait *wait) {
+void interpret_wait(const struct scene *scene, struct waiter *wait) {
     wait->meaning = meaning_of(scene, wait);
     if (wait->meaning != MEANS_LOCK || !text_is(wait->activity->object, OBJECT_LOCK)) return;
     struct stack inner = stack_below_user(wait->stack);
@@ -165,7 +165,7 @@ void interpret_wait(const struct scene *scene, struct wait *wait) {
 }
 
 // One that is over within a few times --stall-after was meant, and is no hang.
-bool is_brief_sleep(const struct scene *scene, const struct wait *wait) {
+bool is_brief_sleep(const struct scene *scene, const struct waiter *wait) {
     const double times = 5;
     const char *length = wait->activity->detail;
     return wait->meaning == MEANS_SLEEP && length && strtod(length, NULL) <= times * scene->stall_after;

@@ -26,11 +26,11 @@ static void add_waits(struct scene *scene, const struct process *process, struct
         map_set(&microseconds, subject, total);
         uint64_t place = map_get(&places, thread);
         if (!place || place > scene->waits.count) {
-            *LIST_PUSH(&scene->waits) = (struct wait){.process = process, .activity = activities[i]};
+            *LIST_PUSH(&scene->waits) = (struct waiter){.process = process, .activity = activities[i]};
             map_set(&places, thread, scene->waits.count);
             continue;
         }
-        struct wait *wait = &scene->waits.items[place - 1];
+        struct waiter *wait = &scene->waits.items[place - 1];
         uint64_t to_beat = map_get(&microseconds, subject_of(wait->activity));
         if (total > to_beat || (total == to_beat && activities[i]->to > wait->activity->to))
             wait->activity = activities[i];
@@ -50,7 +50,7 @@ struct scene scene_of(const struct model *model, struct span spell, double stall
             add_waits(&scene, process, late);
     }
     for (size_t i = 0; i < scene.waits.count; i++) {
-        struct wait *wait = &scene.waits.items[i];
+        struct waiter *wait = &scene.waits.items[i];
         wait->stack = model_stack(model, wait->activity->stack);
         wait->own_code = stack_own_code(wait->stack);
         interpret_wait(&scene, wait);

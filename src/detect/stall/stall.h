@@ -22,7 +22,7 @@ enum meaning {
 };
 
 // What one thread was mostly doing as the spell ended.
-struct wait {
+struct waiter {
     const struct process *process;
     const struct row_activity *activity;
     struct stack stack;
@@ -36,13 +36,13 @@ struct scene {
     const struct model *model;
     struct span spell;
     double stall_after;
-    LIST(struct wait) waits; // of the processes that lived to the spell's end
+    LIST(struct waiter) waits; // of the processes that lived to the spell's end
 };
 
 struct stall {
     enum meaning meaning;
-    const struct wait *waiter; // NULL if no thread was seen
-    const struct wait *holdup; // the child, rank or lock holder that it waits for; may be NULL
+    const struct waiter *waiter; // NULL if no thread was seen
+    const struct waiter *holdup; // the child, rank or lock holder that it waits for; may be NULL
 };
 
 // scene.c
@@ -51,8 +51,8 @@ double job_gpu_bytes(const struct model *model, double time);                   
 double job_gpu_utilization(const struct model *model, struct span span);                 // of the busiest that it uses
 
 // meaning.c
-void interpret_wait(const struct scene *scene, struct wait *wait);
-bool is_brief_sleep(const struct scene *scene, const struct wait *wait);
+void interpret_wait(const struct scene *scene, struct waiter *wait);
+bool is_brief_sleep(const struct scene *scene, const struct waiter *wait);
 
 // holdup.c
 struct stall follow_waits(const struct scene *scene);

@@ -45,7 +45,7 @@ const char *stall_cause(enum meaning meaning) {
     return WORDS[meaning].cause;
 }
 
-static const char *doing(struct verdict *verdict, const struct wait *wait, enum meaning meaning) {
+static const char *doing(struct verdict *verdict, const struct waiter *wait, enum meaning meaning) {
     const struct row_activity *activity = wait->activity;
     const char *detail = activity->detail;
     if (text_is(activity->state, STATE_RUNNING) && meaning == MEANS_UNKNOWN) return "is running";
@@ -65,20 +65,21 @@ static const char *doing(struct verdict *verdict, const struct wait *wait, enum 
     return WORDS[meaning].doing;
 }
 
-static const char *who(struct verdict *verdict, const struct wait *wait) {
+static const char *who(struct verdict *verdict, const struct waiter *wait) {
     const char *name = wait->process->row.name;
     return wait->activity->is_main ? verdict_text(verdict, "%s", name)
                                    : verdict_text(verdict, "thread %d of %s", wait->activity->thread, name);
 }
 
-static const char *sentence(struct verdict *verdict, const struct wait *wait) {
+static const char *sentence(struct verdict *verdict, const struct waiter *wait) {
     const struct frame *where = wait->own_code ? wait->own_code : stack_where(wait->stack);
     return verdict_text(verdict, "%s (pid %d) %s%s%s", who(verdict, wait), wait->process->row.pid,
                         doing(verdict, wait, wait->meaning), where ? " at " : "",
                         where ? place_text(verdict, where) : "");
 }
 
-static void relate(const struct inquiry *inquiry, struct finding *finding, const struct wait *wait, const char *label) {
+static void relate(const struct inquiry *inquiry, struct finding *finding, const struct waiter *wait,
+                   const char *label) {
     if (finding->related.count >= MOST_RELATED) return;
     struct location *location = LIST_PUSH(&finding->related);
     *location = locate(inquiry, wait->process->row.id, wait->activity->stack, NO_DEVICE);
@@ -87,7 +88,7 @@ static void relate(const struct inquiry *inquiry, struct finding *finding, const
 
 static void name_holdup(const struct inquiry *inquiry, struct stall stall, struct finding *finding) {
     struct verdict *verdict = inquiry->verdict;
-    const struct wait *holdup = stall.holdup;
+    const struct waiter *holdup = stall.holdup;
     bool is_deadlock = stall.meaning == MEANS_LOCK && holdup->meaning == MEANS_LOCK && !holdup->is_for_thread;
     const char *label = is_deadlock ? "the other side of the deadlock" : "the holdup";
     if (stall.meaning == MEANS_LOCK && !is_deadlock) label = "the lock's holder";
@@ -111,7 +112,7 @@ static void name_holdup(const struct inquiry *inquiry, struct stall stall, struc
 static void name_other_waiters(const struct inquiry *inquiry, const struct scene *scene, struct stall stall,
                                struct finding *finding) {
     for (size_t i = 0; i < scene->waits.count; i++) {
-        const struct wait *wait = &scene->waits.items[i];
+        const struct waiter *wait = &scene->waits.items[i];
         if (wait == stall.waiter || wait == stall.holdup || !wait->own_code) continue;
         bool is_sibling = wait->process == stall.waiter->process;
         if (is_sibling ? wait->activity->is_main || stall.meaning == MEANS_LOCK : wait->meaning == stall.meaning)
@@ -140,7 +141,7 @@ static void name_the_departed(const struct inquiry *inquiry, const struct scene 
                 last->name, last->pid, how);
 }
 
-static void explain_refusal(const struct inquiry *inquiry, const struct wait *waiter, struct finding *finding) {
+static void explain_refusal(const struct inquiry *inquiry, const struct waiter *waiter, struct finding *finding) {
     struct verdict *verdict = inquiry->verdict;
     const struct row_process *process = &waiter->process->row;
     const char *toolkit = model_fact(inquiry->model, process->id, FACT_WINDOW_TOOLKIT);
@@ -155,7 +156,7 @@ static void explain_refusal(const struct inquiry *inquiry, const struct wait *wa
         process->pid);
 }
 
-static void add_evidence(const struct inquiry *inquiry, const struct scene *scene, const struct wait *waiter,
+static void add_evidence(const struct inquiry *inquiry, const struct scene *scene, const struct waiter *waiter,
                          double seconds, struct finding *finding) {
     struct verdict *verdict = inquiry->verdict;
     double held = job_gpu_bytes(scene->model, (scene->spell.from + scene->spell.to) / 2);
@@ -188,7 +189,7 @@ static void add_evidence(const struct inquiry *inquiry, const struct scene *scen
 void describe_stall(const struct inquiry *inquiry, const struct scene *scene, struct stall stall, double seconds,
                     struct finding *finding) {
     struct verdict *verdict = inquiry->verdict;
-    const struct wait *waiter = stall.waiter;
+    const struct waiter *waiter = stall.waiter;
     finding->fix = WORDS[stall.meaning].fix;
     add_evidence(inquiry, scene, waiter, seconds, finding);
     if (!waiter) {

@@ -126,7 +126,7 @@ static struct finding *recompiling(const struct inquiry *inquiry, const struct s
 
     const struct hot_line counted = {.process = starvation->process->row.id, .stack = site ? site->row.stack : 0};
     struct finding *finding = add_finding(inquiry, starvation, "recompiling",
-                                          site ? &counted : hottest(&starvation->lines[USE_COMPILER]), share);
+                                          counted.stack ? &counted : hottest(&starvation->lines[USE_COMPILER]), share);
     finding->summary = site ? "the GPU is mostly idle because a function is compiled again and again"
                             : "the GPU is mostly idle while kernels are compiled";
     finding->fix =
@@ -226,7 +226,7 @@ static struct finding *many_waits(const struct inquiry *inquiry, const struct st
 // A loop that does nothing but launch small kernels is busy too, and no line of it is at fault.
 static struct finding *host_code(const struct inquiry *inquiry, const struct starvation *starvation) {
     enum { FEW_LINES = 3 };
-    const double seconds_per_launch = 50e-6;
+    const double seconds_per_launch = 100e-6;
     const line_list *lines = &starvation->lines[USE_HOST];
     double launching = (starvation->launches_per_second + starvation->copies_per_second) * seconds_per_launch;
     double share = starvation->shares[USE_HOST] - launching, seconds = span_length(starvation->steady),

@@ -20,7 +20,7 @@ static int holder_of(const struct threads *threads, const struct watched_process
         struct watched_process *process = watched(threads->recorder->members.items[i]);
         if (!process || process == waiter) continue;
         const end_list *ends = ends_of(threads, process);
-        for (const struct open_end *end = ends->items; end != ends->items + ends->count; end++)
+        for (const struct open_end *end = ends->items; end && end < ends->items + ends->count; end++)
             if (end->inode == wanted.inode && end->is_socket == wanted.is_socket && end->writes == wanted.writes)
                 return process->member->row.pid;
     }

@@ -228,8 +228,8 @@ void progress_of_thread(struct threads *threads, const struct watched_process *p
 
     bool is_new_place = !is_running && has_moved_on(threads, thread, has_woken);
     if (!is_foreground(thread)) return;
-    bool progress =
-        (has_woken || is_first) && has_written(thread, before) && !is_first && !is_heartbeat(process, thread);
+    if (is_first) thread_transfers(thread->id, &thread->transfers);
+    bool progress = has_woken && has_written(thread, before) && !is_heartbeat(process, thread);
     // A thread that we have only just begun to watch may have been at its place for long.
     progress |= is_new_place && thread->next_known > 1;
     progress |= has_woken && was_served(threads, process, before);
@@ -251,7 +251,8 @@ static double new_socket_bytes(struct threads *threads) {
     socket_list sockets = {0};
     if (owned.count) sockets_with_traffic(&sockets);
     double bytes = 0;
-    for (const struct socket_facts *socket = sockets.items; socket != sockets.items + sockets.count; socket++) {
+    for (size_t i = 0; i < sockets.count; i++) {
+        const struct socket_facts *socket = &sockets.items[i];
         if (map_get(&owned, socket->inode) != 2) continue;
         uint64_t before = map_get(&threads->socket_bytes, socket->inode);
         map_set(&totals, socket->inode, socket->bytes + 1);
