@@ -18,6 +18,7 @@ foreach(source ${units})
 endforeach()
 
 if(GPUWHY_SANITIZE)
+  set_target_properties(preload PROPERTIES EXCLUDE_FROM_ALL ON)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
   target_compile_options(core PUBLIC ${sanitizers} -fsanitize=fuzzer-no-link -O1 -fno-omit-frame-pointer -UNDEBUG)
   target_link_options(core PUBLIC ${sanitizers})

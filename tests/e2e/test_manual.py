@@ -10,7 +10,12 @@ COMMANDS = ["run", "attach", "report", "compare", "export", "env", "explain"]
 
 
 def completions(*words):
-    script = 'source "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _gpuwhy "$1" "${@: -1}" "${@: -2:1}"; echo "${COMPREPLY[@]}"'
+    script = """
+        source "$0"
+        COMP_WORDS=("$@") COMP_CWORD=$(($# - 1))
+        _gpuwhy "$1" "${@: -1}" "${@: -2:1}"
+        echo "${COMPREPLY[@]}"
+    """
     command = ["bash", "-c", script, ROOT / "contrib" / "completion.bash", GPUWHY, *words]
     return set(subprocess.check_output(command, text=True).split())
 
