@@ -48,6 +48,8 @@ def assert_at(place, source, mark):
         ("silent_peer", "network", "127.0.0.1:"),
         ("silent_peer_in_pool", "network", "thread"),
         ("silent_peer_in_asyncio", "network", "127.0.0.1:"),
+        ("never_set_in_asyncio", "lock", "awaits"),
+        ("marker_in_asyncio", "polling", "loop"),
         ("fifo", "file", "batches"),
         ("stuck_executor", "child", "the holdup is at"),
         ("full_pipe", "child", "full pipe"),

@@ -53,6 +53,13 @@ static const struct waiter *lock_holder(const struct scene *scene, const struct 
     return best && best->meaning == MEANS_LOCK ? best : NULL;
 }
 
+// As a server's main thread is while others serve. Go and Java park it on a bare futex.
+static bool may_be_parked(const struct waiter *wait) {
+    bool is_native = !wait->stack.count || !wait->stack.frames[wait->stack.count - 1]->is_python;
+    return wait->is_for_thread || is_pausing(wait) ||
+           (is_native && wait->meaning == MEANS_LOCK && !wait->activity->peer);
+}
+
 static struct stall within_process(const struct scene *scene, const struct waiter *main_thread) {
     const struct waiter *waiter = main_thread, *other = other_thread_that(scene, main_thread, MEANS_DEBUGGER);
     if (other && waiter->meaning != MEANS_DEBUGGER) return (struct stall){MEANS_DEBUGGER, other, NULL};
@@ -67,7 +74,7 @@ static struct stall within_process(const struct scene *scene, const struct waite
     // A process pool's results come through a thread of its own.
     if (waiter->is_join && other_thread_that(scene, waiter, MEANS_CHILD))
         return (struct stall){MEANS_CHILD, waiter, NULL};
-    if ((waiter->is_for_thread || is_pausing(waiter)) && (other = other_thread_that(scene, waiter, MEANS_IDLE)))
+    if (may_be_parked(waiter) && (other = other_thread_that(scene, waiter, MEANS_IDLE)))
         return (struct stall){MEANS_IDLE, other, NULL};
     return (struct stall){waiter->meaning, waiter, waiter->meaning == MEANS_LOCK ? lock_holder(scene, waiter) : NULL};
 }

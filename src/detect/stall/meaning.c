@@ -39,6 +39,7 @@ static const struct landmark CHILD_WAITS[] = {
     {"/concurrent/futures/process.py", NULL}, {"/torch/utils/data/dataloader.py", "_try_get_data"},
     {"/joblib/parallel.py", NULL}, {"/ray/_private/worker.py", "get_objects"}, {"/ray/_private/worker.py", "wait"},
 };
+static const struct landmark EVENT_LOOPS[] = {{"/asyncio/base_events.py", "_run_once"}};
 static const struct landmark JOINS[] = {
     {"/threading.py", "join"}, {"/threading.py", "_shutdown"}, {"/concurrent/futures/", NULL}, {NULL, "std::thread::join"},
 };
@@ -104,9 +105,11 @@ static bool is_between_commands(const struct waiter *wait, enum meaning plain) {
            (STACK_HAS(wait->stack, BASIC_PROMPTS) || (plain == MEANS_STDIN && is_interactive(wait)));
 }
 
-static bool has_had_children(const struct scene *scene, const struct process *process) {
+static bool has_recent_children(const struct scene *scene, const struct process *process) {
     for (size_t i = 0; i < scene->model->processes.count; i++)
-        if (scene->model->processes.items[i]->row.parent == process->row.id) return true;
+        if (scene->model->processes.items[i]->row.parent == process->row.id &&
+            process_end(scene->model, scene->model->processes.items[i]) >= scene->spell.from - scene->stall_after)
+            return true;
     return false;
 }
 
@@ -151,17 +154,19 @@ static enum meaning meaning_of(const struct scene *scene, const struct waiter *w
     if (STACK_HAS(wait->stack, LOCKS)) return MEANS_LOCK;
     if (plain == MEANS_IDLE || text_is(activity->object, OBJECT_NETWORK)) return plain;
     struct stack inner = stack_below_user(wait->stack);
-    if (STACK_HAS(inner, CHILD_WAITS) && has_had_children(scene, wait->process)) return MEANS_CHILD;
+    if (STACK_HAS(inner, CHILD_WAITS) && has_recent_children(scene, wait->process)) return MEANS_CHILD;
+    if (plain == MEANS_UNKNOWN && STACK_HAS(inner, EVENT_LOOPS))
+        return has_recent_children(scene, wait->process) ? MEANS_CHILD : MEANS_LOCK;
     return waits_for_busy_gpu(scene, wait) ? MEANS_GPU_WAIT : plain;
 }
 
 void interpret_wait(const struct scene *scene, struct waiter *wait) {
     wait->meaning = meaning_of(scene, wait);
-    if (wait->meaning != MEANS_LOCK || !text_is(wait->activity->object, OBJECT_LOCK)) return;
+    if (wait->meaning != MEANS_LOCK || text_is(wait->activity->object, OBJECT_FILE_LOCK)) return;
     struct stack inner = stack_below_user(wait->stack);
-    if (STACK_HAS(inner, MUTEXES)) return;
+    if (STACK_HAS(inner, MUTEXES) || STACK_HAS(inner, LOCKS)) return;
     wait->is_join = wait->activity->peer || STACK_HAS(inner, JOINS);
-    wait->is_for_thread = wait->is_join || STACK_HAS(inner, HANDOVERS);
+    wait->is_for_thread = wait->is_join || STACK_HAS(inner, HANDOVERS) || STACK_HAS(inner, EVENT_LOOPS);
 }
 
 // One that is over within a few times --stall-after was meant, and is no hang.

@@ -61,6 +61,8 @@ static const char *doing(struct verdict *verdict, const struct waiter *wait, enu
     if (meaning == MEANS_FILE && detail) return verdict_text(verdict, "waits on %s", detail);
     if (meaning == MEANS_LOCK && text_is(activity->object, OBJECT_FILE_LOCK) && detail)
         return verdict_text(verdict, "waits for the lock on %s", detail);
+    if (meaning == MEANS_LOCK && text_is(activity->object, OBJECT_EVENT))
+        return "awaits something that nothing is left to finish";
     if (meaning == MEANS_LOCK && wait->is_for_thread) return "waits for another thread";
     return WORDS[meaning].doing;
 }
@@ -199,8 +201,9 @@ void describe_stall(const struct inquiry *inquiry, const struct scene *scene, st
     finding->location = locate(inquiry, waiter->process->row.id, waiter->activity->stack, NO_DEVICE);
     finding->summary = verdict_text(verdict, "%s %s", who(verdict, waiter), doing(verdict, waiter, stall.meaning));
     if (stall.meaning == MEANS_LOCK && waiter->is_for_thread)
-        finding->fix = "find the thread that should wake this one: it may have died of an exception, or never been "
-                       "started or told to stop; a timeout turns a hang into an error";
+        finding->fix =
+            "find the thread or task that should wake this one: it may have died of an exception, or never been "
+            "started or told to stop; a timeout turns a hang into an error";
     if (stall.holdup) name_holdup(inquiry, stall, finding);
     name_other_waiters(inquiry, scene, stall, finding);
     if (stall.meaning == MEANS_CHILD || stall.meaning == MEANS_COLLECTIVE)

@@ -36,8 +36,16 @@ static void read_wait(struct threads *threads, struct watched_thread *thread) {
     seen->object = wait->accepts ? OBJECT_LISTENER : OBJECTS[wait->kind];
     if (text_is(seen->state, STATE_STOPPED)) seen->object = thread->status.state == 't' ? OBJECT_DEBUGGER : NULL;
     if (wait->kind == WAIT_PIPE) snprintf(wait->detail, sizeof wait->detail, "%s", wait->writes ? "write" : "read");
-    if (wait->kind == WAIT_TIMER && isfinite(wait->timeout))
-        snprintf(wait->detail, sizeof wait->detail, "%.0f", ceil(fmax(wait->timeout, 0)));
+}
+
+// An asyncio loop whose only socket is the one by which it wakes itself waits for a timer, or for no I/O at all.
+static void see_through_asyncio(struct sighting *seen, const struct sampled_stack *stack) {
+    if (seen->wait.kind != WAIT_SOCKET || seen->wait.socket_count != 1 || stack->count < 2 ||
+        !text_ends(stack->frames[1].file, "/asyncio/base_events.py") || !text_starts(seen->wait.call, "epoll"))
+        return;
+    seen->wait.socket_count = 0;
+    seen->wait.kind = isfinite(seen->wait.timeout) ? WAIT_TIMER : WAIT_EVENT;
+    seen->object = OBJECTS[seen->wait.kind];
 }
 
 static void read_gpu_wait(const struct watched_process *process, struct watched_thread *thread) {
@@ -118,7 +126,7 @@ static const struct native_sample *native_sample_for(struct threads *threads, st
 }
 
 static bool may_await_threads(const struct sighting *seen, const struct sampled_stack *stack) {
-    if (seen->wait.kind != WAIT_LOCK) return seen->wait.kind <= WAIT_SIGNAL;
+    if (seen->wait.kind != WAIT_LOCK) return seen->wait.kind <= WAIT_SIGNAL || seen->wait.kind == WAIT_EVENT;
     return !stack->count || text_ends(stack->frames[0].file, "/threading.py");
 }
 
@@ -130,6 +138,9 @@ static void look_afresh(struct threads *threads, struct watched_process *process
     read_gpu_wait(process, thread);
     struct sampled_stack stack;
     stack_read_python(threads, process, thread, &stack);
+    see_through_asyncio(seen, &stack);
+    if (seen->wait.kind == WAIT_TIMER && isfinite(seen->wait.timeout))
+        snprintf(seen->wait.detail, sizeof seen->wait.detail, "%.0f", ceil(fmax(seen->wait.timeout, 0)));
     seen->place = hash_number(hash_text(stack.hash, seen->object), seen->in_gpu_wait ? 0 : seen->wait.stack_pointer);
     seen->may_await_threads = may_await_threads(seen, &stack);
     thread->busy_share += ((double)is_busy(seen) - thread->busy_share) / 8;

@@ -109,6 +109,21 @@ def silent_peer_in_asyncio():
     asyncio.run(download())  # silent_peer_in_asyncio
 
 
+def never_set_in_asyncio():
+    async def wait():
+        await asyncio.Event().wait()
+
+    asyncio.run(wait())  # never_set_in_asyncio
+
+
+def marker_in_asyncio():
+    async def poll():
+        while not os.path.exists("done"):
+            await asyncio.sleep(0.2)
+
+    asyncio.run(poll())  # marker_in_asyncio
+
+
 def serve_nothing():
     listener, address = silent_server()
     print(address[1], flush=True)

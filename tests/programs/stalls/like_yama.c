@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/uio.h>
 
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 ssize_t process_vm_readv(pid_t pid, const struct iovec *here, unsigned long here_count, const struct iovec *there,
                          unsigned long there_count, unsigned long flags) {
     (void)pid, (void)here, (void)here_count, (void)there, (void)there_count, (void)flags;
@@ -25,3 +26,4 @@ int open(const char *path, int flags, ...) {
     }
     return ((int (*)(const char *, int, ...))dlsym(RTLD_NEXT, "open"))(path, flags, mode);
 }
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)

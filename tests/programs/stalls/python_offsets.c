@@ -1,4 +1,5 @@
 // Built against one interpreter's own headers and preloaded into it: prints each offset that gpuwhy has wrong.
+#if __has_include(<Python.h>) // the linter has no interpreter's headers
 #define Py_BUILD_CORE 1
 #include <Python.h>
 #include <dlfcn.h>
@@ -103,3 +104,4 @@ __attribute__((constructor)) static void check(void) {
     check_objects();
     printf("3.%d\n", layout.minor);
 }
+#endif
