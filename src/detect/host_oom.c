@@ -37,7 +37,8 @@ static struct finding *open_finding(const struct autopsy *autopsy, const char *c
     const struct shortage *shortage = &autopsy->shortage;
     struct finding *finding =
         verdict_add(verdict, "host-oom", cause, job_has_failed(model) ? SEVERITY_ERROR : SEVERITY_WARNING);
-    finding->summary = verdict_text(verdict, "%s %s: %s", shortage->victim->row.name, KINDS[shortage->kind].fate, why);
+    finding->summary =
+        verdict_text(verdict, "%s %s: %s", process_label(verdict, shortage->victim), KINDS[shortage->kind].fate, why);
     finding->from = finding->to = shortage->time;
     if (shortage->kind != SHARED_MEMORY_FULL) finding->ledger = autopsy->tenancy.ledger;
 
@@ -157,53 +158,62 @@ static void blame_neighbours(const struct autopsy *autopsy) {
 
 struct crew {
     const struct process *largest;
-    double bytes, each; // each: the most that any one of them has needed
-    int count, full_sized;
+    double sampled, needed, each; // in the ledger; in all, and at most for one
+    int count;
 };
 
-// The largest process's siblings that run the same program.
-static struct crew crew_of(const struct autopsy *autopsy, const struct process *worker) {
+// A worker that was still filling up would have gone on to touch what it had allocated.
+static double need_of(const struct autopsy *autopsy, const struct process *worker) {
+    const struct series *footprint = host_series(autopsy->inquiry->model, worker, METRIC_HOST_FOOTPRINT);
+    double allocated = largest_line(autopsy, worker, PRIVATE_KINDS).amount;
+    return fmax(series_high(footprint, worker->row.started, autopsy->shortage.time),
+                allocated < autopsy->shortage.limit ? allocated : 0);
+}
+
+// A process and its live siblings of the same name, those too that are newer than the last sample.
+static struct crew crew_of(const struct autopsy *autopsy, const struct row_process *worker) {
     const struct model *model = autopsy->inquiry->model;
-    struct crew crew = {.largest = worker};
-    for (size_t i = 0; i < autopsy->tenancy.tenants.count; i++) {
-        struct tenant tenant = autopsy->tenancy.tenants.items[i];
-        const struct row_process *row = &tenant.process->row;
-        bool is_alike = strncmp(row->name, worker->row.name, strcspn(worker->row.name, "0123456789")) == 0;
-        if (!row->parent || row->parent != worker->row.parent || !is_alike) continue;
-        const struct series *footprint = host_series(model, tenant.process, METRIC_HOST_FOOTPRINT);
-        crew.each = fmax(crew.each, series_high(footprint, row->started, autopsy->shortage.time));
-        crew.bytes += tenant.bytes;
+    struct crew crew = {0};
+    for (size_t i = 0; i < model->processes.count && worker->parent; i++) {
+        const struct process *other = model->processes.items[i];
+        const struct row_process *row = &other->row;
+        bool is_alike = strncmp(row->name, worker->name, strcspn(worker->name, "0123456789")) == 0 ||
+                        (text_is(row->command, worker->command) && !text_starts(row->name, "Ray "));
+        if (row->parent != worker->parent || !is_alike) continue;
+        if (row->started > autopsy->shortage.time || row->ended < autopsy->tenancy.time) continue;
+        double need = need_of(autopsy, other);
+        if (need > crew.each) crew.each = need, crew.largest = other;
+        crew.sampled += fmax(series_at(host_series(model, other, METRIC_HOST_FOOTPRINT), autopsy->tenancy.time), 0);
+        crew.needed += need;
         crew.count++;
-        crew.full_sized += tenant.bytes >= crew.each / 5;
     }
     return crew;
 }
 
 static bool blame_workers(const struct autopsy *autopsy) {
     const struct tenancy *tenancy = &autopsy->tenancy;
-    struct crew crew = {0};
+    struct crew crew = crew_of(autopsy, &autopsy->shortage.victim->row);
     for (size_t i = 0; i < tenancy->tenants.count && i < 2; i++) { // the largest may be their parent
-        struct crew found = crew_of(autopsy, tenancy->tenants.items[i].process);
-        if (found.full_sized >= 2 && found.bytes > crew.bytes) crew = found;
+        struct crew found = crew_of(autopsy, &tenancy->tenants.items[i].process->row);
+        if (found.needed > crew.needed) crew = found;
     }
-    if (!crew.largest || crew.bytes < tenancy->job / 2) return false;
-    // Workers that were still filling up would have gone on to touch what they had allocated.
-    struct holder line = largest_line(autopsy, crew.largest, HOST_KINDS);
-    double each = fmax(crew.each, fmin(line.amount, autopsy->shortage.limit));
-    double room = HEADROOM * autopsy->shortage.limit - (tenancy->used - crew.bytes);
-    double fit = fmin(floor(room / each), crew.count - 1);
+    bool is_one_large_worker = crew.needed < 1.25 * crew.each;
+    if (!crew.largest || is_one_large_worker || crew.needed < tenancy->job / 2 || autopsy->shortage.is_per_process)
+        return false;
+    double rest = tenancy->used - crew.sampled, each = crew.each;
+    double fit = fmin(floor((HEADROOM * autopsy->shortage.limit - rest) / each), crew.count - 1);
     if (!(fit >= 1)) return false;
 
     struct verdict *verdict = autopsy->inquiry->verdict;
     struct finding *finding =
         open_finding(autopsy, "too-many-workers",
                      verdict_text(verdict, "%d workers of %s each do not fit", crew.count, bytes_text(each).text));
-    blame_line(autopsy, finding, crew.largest, line);
+    blame_line(autopsy, finding, crew.largest, largest_line(autopsy, crew.largest, HOST_KINDS));
     evidence_number(finding, "workers", crew.count);
     evidence_number(finding, "bytes_per_worker", each);
     evidence_number(finding, "workers_that_fit", fit);
     finding->fix = verdict_text(verdict, "run at most %.0f at a time, or give the job %s", fit,
-                                bytes_text((tenancy->used - crew.bytes + each * crew.count) / HEADROOM).text);
+                                bytes_text((rest + each * crew.count) / HEADROOM).text);
     return true;
 }
 

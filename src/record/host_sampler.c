@@ -30,6 +30,7 @@ static struct watched_process *begin_watching(struct recorder *recorder, struct 
     struct watched_process *process = watched(member);
     if (process && process->execs == member->execs) return process;
     if (!process) member->sampler_state[SAMPLER_HOST] = process = xcalloc(1, sizeof *process);
+    watch_unname(recorder, watch, member);
     if (process->is_forked) record_fact(recorder, member->row.id, FACT_FORKED, "0");
     *process = (struct watched_process){.execs = member->execs,
                                         .first_seen = recorder->now,

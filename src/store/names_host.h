@@ -46,4 +46,5 @@
 
 // Names that the detectors rely on.
 #define NAME_RAYLET "raylet"
+#define NAME_RAY_AGENT "Ray agent"
 #define NAME_DATA_LOADER "DataLoader worker" // and its number

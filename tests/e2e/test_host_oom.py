@@ -73,8 +73,9 @@ def test_kernel_kills_the_largest_but_the_leak_is_blamed(run, limited):
     assert (evidence["victim_pid"], evidence["killer"], evidence["limit_bytes"]) == (holder, "cgroup", LIMIT)
 
 
-def test_too_many_workers_says_how_many_fit(run, limited):
-    finding = run(*limited, sys.executable, PROGRAM, "many_workers", env=PACED).only_alarm("host-oom/too-many-workers")
+@pytest.mark.parametrize("way", ["many_workers", "many_workers_at_once"])
+def test_too_many_workers_says_how_many_fit(run, limited, way):
+    finding = run(*limited, sys.executable, PROGRAM, way, env=PACED).only_alarm("host-oom/too-many-workers")
     assert finding["evidence"]["workers_that_fit"] == 3
     assert blames(finding, PROGRAM, "HOLDS")
 
@@ -98,6 +99,11 @@ def test_leak_up_to_the_address_space_limit(run):
     finding = run(sys.executable, PROGRAM, "address_space", env=PACED).only_alarm("host-oom/leak")
     assert blames(finding, PROGRAM, "LEAKS")
     assert finding["evidence"]["limit_bytes"] == 300e6
+
+
+def test_small_malloc_that_fails_explains_the_fault_after_it(run, compile_c):
+    program = compile_c("host/endings/unchecked_malloc.c")
+    assert blames(run(program).only_alarm("host-oom/working-set"), ENDINGS / "unchecked_malloc.c")
 
 
 def test_failed_request_is_blamed_only_if_it_was_fatal(run):

@@ -31,6 +31,7 @@ static bool was_killed_by_job(const struct model *model, const struct row_event 
     shortage->time = sent->time;
     double used = most_before(model, METRIC_HOST_USED, sent->time);
     if (shortage->killer && text_is(shortage->killer->row.name, NAME_RAYLET)) {
+        if (text_is(shortage->victim->row.name, NAME_RAY_AGENT)) return false; // the monitor kills only workers
         shortage->kind = KILLED_BY_RAY;
         shortage->limit = model_fact_number(model, 0, FACT_RAY_LIMIT);
         double gain = used - series_at(host_series(model, NULL, METRIC_HOST_USED), sent->time - LOOK_BACK_SECONDS);

@@ -57,30 +57,6 @@ static void first_free(void *block) {
     if (find_allocator()) FORWARD(free)(block);
 }
 
-// A tiny block takes several times its size. These are glibc's figures, and near enough for other allocators.
-static uint64_t with_overhead(uint64_t bytes, size_t size) {
-    enum { SMALLEST_CHUNK = 32, CHUNK_ALIGNMENT = 16, HEADER = 8, NEGLIGIBLE_FROM = 1024 };
-    if (size >= NEGLIGIBLE_FROM) return bytes;
-    size_t chunk = (size + HEADER + CHUNK_ALIGNMENT - 1) / CHUNK_ALIGNMENT * CHUNK_ALIGNMENT;
-    return bytes * (chunk < SMALLEST_CHUNK ? SMALLEST_CHUNK : chunk) / size;
-}
-
-void heap_note(void *block, size_t size, uint64_t weight, uintptr_t caller) {
-    if (!weight || !hook_enter()) return;
-    struct origin origin = origin_here(caller);
-    uint64_t factor = thinning_factor(origin, size, atomic_load(&heap_samples.count));
-    if (factor) {
-        // Inside the interpreter, native frames say nothing that the Python ones do not.
-        uint32_t site = origin.python && python_holds(caller) ? site_here(WIRE_PYTHON_OBJECTS, -1, PYTHON_STACK)
-                                                              : site_here(WIRE_HEAP, -1, BOTH_STACKS);
-        samples_add(&heap_samples, (struct object){.key = (uintptr_t)block,
-                                                   .bytes = (int64_t)with_overhead(weight * factor, size),
-                                                   .site = site,
-                                                   .space = SPACE_HEAP});
-    }
-    hook_leave();
-}
-
 static int64_t address_space_limit(void) {
     struct rlimit space, data;
     if (getrlimit(RLIMIT_AS, &space) || getrlimit(RLIMIT_DATA, &data)) return 0;
@@ -111,6 +87,58 @@ __attribute__((noinline, cold)) static void *failed(const char *name, size_t siz
     return NULL;
 }
 
+static void *checked_malloc(size_t size) {
+    void *block = FORWARD(malloc)(size);
+    return LIKELY(block) ? block : failed("malloc", size);
+}
+
+// Jumping to the next malloc is cheaper than calling it, but its result goes unseen. A small request can only fail
+// in a process that has a limit or has been growing, so the result is checked in those.
+static __typeof__(malloc) *_Atomic passing_malloc = checked_malloc;
+
+static void choose_passing_malloc(void) {
+    bool may_fail = is_requested(REQUEST_MORE_SAMPLES) || address_space_limit();
+    __typeof__(malloc) *choice = may_fail ? checked_malloc : FORWARD(malloc);
+    if (passing_malloc != choice) passing_malloc = choice;
+}
+
+// A tiny block takes several times its size. These are glibc's figures, and near enough for other allocators.
+static uint64_t with_overhead(uint64_t bytes, size_t size) {
+    enum { SMALLEST_CHUNK = 32, CHUNK_ALIGNMENT = 16, HEADER = 8, NEGLIGIBLE_FROM = 1024 };
+    if (size >= NEGLIGIBLE_FROM) return bytes;
+    size_t chunk = (size + HEADER + CHUNK_ALIGNMENT - 1) / CHUNK_ALIGNMENT * CHUNK_ALIGNMENT;
+    return bytes * (chunk < SMALLEST_CHUNK ? SMALLEST_CHUNK : chunk) / size;
+}
+
+void heap_note(void *block, size_t size, uint64_t weight, uintptr_t caller) {
+    if (!weight || !hook_enter()) return;
+    struct origin origin = origin_here(caller);
+    uint64_t factor = thinning_factor(origin, size, atomic_load(&heap_samples.count));
+    if (factor) {
+        choose_passing_malloc();
+        // Inside the interpreter, native frames say nothing that the Python ones do not.
+        uint32_t site = origin.python && python_holds(caller) ? site_here(WIRE_PYTHON_OBJECTS, -1, PYTHON_STACK)
+                                                              : site_here(WIRE_HEAP, -1, BOTH_STACKS);
+        samples_add(&heap_samples, (struct object){.key = (uintptr_t)block,
+                                                   .bytes = (int64_t)with_overhead(weight * factor, size),
+                                                   .site = site,
+                                                   .space = SPACE_HEAP});
+    }
+    hook_leave();
+}
+
+__attribute__((noinline)) static void *sampled_malloc(size_t size, uintptr_t caller) {
+    uint64_t weight = countdown_weight(&heap_countdown, size);
+    void *block = checked_malloc(size);
+    if (block) heap_note(block, size, weight, caller);
+    return block;
+}
+
+EXPORT void *malloc(size_t size) {
+    if (!countdown_passes(&heap_countdown, size)) return sampled_malloc(size, CALLER);
+    return atomic_load_explicit(&passing_malloc, memory_order_relaxed)(size);
+}
+
 // The weight is taken before the real call, which may allocate or throw.
 #define RETURN_NOTED(name, size, call)                         \
     if (countdown_passes(&heap_countdown, size)) {             \
@@ -122,10 +150,6 @@ __attribute__((noinline, cold)) static void *failed(const char *name, size_t siz
     if (!made) return failed(#name, size);                     \
     heap_note(made, size, weight, CALLER);                     \
     return made
-
-EXPORT void *malloc(size_t size) {
-    RETURN_NOTED(malloc, size, FORWARD(malloc)(size));
-}
 
 EXPORT void *calloc(size_t count, size_t size) {
     size_t total;

@@ -6,7 +6,9 @@
 
 #include "base/file.h"
 #include "base/strings.h"
+#include "probe/process.h"
 #include "record/host/watch.h"
+
 #include "store/names_host.h"
 
 enum { LONGEST_COMMAND = 1024, LONGEST_ENVIRONMENT = 1 << 20, LONGEST_NAME = 96 };
@@ -41,8 +43,7 @@ static void name_ray_worker(struct recorder *recorder, struct member *member, co
     int length = (int)strcspn(title, ".( ");
     bool is_actor = title[length] == '.' || isupper((unsigned char)title[title[0] == '_']);
     char name[LONGEST_NAME];
-    bool is_rays_own = text_starts(title, "DashboardAgent") || text_starts(title, "RuntimeEnvAgent");
-    snprintf(name, sizeof name, "Ray %s%.*s", is_rays_own ? "" : is_actor ? "actor " : "task ", length, title);
+    snprintf(name, sizeof name, "Ray %s %.*s", is_actor ? "actor" : "task", length, title);
     if (!text_is(member->row.name, name)) record_name(recorder, member, is_idle ? "Ray worker" : name);
 }
 
@@ -69,6 +70,15 @@ static void name_once(struct recorder *recorder, struct member *member, const ch
     if (!text_is(member->row.name, name)) record_name(recorder, member, name);
 }
 
+void watch_unname(struct recorder *recorder, struct host_watch *watch, struct member *member) {
+    if (!watched(member)->role || !file_read(&watch->text, LONGEST_COMMAND, "/proc/%d/cmdline", member->row.pid) ||
+        !watch->text.length)
+        return;
+    char *name = process_short_name(watch->text.data, watch->text.length);
+    record_name(recorder, member, name);
+    free(name);
+}
+
 void watch_name(struct recorder *recorder, struct host_watch *watch, struct member *member) {
     struct watched_process *process = watched(member);
     if (recorder->now < process->name_due || process->role == DATA_LOADER) return;
@@ -87,6 +97,8 @@ void watch_name(struct recorder *recorder, struct host_watch *watch, struct memb
     } else if (!file_read(text, LONGEST_COMMAND, "/proc/%d/cmdline", member->row.pid) ||
                text_starts(member->row.name, "rank ")) {
         return;
+    } else if (holds(text, "ray::DashboardAgent") || holds(text, "ray::RuntimeEnvAgent")) {
+        name_once(recorder, member, NAME_RAY_AGENT);
     } else if (text_starts(buffer_text(text), "ray::")) {
         name_ray_worker(recorder, member, buffer_text(text) + strlen("ray::"));
     } else if (holds(text, "from multiprocessing.resource_tracker import")) {

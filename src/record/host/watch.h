@@ -52,3 +52,5 @@ static inline struct watched_process *watched(const struct member *member) {
 void watch_limits(struct recorder *recorder, struct host_watch *watch, const struct member *largest, double job_bytes);
 void watch_oom_kills(struct recorder *recorder, struct host_watch *watch);
 void watch_name(struct recorder *recorder, struct host_watch *watch, struct member *member);
+// For a process that was taken for a worker between its fork and its exec.
+void watch_unname(struct recorder *recorder, struct host_watch *watch, struct member *member);

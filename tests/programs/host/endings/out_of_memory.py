@@ -22,11 +22,11 @@ def grow():
         kept.append(bytes([step % 251]) * (MB // 2))  # LEAKS
 
 
-def run_until_one_dies(*tasks):
+def run_until_one_dies(*tasks, pause=0.4):
     workers = [multiprocessing.get_context("fork").Process(target=f, args=a, daemon=True) for f, *a in tasks]
     for worker in workers:
         worker.start()
-        time.sleep(0.4)
+        time.sleep(pause)
     print(*(worker.pid for worker in workers))
     while all(worker.is_alive() for worker in workers):
         time.sleep(0.05)
@@ -39,6 +39,10 @@ def innocent_victim():
 
 def many_workers():
     run_until_one_dies(*[(hold, 80)] * 5)
+
+
+def many_workers_at_once():
+    run_until_one_dies(*[(hold, 80)] * 5, pause=0)
 
 
 def large_array():
