@@ -8,7 +8,7 @@ from conftest import gpuwhy
 MIB = 1 << 20
 GIB = 1 << 30
 STARTED = 1_700_000_000
-TABLES = "clock fact device process frame stack site series old_sample new_sample event holding activity".split()
+TABLES = "clock fact device process frame packed_stack site series old_sample new_sample event holding activity".split()
 LEAKING_LINE = "kept.append(model(batch))"
 
 
@@ -47,7 +47,7 @@ class MadeUp:
 
     def site(self, process, kind, device, pool=None, **frame):
         frame = self.add("frame", is_python=1, is_user=1, address=0, **frame)
-        self.add("stack", id=frame, depth=0, frame=frame)
+        self.add("packed_stack", id=frame, frames=f"[{frame}]")
         return self.add("site", process=process, device=device, stack=frame, kind=kind, pool=pool, in_backward=0)
 
     def series(self, metric, value_at, process=0, device=-1, site=0):

@@ -70,10 +70,7 @@ static void put_finding(FILE *out, struct markdown *markdown, const struct findi
 static void put_summary(FILE *out, struct markdown *markdown, const struct model *model,
                         const struct verdict *verdict) {
     struct phrases *phrases = &markdown->phrases;
-    text_list peaks = phrase_peaks(phrases, model, verdict), gaps = {0};
-    for (size_t i = 0; i < verdict->not_checked.count; i++)
-        *LIST_PUSH(&gaps) =
-            phrase_join(phrases, verdict->not_checked.items[i].what, ": ", verdict->not_checked.items[i].why);
+    text_list peaks = phrase_peaks(phrases, model, verdict), gaps = phrase_gaps(phrases, verdict);
     if (verdict->findings.count) fputs("### The run\n\n", out);
     put_items(out, markdown, "Peak", &peaks);
     put_item(out, markdown, "Checked", phrase_list(phrases, &verdict->checked));

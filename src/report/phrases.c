@@ -157,6 +157,24 @@ text_list phrase_peaks(struct phrases *phrases, const struct model *model, const
     return peaks;
 }
 
+text_list phrase_gaps(struct phrases *phrases, const struct verdict *verdict) {
+    enum { MOST_NAMED = 3 };
+    const struct not_checked *all = verdict->not_checked.items;
+    text_list gaps = {0};
+    for (size_t i = 0; i < verdict->not_checked.count; i++) {
+        size_t first = 0, count = 0;
+        while (!text_is(all[first].why, all[i].why)) first++;
+        if (first < i) continue;
+        const char *things = "";
+        for (size_t j = i; j < verdict->not_checked.count; j++)
+            if (text_is(all[j].why, all[i].why) && count++ < MOST_NAMED)
+                things = phrase_join(phrases, things, ", ", all[j].what);
+        if (count > MOST_NAMED) things = phrase(phrases, "%s and %zu more", things, count - MOST_NAMED);
+        *LIST_PUSH(&gaps) = phrase_join(phrases, things, ": ", all[i].why);
+    }
+    return gaps;
+}
+
 const char *phrase_tally(struct phrases *phrases, const struct verdict *verdict) {
     const char *text = "";
     for (enum severity severity = SEVERITY_ERROR; severity > SEVERITY_NOTE; severity--) {

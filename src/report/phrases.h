@@ -32,6 +32,8 @@ const char *phrase_ledger_row(struct phrases *phrases, const struct ledger_row *
 // "GPU 0: 3 GiB of 80 GiB (tensors 2 GiB, ...)" and "host: 1 GiB". The model may be NULL. Release with
 // free(peaks.items).
 text_list phrase_peaks(struct phrases *phrases, const struct model *model, const struct verdict *verdict);
+// "what: why", with the things that share a reason on one line. Release with free(gaps.items).
+text_list phrase_gaps(struct phrases *phrases, const struct verdict *verdict);
 const char *phrase_tally(struct phrases *phrases, const struct verdict *verdict);      // "1 error and 2 warnings"
 const char *phrase_ending(struct phrases *phrases, const struct row_process *process); // "exited with status 1"
 const char *phrase_outcome(struct phrases *phrases, const struct model *model); // "the job exited ... after 12 s"

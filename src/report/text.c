@@ -109,11 +109,9 @@ static void put_summary(struct terminal *terminal, const struct model *model, co
     free(peaks.items);
     terminal_field(terminal, INK_BOLD, "checked", SUMMARY_COLUMN, phrase_list(phrases, &verdict->checked));
     put_list(terminal, "harmless", SUMMARY_COLUMN, &verdict->cleared);
-    for (size_t i = 0; i < verdict->not_checked.count; i++) {
-        const struct not_checked *gap = &verdict->not_checked.items[i];
-        terminal_field(terminal, INK_BOLD, i ? "" : "not checked", SUMMARY_COLUMN,
-                       phrase_join(phrases, gap->what, ": ", gap->why));
-    }
+    text_list gaps = phrase_gaps(phrases, verdict);
+    put_list(terminal, "not checked", SUMMARY_COLUMN, &gaps);
+    free(gaps.items);
 }
 
 void report_text(FILE *out, struct text_style style, const struct model *model, const struct verdict *verdict) {

@@ -76,6 +76,13 @@ def test_a_clean_run_is_a_few_lines(tmp_path):
     assert len(text.splitlines()) <= 10
 
 
+def test_gaps_with_one_reason_share_a_line(tmp_path):
+    facts = {f"not_checked.thing {number}": "it is static" for number in range(5)}
+    recording = made_up.training(tmp_path / "gaps.gpuwhy", facts=facts)
+    assert "thing 0, thing 1, thing 2 and 2 more: it is static\n" in printed("report", recording)
+    assert sum(gap["why"] == "it is static" for gap in report_of(recording)["not_checked"]) == 5
+
+
 def test_colour_is_only_for_a_terminal_that_wants_it(leak):
     assert "\x1b[1;33mwarning[gpu-leak]" in on_terminal("report", leak)
     assert "\x1b" not in on_terminal("report", leak, NO_COLOR="1") + on_terminal("report", leak, TERM="dumb") + printed(

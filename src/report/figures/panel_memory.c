@@ -82,7 +82,7 @@ static holder_list holders_of(const struct charting *charting, int device, bool 
 
 static void add_processes(const struct charting *charting, struct panel *panel, const holder_list *holders) {
     size_t named = holders->count > NAMED_PROCESSES + 1 ? NAMED_PROCESSES : holders->count;
-    while (named > 1 && holders->items[named - 1].peak < holders->items[0].peak / 15 &&
+    while (named > 1 && holders->items[named - 1].peak < holders->items[0].peak / 25 &&
            !holders->items[named - 1].is_blamed)
         named--;
     double *rest = new_curve(charting);
