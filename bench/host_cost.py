@@ -33,9 +33,10 @@ def malloc_and_free(folder, pairs=7):
     for threads, least, most in [(1, 16, 256), (16, 16, 256), (1, 1024, 16384), (1, 65536, 120000)]:
         command = [program, str(threads), str(least), str(most)]
         runs = [(float(output_of(command)), float(output_of(watched(folder, *command)))) for _ in range(pairs)]
+        usual = statistics.median(bare for bare, _ in runs)
         low, middle, high = statistics.quantiles([hooked - bare for bare, hooked in runs], n=4)
         print(
-            f"  {threads:2} threads, {least} to {most} bytes: {statistics.median(bare for bare, _ in runs):.1f} ns bare, "
+            f"  {threads:2} threads, {least} to {most} bytes: {usual:.1f} ns bare, "
             f"{middle:.1f} ns added (quartiles {low:.1f} to {high:.1f})"
         )
 

@@ -5,6 +5,8 @@ import sys
 import pytest
 from conftest import PROGRAMS, marked_lines
 
+pytest_plugins = ["fake.fixtures"]
+
 ENDINGS = PROGRAMS / "host/endings"
 
 
@@ -42,6 +44,13 @@ with concurrent.futures.ProcessPoolExecutor(2) as pool:
     pool.submit(ctypes.string_at, 8).result()
 """
     assert run(sys.executable, "-c", program).only_alarm("crash/signal")["evidence"]["signal"] == "SIGSEGV"
+
+
+def test_first_fatal_cuda_error_on_the_fake_gpu(gpu, run):
+    gpu.set(FAKE_CUDA_FAIL="cuCtxSynchronize:700@3")
+    finding = run(sys.executable, ENDINGS / "illegal_address.py").only_alarm("crash/cuda-error")
+    assert finding["evidence"]["error"] == "CUDA_ERROR_ILLEGAL_ADDRESS"
+    assert finding["where"]["line"] in marked_lines(ENDINGS / "illegal_address.py")
 
 
 def test_sigkill_alone_is_not_taken_for_lack_of_memory(run):

@@ -1,10 +1,13 @@
 """host-leak on real programs: each cause, and healthy programs that look guilty."""
 
 import ctypes.util
+import os
 import sys
 
 import pytest
 from conftest import PROGRAMS, marked_lines, needed_python
+
+pytest_plugins = ["fake.fixtures"]
 
 HOST = PROGRAMS / "host"
 PACED = {"PYTHONPATH": HOST, "PYTHONDONTWRITEBYTECODE": 1}
@@ -67,6 +70,13 @@ def test_like_workers_are_one_finding(run, method):
 )
 def test_cause_and_line(run, source, cause):
     leak_in(run(sys.executable, HOST / "leaks" / source, env=PACED), cause, source)
+
+
+@pytest.mark.usefixtures("gpu")
+def test_pinned_memory_on_the_fake_gpu(run):
+    env = PACED | {"PYTHONPATH": f"{HOST}:{os.environ['PYTHONPATH']}"}
+    evidence = leak_in(run(sys.executable, HOST / "leaks/pinned.py", env=env), "pinned", "pinned.py")
+    assert evidence["bytes_per_second"] == pytest.approx(50 * 400_000, rel=0.15)
 
 
 def test_kept_batches_are_one_finding_though_each_holds_a_descriptor(run):

@@ -181,7 +181,17 @@ EXPORT int posix_memalign(void **block, size_t alignment, size_t size) {
     return error;
 }
 
-// Counts as a free and a new block, so a growing buffer belongs to the line that grew it last.
+// A large buffer that grows a little at a time stays sampled, at its true size. Thinning would make it come and go.
+static bool carry_over(struct object old, void *block, size_t size, uint64_t weight) {
+    if (weight != size || (uint64_t)old.bytes < size - size / 8 || !hook_enter()) return false;
+    old.key = (uintptr_t)block;
+    old.bytes = (int64_t)size;
+    samples_add(&heap_samples, old);
+    hook_leave();
+    return true;
+}
+
+// Otherwise it counts as a free and a new block, so a growing buffer belongs to the line that grew it last.
 EXPORT void *realloc(void *block, size_t size) {
     struct object old;
     bool was_sampled = samples_may_hold(&heap_samples, block) && samples_remove(&heap_samples, SPACE_HEAP, block, &old);
@@ -191,7 +201,8 @@ EXPORT void *realloc(void *block, size_t size) {
         if (was_sampled && size) samples_restore(&heap_samples, old);
         return failed("realloc", size);
     }
-    if (UNLIKELY(weight)) heap_note(made, size, weight, CALLER);
+    if (UNLIKELY(weight) && !(was_sampled && carry_over(old, made, size, weight)))
+        heap_note(made, size, weight, CALLER);
     return made;
 }
 

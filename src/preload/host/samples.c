@@ -25,7 +25,8 @@ static void filter_change(struct sample_set *set, uint64_t address, int sign) {
     uint64_t bit = (uint64_t)1 << cell % 64;
     tables_lock();
     set->count += sign;
-    if (set->cells[cell] += sign * tag_of(address))
+    set->cells[cell] += sign * tag_of(address);
+    if (set->cells[cell])
         set->bits[cell / 64] |= bit;
     else
         set->bits[cell / 64] &= ~bit;

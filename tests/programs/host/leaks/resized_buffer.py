@@ -2,6 +2,12 @@
 
 from steps import steps
 
-log = bytearray()
-for _ in steps():
-    log.extend(b"x" * 400_000)  # CAUSE
+
+def main():
+    log = ""
+    for _ in steps():
+        for _ in range(40):
+            log += "x" * 10_000  # CAUSE
+
+
+main()
