@@ -82,15 +82,14 @@ static struct stall within_process(const struct scene *scene, const struct waite
 // Among a process's children, which to believe: a stuck worker before an idle one, and that before `tee`.
 static int weight_of(struct stall stall) {
     enum { NONE, FILTER, ANY, IDLE, STUCK };
-    if (!stall.waiter) return NONE;
-    if (stall.meaning == MEANS_IDLE) return IDLE;
-    if (stall.waiter->own_code || stall.meaning == MEANS_STOPPED) return STUCK;
-    const char *command = stall.waiter->process->row.command;
-    if (text_has(command, "resource_tracker")) return NONE;
-    // A pool's worker that has no task waits for its parent.
     static const struct landmark TASK_QUEUES[] = {{"/multiprocessing/queues.py", "get"},
                                                   {"/ray/_private/worker.py", "main_loop"}};
-    if (STACK_HAS(stall.waiter->stack, TASK_QUEUES)) return NONE;
+    if (!stall.waiter) return NONE;
+    if (stall.meaning == MEANS_IDLE) return IDLE;
+    if (stall.meaning == MEANS_STOPPED) return STUCK;
+    bool lacks_task = STACK_HAS(stack_below_user(stall.waiter->stack), TASK_QUEUES);
+    if (stall.waiter->own_code) return lacks_task ? ANY : STUCK;
+    if (lacks_task || text_has(stall.waiter->process->row.command, "resource_tracker")) return NONE;
     return stall.meaning == MEANS_STDIN ? FILTER : ANY;
 }
 

@@ -117,7 +117,7 @@ static void name_other_waiters(const struct inquiry *inquiry, const struct scene
         const struct waiter *wait = &scene->waits.items[i];
         if (wait == stall.waiter || wait == stall.holdup || !wait->own_code) continue;
         bool is_sibling = wait->process == stall.waiter->process;
-        if (is_sibling ? wait->activity->is_main || stall.meaning == MEANS_LOCK : wait->meaning == stall.meaning)
+        if (is_sibling ? wait->activity->is_main || wait->meaning > MEANS_POLLING : wait->meaning == stall.meaning)
             relate(inquiry, finding, wait,
                    verdict_text(inquiry->verdict, "%s %s", who(inquiry->verdict, wait),
                                 doing(inquiry->verdict, wait, wait->meaning)));

@@ -48,7 +48,8 @@ static void see_through_asyncio(struct sighting *seen, const struct sampled_stac
     seen->object = OBJECTS[seen->wait.kind];
 }
 
-static void read_gpu_wait(const struct watched_process *process, struct watched_thread *thread) {
+static void read_gpu_wait(const struct threads *threads, const struct watched_process *process,
+                          struct watched_thread *thread) {
     struct sighting *seen = &thread->seen;
     double seconds;
     const char *call = member_gpu_wait(process->member, thread->id.tid, &seconds);
@@ -59,7 +60,7 @@ static void read_gpu_wait(const struct watched_process *process, struct watched_
     seen->wait.peer = 0;
     seen->wait.pipe = seen->wait.socket_count = 0;
     snprintf(seen->wait.call, sizeof seen->wait.call, "%s", call);
-    const char *kernel = seconds >= LONG_GPU_WAIT ? member_last_kernel(process->member) : NULL;
+    const char *kernel = seconds >= LONG_GPU_WAIT || job_is_quiet(threads) ? member_last_kernel(process->member) : NULL;
     snprintf(seen->wait.detail, sizeof seen->wait.detail, "%s", or_empty(kernel));
 }
 
@@ -112,8 +113,8 @@ static const struct native_sample *native_sample_for(struct threads *threads, st
                                                      struct watched_thread *thread, bool has_slept,
                                                      struct sampled_stack *stack) {
     const struct sighting *seen = &thread->seen;
-    bool is_librarys = stack->count && thread->id.tid != thread->id.pid && !stack_has_user_code(stack);
-    if (process->is_bystander || is_librarys) return NULL;
+    bool is_library_thread = stack->count && thread->id.tid != thread->id.pid && !stack_has_user_code(stack);
+    if (process->is_bystander || is_library_thread) return NULL;
     const struct native_sample *known = native_sample_here(thread);
     if (seen->is_examined)
         return still_holds(threads, thread, known) ? known : take_native_sample(threads, process, thread, stack);
@@ -135,7 +136,7 @@ static void look_afresh(struct threads *threads, struct watched_process *process
     struct sighting *seen = &thread->seen;
     *seen = (struct sighting){.state = state_of(thread->status.state)};
     read_wait(threads, thread);
-    read_gpu_wait(process, thread);
+    read_gpu_wait(threads, process, thread);
     struct sampled_stack stack;
     stack_read_python(threads, process, thread, &stack);
     see_through_asyncio(seen, &stack);

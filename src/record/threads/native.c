@@ -26,7 +26,11 @@ static struct unwinder *unwinder_for(struct threads *threads, const struct watch
 static bool unwind_stopped(struct unwinder *unwinder, struct watched_thread *thread, struct native_stack *native) {
     static struct stack_copy copy;
     struct registers registers;
-    if (thread->status.traced || !thread_stop_and_read(thread->id, &registers, &copy)) return false;
+    // Milliseconds may have passed since the look that found a stop harmless.
+    struct thread_status now;
+    if (!thread_status_read(thread->id, &now) || now.traced) return false;
+    if (now.sleeps != thread->status.sleeps || now.state != thread->status.state) return false;
+    if (!thread_stop_and_read(thread->id, &registers, &copy)) return false;
     thread->was_stopped = true;
     unwind(unwinder, registers, &copy, native);
     return true;
