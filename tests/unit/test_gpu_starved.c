@@ -19,7 +19,7 @@ struct job {
     int devices;
     double throttled, cores;
     const char *library_file; // where its main thread runs, below the user's line
-    bool live;
+    bool loads_modules, live;
 };
 
 static void add_counter(struct run_builder *run, const char *metric, int process, double seconds, double rate) {
@@ -39,6 +39,9 @@ static struct run_builder run_of(struct job job) {
     add_fact(&run, 0, FACT_CPU_QUOTA, "0.5");
     add_counter(&run, METRIC_CPU_PERIODS, 0, job.seconds, 10);
     add_counter(&run, METRIC_CPU_THROTTLED_PERIODS, 0, job.seconds, 10 * job.throttled);
+    if (job.loads_modules)
+        add_ramp(&run, site_series(&run, add_site(&run, process, SITE_MODULE, 0, 0), METRIC_SITE_CREATED), 0,
+                 job.seconds, 0, 5);
     const struct frame frames[] = {
         {.file = job.library_file, .function = "call", .line = 1, .is_python = true},
         {.file = "/work/train.py", .function = "step", .line = 41, .is_python = true, .is_user = true},
@@ -93,6 +96,11 @@ static void launching_flat_out_is_no_lines_fault(void **state) {
     expect((struct job){.seconds = 20, .utilization = 0.2, .launches_per_second = 40000}, NULL, SEVERITY_NOTE);
 }
 
+static void loading_kernels_is_start_up(void **state) {
+    (void)state;
+    expect((struct job){.seconds = 8, .loads_modules = true}, NULL, SEVERITY_NOTE);
+}
+
 static void a_live_alert_waits_for_a_minute_of_evidence(void **state) {
     (void)state;
     expect((struct job){.seconds = 50, .utilization = 0.1, .live = true}, NULL, SEVERITY_NOTE);
@@ -112,6 +120,7 @@ int main(void) {
         cmocka_unit_test(a_busy_gpu_is_not_starved_whatever_the_host_does),
         cmocka_unit_test(a_model_split_over_gpus_keeps_one_busy_at_a_time),
         cmocka_unit_test(launching_flat_out_is_no_lines_fault),
+        cmocka_unit_test(loading_kernels_is_start_up),
         cmocka_unit_test(a_live_alert_waits_for_a_minute_of_evidence),
         cmocka_unit_test(one_long_compilation_is_a_note_until_it_outlasts_any_warm_up),
     };

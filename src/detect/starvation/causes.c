@@ -223,6 +223,23 @@ static struct finding *many_waits(const struct inquiry *inquiry, const struct st
     return finding;
 }
 
+// Uploading a model launches nothing, and a library's first calls load their kernels. Both keep a CPU busy.
+static bool is_still_starting(const struct model *model, const struct starvation *starvation) {
+    const struct process *process = starvation->process;
+    const struct series *launches = model_series(model, METRIC_LAUNCHES, process->row.id, NO_DEVICE);
+    int parts_that_load = 0;
+    for (int part = 0; part < STEADY_PARTS; part++) {
+        struct span span = steady_part(starvation->steady, part);
+        if (!(series_increase(launches, span.from, span.to) > 0)) return true;
+        bool loads = false;
+        for (size_t i = 0; i < process->sites.count; i++)
+            loads |= process->sites.items[i]->row.kind == SITE_MODULE &&
+                     series_increase(process->sites.items[i]->created, span.from, span.to) > 0;
+        parts_that_load += loads;
+    }
+    return parts_that_load > 1;
+}
+
 // A loop that does nothing but launch small kernels is busy too, and no line of it is at fault.
 static struct finding *host_code(const struct inquiry *inquiry, const struct starvation *starvation) {
     enum { FEW_LINES = 3 };
@@ -235,6 +252,7 @@ static struct finding *host_code(const struct inquiry *inquiry, const struct sta
     if (!(share >= MAJOR_SHARE) || starvation->least_shares[USE_HOST] < SHARE_THROUGHOUT ||
         in_few_lines < SHARE_THROUGHOUT)
         return NULL;
+    if (is_still_starting(inquiry->model, starvation)) return NULL;
     struct finding *finding = add_finding(inquiry, starvation, "host-code", hottest(lines), share);
     finding->summary = "the GPU is mostly idle because the job computes on the CPU between launches";
     finding->fix =

@@ -9,6 +9,7 @@
 #include "base/map.h"
 #include "base/strings.h"
 #include "probe/symbols_elf.h"
+#include "python/code.h"
 
 enum { LARGEST_MAPS = 4 << 20, KEPT_FILES = 16, MOST_INTERPRETERS = 16, MOST_THREAD_STATES = 512 };
 
@@ -125,4 +126,13 @@ size_t interpreter_frames(const struct python_layout *layout, struct python_memo
     uint64_t cursor = python_first_frame(layout, memory, thread_state);
     while (count < capacity && python_next_frame(layout, memory, &cursor, &frames[count])) count++;
     return count;
+}
+
+bool interpreter_describe(const struct python_layout *layout, struct python_memory memory, struct python_frame frame,
+                          struct python_place *place) {
+    uint64_t file = python_word(memory, frame.code + layout->at.code_file);
+    uint64_t name = python_word(memory, frame.code + layout->at.code_name);
+    place->line = python_frame_line(layout, memory, frame);
+    return python_text(layout, memory, file, place->file, sizeof place->file) &&
+           python_text(layout, memory, name, place->function, sizeof place->function);
 }

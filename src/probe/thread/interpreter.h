@@ -19,3 +19,11 @@ size_t interpreter_threads(const struct python_layout *layout, struct remote *re
 // Innermost first.
 size_t interpreter_frames(const struct python_layout *layout, struct python_memory memory, uint64_t thread_state,
                           struct python_frame *frames, size_t capacity);
+
+struct python_place {
+    char file[512], function[128];
+    int line;
+};
+
+bool interpreter_describe(const struct python_layout *layout, struct python_memory memory, struct python_frame frame,
+                          struct python_place *place);

@@ -1,4 +1,3 @@
-#include "python/code.h"
 #include "record/threads/state.h"
 
 enum { MOST_KNOWN_FRAMES = 4096, MOST_SIGHTINGS = 1 << 15, SIGHTINGS_TO_ADMIT = 3 };
@@ -12,15 +11,11 @@ struct known_frame {
 
 static bool describe(struct threads *threads, const struct watched_process *process, struct python_frame frame,
                      struct known_frame *known) {
-    const struct python_layout *layout = &process->layout;
-    struct python_memory memory = remote_as_python(&threads->remote);
-    char file[512], function[128];
-    if (!python_text(layout, memory, python_word(memory, frame.code + layout->at.code_file), file, sizeof file) ||
-        !python_text(layout, memory, python_word(memory, frame.code + layout->at.code_name), function, sizeof function))
-        return false;
-    int line = python_frame_line(layout, memory, frame);
-    known->frame = symbols_python(threads->recorder->symbols, process->member->directory, file, function, line);
-    known->hash = hash_number(hash_text(hash_text(0, known->frame.file), function), (uint64_t)line);
+    struct python_place place;
+    if (!interpreter_describe(&process->layout, remote_as_python(&threads->remote), frame, &place)) return false;
+    known->frame =
+        symbols_python(threads->recorder->symbols, process->member->directory, place.file, place.function, place.line);
+    known->hash = hash_number(hash_text(hash_text(0, known->frame.file), place.function), (uint64_t)place.line);
     return true;
 }
 
