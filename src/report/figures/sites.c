@@ -64,16 +64,20 @@ const char *finding_text(const struct finding *finding, const char *key) {
     return NULL;
 }
 
+// A GPU leak names the kind in its evidence. On the host the cause holds it, as "native-heap" does "heap".
+static bool is_of_kind(const struct finding *leak, const struct site *site) {
+    const char *kind = finding_text(leak, "kind"), *cause = finding_text(leak, "leak_cause");
+    if (kind) return text_is(kind, site_kind_name(site->row.kind));
+    return text_has(cause ? cause : leak->cause, site_kind_name(site->row.kind));
+}
+
 // A leak whose line is fitted to the whole process's memory names its site only by place and kind.
 static bool is_blamed(const struct verdict *verdict, const struct site *site, const struct frame *where) {
     for (size_t i = 0; i < verdict->findings.count; i++) {
         const struct finding *finding = verdict->findings.items[i];
         if (finding->severity == SEVERITY_NOTE || !finding->fit.metric) continue;
         if (finding->fit.site == site->row.id) return true;
-        const char *kind = finding_text(finding, "kind");
-        bool is_its_kind = kind ? text_is(kind, site_kind_name(site->row.kind))
-                                : text_starts(finding->id, "host-") && site_memory(site) == MEMORY_HOST;
-        if (is_its_kind && where && place_key(finding->location.where) == place_key(where)) return true;
+        if (where && place_key(finding->location.where) == place_key(where) && is_of_kind(finding, site)) return true;
     }
     return false;
 }
