@@ -156,7 +156,8 @@ wire_frame native_frame(uint64_t address) {
     if (!number && module_count < WIRE_MODULES) {
         session_memory->modules[module_count] =
             (struct wire_module){intern_path(module.name), intern_build_id(&module)};
-        number = session_memory->module_count = ++module_count;
+        number = ++module_count;
+        session_memory->module_count = module_count;
         index_put(hash, module_count);
     }
     tables_unlock();

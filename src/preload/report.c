@@ -43,7 +43,8 @@ static uint64_t take_snapshot(void) {
     struct wire_snapshot *snapshot = &session_memory->snapshots[++snapshot_count % WIRE_SNAPSHOTS];
     snapshot->number = 0;
     sites_snapshot_locked(snapshot);
-    snapshot->number = session_memory->snapshot_count = snapshot_count;
+    snapshot->number = snapshot_count;
+    session_memory->snapshot_count = snapshot_count;
     return snapshot_count;
 }
 
@@ -90,7 +91,10 @@ static _Atomic int64_t *cell_of(struct counter *counter) {
     _Atomic int64_t *cell = atomic_load_explicit(&counter->cell, memory_order_acquire);
     if (cell) return cell;
     uint32_t at = __atomic_fetch_add(&counter_count, 1, __ATOMIC_RELAXED);
-    if (at >= WIRE_COUNTERS) return counter->cell = &spare;
+    if (at >= WIRE_COUNTERS) {
+        counter->cell = &spare;
+        return &spare;
+    }
     counters[at] = counter;
     struct wire_counter *shared = &slot->counters[at];
     if (!atomic_compare_exchange_strong(&counter->cell, &cell, &shared->value)) return cell;

@@ -10,6 +10,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "preload/lobby.h"
+
 // System calls are made directly: the C library's wrappers may be hooked, and some are cancellation points.
 
 enum { WIPE_ON_FORK = 18, DO_NOT_DUMP = 16 }; // advice that old headers lack
@@ -26,6 +28,8 @@ static atomic_bool is_locked, is_stuck;
 static void (*fork_resets[MAX_FORK_RESETS])(void);
 static size_t fork_reset_count;
 static char memfd_path[64], memfd_target[80];
+static const char *run_token;
+static int lobby_id;
 
 // The lock is taken three times for each tensor and held for tens of nanoseconds, so it is made to cost one atomic
 // instruction where a mutex costs two. Nobody is woken: a waiter spins briefly, then naps so that the holder can run.
@@ -99,12 +103,16 @@ void session_on_fork(void (*reset)(void)) {
 
 static bool find_supervisor(void) {
     const char *pid = getenv(WIRE_VARIABLE);
-    const char *descriptor = pid && strlen(pid) < 48 ? strchr(pid, ':') : NULL;
-    const char *token = descriptor ? strchr(descriptor + 1, ':') : NULL;
+    const char *descriptor = pid && strlen(pid) < 52 ? strchr(pid, ':') : NULL;
+    const char *lobby = descriptor ? strchr(descriptor + 1, ':') : NULL;
+    const char *token = lobby ? strchr(lobby + 1, ':') : NULL;
     if (!token) return false;
     char *end = mempcpy(stpcpy(memfd_path, "/proc/"), pid, (size_t)(descriptor - pid));
-    memcpy(stpcpy(end, "/fd/"), descriptor + 1, (size_t)(token - descriptor - 1));
-    stpcpy(stpcpy(memfd_target, "/memfd:" WIRE_MEMFD_PREFIX), token + 1);
+    memcpy(stpcpy(end, "/fd/"), descriptor + 1, (size_t)(lobby - descriptor - 1));
+    end = stpcpy(memfd_target, "/memfd:" WIRE_MEMFD_PREFIX);
+    stpcpy(end, token + 1);
+    run_token = end;
+    lobby_id = (int)strtol(lobby + 1, NULL, 10);
     return true;
 }
 
@@ -118,6 +126,7 @@ static long open_memfd(void) {
 }
 
 static void describe_process(struct wire_slot *slot, pid_t pid, const struct wire_slot *parent) {
+    syscall(SYS_madvise, slot, WIRE_SLOT_BYTES, DO_NOT_DUMP);
     slot->pid = pid;
     slot->parent_pid = (int32_t)syscall(SYS_getppid);
     slot->started_nanoseconds = now_nanoseconds();
@@ -141,10 +150,7 @@ static struct wire_slot *claim_slot(struct wire_header *header, long file, const
         if (header->states[i] != expected || !atomic_compare_exchange_strong(&header->states[i], &expected, -pid))
             continue;
         struct wire_slot *slot = map(WIRE_SLOT_BYTES, MAP_SHARED | MAP_NORESERVE, file, WIRE_SLOT_OFFSET(i));
-        if (slot) {
-            syscall(SYS_madvise, slot, WIRE_SLOT_BYTES, DO_NOT_DUMP);
-            describe_process(slot, pid, parent);
-        }
+        if (slot) describe_process(slot, pid, parent);
         header->states[i] = slot ? WIRE_SLOT_READY : WIRE_SLOT_FREE;
         if (slot) return slot;
         break;
@@ -153,9 +159,17 @@ static struct wire_slot *claim_slot(struct wire_header *header, long file, const
     return NULL;
 }
 
+static struct wire_slot *join_through_lobby(const struct wire_slot *parent) {
+    struct wire_slot *slot = lobby_make_slot(lobby_id, run_token);
+    if (!slot) return NULL;
+    describe_process(slot, 0, parent); // the supervisor asks the kernel for the pid, as ours may be a namespace's
+    lobby_announce();
+    return slot;
+}
+
 static struct wire_slot *join_session(const struct wire_slot *parent) {
     long file = open_memfd();
-    if (file < 0) return NULL;
+    if (file < 0) return join_through_lobby(parent);
     struct wire_header *header = map(WIRE_HEADER_BYTES, MAP_SHARED, file, 0);
     struct wire_slot *slot = header ? claim_slot(header, file, parent) : NULL;
     pages_unmap(header, WIRE_HEADER_BYTES);

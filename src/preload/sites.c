@@ -46,7 +46,8 @@ static uint32_t intern_python_line(const struct python_position *position) {
     if (entry || python_line_count == WIRE_PYTHON_LINES || !python_stack_describe(position, &line)) return entry;
     session_memory->python_lines[python_line_count] =
         (struct wire_python_line){string_intern_locked(line.file), string_intern_locked(line.function), line.line};
-    entry = session_memory->python_line_count = ++python_line_count;
+    entry = ++python_line_count;
+    session_memory->python_line_count = python_line_count;
     // backward() and grad() make the first gradient here, just before the autograd threads take over.
     if (strcmp(line.function, "_make_grads") == 0) entry |= STARTS_BACKWARD;
     index_put(hash, entry);

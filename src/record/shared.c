@@ -8,11 +8,13 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/shm.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "probe/process.h"
 
 // Linux's values, which the headers of old systems lack.
 enum { MEMFD_CLOSE_ON_EXEC = 1, MEMFD_ALLOW_SEALS = 2, ADD_SEALS = 1033, SEAL_SIZE_AND_SEALS = 7, MADVISE_REMOVE = 9 };
@@ -39,6 +41,16 @@ static bool open_memfd(struct shared *shared, const char *token, struct error *e
     return true;
 }
 
+static int open_lobby(struct shared *shared, const char *token) {
+    int id = shmget(IPC_PRIVATE, sizeof *shared->lobby, IPC_CREAT | 0600);
+    struct wire_lobby *lobby = shmat(id, NULL, 0);
+    shmctl(id, IPC_RMID, NULL);
+    if ((intptr_t)lobby == -1) return -1;
+    snprintf(lobby->token, sizeof lobby->token, "%s", token);
+    shared->lobby = lobby;
+    return id;
+}
+
 struct shared *shared_create(struct error *error) {
     struct shared *shared = xcalloc(1, sizeof *shared);
     char token[20]; // tells this run from a later one with the same pid; it is no secret
@@ -51,13 +63,15 @@ struct shared *shared_create(struct error *error) {
     shared->header->magic = WIRE_MAGIC;
     shared->header->slot_bytes = WIRE_SLOT_BYTES;
     shared->header->slot_count = shared->slot_count;
-    snprintf(shared->address, sizeof shared->address, "%d:%d:%s", getpid(), shared->file, token);
+    int lobby = open_lobby(shared, token);
+    snprintf(shared->address, sizeof shared->address, "%d:%d:%d:%.16s", getpid(), shared->file, lobby, token);
     return shared;
 }
 
 void shared_destroy(struct shared *shared) {
     if (!shared) return;
     if (shared->header) munmap(shared->header, WIRE_HEADER_BYTES);
+    if (shared->lobby) shmdt(shared->lobby);
     if (shared->file >= 0) close(shared->file);
     free(shared);
 }
@@ -66,6 +80,28 @@ static struct wire_slot *map_slot(const struct shared *shared, uint32_t index) {
     void *slot = mmap(NULL, WIRE_SLOT_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, shared->file,
                       (off_t)WIRE_SLOT_OFFSET(index));
     return slot == MAP_FAILED ? NULL : slot;
+}
+
+// Slots from the lobby are numbered after the memfd's.
+static bool is_from_lobby(uint32_t index) {
+    return index >= WIRE_SLOTS;
+}
+
+static struct wire_slot *take_from_lobby(struct shared *shared, uint32_t *index) {
+    if (!is_from_lobby(*index)) *index = WIRE_SLOTS;
+    for (; shared->lobby && *index - WIRE_SLOTS < WIRE_LOBBY_SEATS; ++*index) {
+        _Atomic int32_t *seat = &shared->lobby->seats[*index - WIRE_SLOTS];
+        int32_t taken = *seat ? atomic_exchange(seat, 0) : 0;
+        struct shmid_ds segment;
+        struct process_stat process;
+        if (taken <= 0 || shmctl(taken - 1, IPC_STAT, &segment) != 0 || segment.shm_segsz != WIRE_SLOT_BYTES) continue;
+        struct wire_slot *slot = shmat(taken - 1, NULL, 0);
+        if ((intptr_t)slot == -1) continue;
+        slot->pid = segment.shm_cpid;
+        slot->parent_pid = process_stat_read(slot->pid, &process) ? process.parent : 0;
+        return slot;
+    }
+    return NULL;
 }
 
 struct wire_slot *shared_take(struct shared *shared, uint32_t *index) {
@@ -82,7 +118,11 @@ struct wire_slot *shared_take(struct shared *shared, uint32_t *index) {
         shared->taken[*index] = true;
         return slot;
     }
-    return NULL;
+    return take_from_lobby(shared, index);
+}
+
+bool shared_is_mapped(const struct shared *shared, uint32_t index, const char *maps) {
+    return strstr(maps, is_from_lobby(index) ? "/SYSV" : strrchr(shared->address, ':') + 1) != NULL;
 }
 
 void shared_unmap(struct wire_slot *slot) {
@@ -91,6 +131,10 @@ void shared_unmap(struct wire_slot *slot) {
 
 void shared_release(struct shared *shared, uint32_t index, struct wire_slot *slot) {
     enum { PUNCH_HOLE_KEEPING_SIZE = 3 };
+    if (is_from_lobby(index)) {
+        shared_unmap(slot);
+        return;
+    }
     bool emptied =
         madvise(slot, WIRE_SLOT_BYTES, MADVISE_REMOVE) == 0 ||
         fallocate(shared->file, PUNCH_HOLE_KEEPING_SIZE, (off_t)WIRE_SLOT_OFFSET(index), WIRE_SLOT_BYTES) == 0;

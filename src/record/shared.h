@@ -8,7 +8,8 @@ struct shared {
     int file;
     uint32_t slot_count;
     struct wire_header *header;
-    char address[48]; // the value of WIRE_VARIABLE
+    struct wire_lobby *lobby; // NULL where there is no System V memory
+    char address[52];         // the value of WIRE_VARIABLE
     bool taken[WIRE_SLOTS];
 };
 
@@ -17,6 +18,8 @@ void shared_destroy(struct shared *shared);
 
 // Maps the first slot at or after *index that a process has filled in and that is not yet taken. NULL if none is.
 struct wire_slot *shared_take(struct shared *shared, uint32_t *index);
+// Whether a process with this /proc/PID/maps still has the slot, which it loses when it starts another program.
+bool shared_is_mapped(const struct shared *shared, uint32_t index, const char *maps);
 // Empties a slot for the next process. Its last one must have ended, or started another program.
 void shared_release(struct shared *shared, uint32_t index, struct wire_slot *slot);
 void shared_unmap(struct wire_slot *slot); // for a slot whose process lives on

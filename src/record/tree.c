@@ -199,18 +199,18 @@ static void set_status(struct row_process *row, int wait_status) {
     row->signal = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0;
 }
 
-static bool maps_a_slot(const struct recorder *recorder, int pid) {
+static bool has_lost_slot(const struct recorder *recorder, const struct member *member) {
     struct buffer maps = {0};
-    const char *token = strrchr(recorder->own->options.shared->address, ':') + 1;
-    bool found = !file_read(&maps, 1 << 24, "/proc/%d/maps", pid) || !maps.length || text_has(maps.data, token);
+    bool lost = member->slot && file_read(&maps, 1 << 24, "/proc/%d/maps", member->row.pid) && maps.length &&
+                !shared_is_mapped(recorder->own->options.shared, member->own->slot_index, maps.data);
     buffer_free(&maps);
-    return found;
+    return lost;
 }
 
 static void note_new_program(struct recorder *recorder, struct member *member) {
     member->execs++;
     member->own->image_since = recorder->now;
-    if (member->slot && !maps_a_slot(recorder, member->row.pid)) drop_slot(recorder, member);
+    if (has_lost_slot(recorder, member)) drop_slot(recorder, member);
     read_command(recorder, member);
     char *directory = process_directory(member->row.pid);
     if (directory) free(member->directory);
@@ -223,7 +223,7 @@ static void note_unhooked(struct recorder *recorder, const struct member *member
     char *key = xprintf(FACT_NOT_CHECKED "call sites in %s", or_empty(member->row.name));
     record_fact(recorder, member->row.id, key,
                 "it ran without gpuwhy's library, as a program does that is static, setuid, built for another C "
-                "library, in a container of its own, or started with a cleared environment");
+                "library, in a container that hides the library, or started with a cleared environment");
     free(key);
 }
 
@@ -248,7 +248,7 @@ static void refresh_member(struct recorder *recorder, struct member *member) {
         own->gone = true;
         return;
     }
-    bool has_changed = own->image && stat.image && stat.image != own->image;
+    bool has_changed = is_new ? has_lost_slot(recorder, member) : own->image && stat.image && stat.image != own->image;
     if (stat.image) own->image = stat.image;
     if (has_changed) note_new_program(recorder, member);
     if (has_changed || is_new) record_member_identity(recorder, member);

@@ -5,13 +5,14 @@
 #include <stdatomic.h>
 #include <stdint.h>
 
-// "PID:FD:TOKEN". A process opens /proc/PID/fd/FD, so the job inherits no descriptor.
+// "PID:FD:LOBBY:TOKEN". A process opens /proc/PID/fd/FD, so the job inherits no descriptor.
 #define WIRE_VARIABLE "GPUWHY_SESSION"
 #define WIRE_MEMFD_PREFIX "gpuwhy-"
 #define WIRE_MAGIC 0x3179687775706700U
 
 enum {
     WIRE_SLOTS = 8192,
+    WIRE_LOBBY_SEATS = 1000,
     WIRE_DEVICES = 16,
     WIRE_SITES = 32768,
     WIRE_OBJECTS = 3 << 20, // live ones, in a table of the process's own
@@ -196,6 +197,13 @@ struct wire_header {
     uint32_t slot_count;
     _Atomic uint32_t dropped_processes;
     _Atomic int32_t states[WIRE_SLOTS];
+};
+
+// Linux refuses /proc/PID/fd to a process in another user namespace. Such a process makes its slot as a System V
+// segment, and leaves the id here. The lobby is a segment too, whose id is LOBBY; both are already marked for removal.
+struct wire_lobby {
+    char token[24];
+    _Atomic int32_t seats[WIRE_LOBBY_SEATS]; // an id plus one; 0 when empty
 };
 
 #define WIRE_ROUNDED(bytes) (((bytes) + WIRE_ALIGNMENT - 1) / WIRE_ALIGNMENT * WIRE_ALIGNMENT)

@@ -84,7 +84,7 @@ def test_each_opengl_hook_has_the_headers_parameters():
 
 
 def test_the_tables_have_no_data_race(tmp_path):
-    core = [ROOT / f"src/preload/{name}.c" for name in ("session", "sites", "objects", "report", "index")]
+    core = [ROOT / f"src/preload/{name}.c" for name in ("session", "sites", "objects", "report", "index", "lobby")]
     command = ["cc", "-g", "-O1", "-fsanitize=thread", "-Wno-tsan", "-D_GNU_SOURCE", f"-I{ROOT}/src", "-pthread"]
     subprocess.run([*command, PROGRAMS / "hooks/tables_race.c", *core, "-o", tmp_path / "race"], check=True)
     # ThreadSanitizer cannot cope with the address randomisation of recent kernels.

@@ -45,7 +45,7 @@ static void be_own_supervisor(char **argv) {
     int file = (int)syscall(SYS_memfd_create, WIRE_MEMFD_PREFIX "race", 0);
     const struct wire_header header = {.magic = WIRE_MAGIC, .slot_bytes = WIRE_SLOT_BYTES, .slot_count = 1};
     assert(!ftruncate(file, WIRE_SLOT_OFFSET(1)) && write(file, &header, sizeof header) > 0);
-    snprintf(variable, sizeof variable, WIRE_VARIABLE "=%d:%d:race", getpid(), file);
+    snprintf(variable, sizeof variable, WIRE_VARIABLE "=%d:%d:-1:race", getpid(), file);
     execve(argv[0], argv, (char *[]){variable, NULL});
 }
 
