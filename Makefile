@@ -44,8 +44,8 @@ test-cpython: all
 	@scripts/install-deps cpython
 	python3 tests/cpython/compare.py
 
-sanitize:
-	@scripts/install-deps build sanitize
+sanitize: all
+	@scripts/install-deps sanitize
 	scripts/sanitize
 
 lint: configure
