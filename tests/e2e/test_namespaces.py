@@ -31,5 +31,5 @@ def test_a_leak_inside_is_named(run, tmp_path, more):
     job = run(*unshare, sys.executable, source)
     where = job.only_alarm("host-leak/python-objects")["where"]
     assert (job.status, Path(where["file"]).name, [where["line"]]) == (0, source.name, marked_lines(source))
-    query = "SELECT hooked FROM process WHERE name LIKE '%leak.py%'"
+    query = "SELECT hooked FROM process WHERE name != 'unshare'"
     assert sqlite3.connect(job.recording).execute(query).fetchall() == [(1,), (1,)]
