@@ -1,9 +1,10 @@
-"""Runs CPython's own tests bare and under gpuwhy. Fails if a result differs, or if gpuwhy raises an alarm."""
+"""Runs CPython's own tests bare and under gpuwhy. Fails if a result differs, or if gpuwhy raises a false alarm."""
 
 import argparse
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -25,6 +26,9 @@ SUITES = [
 LOOPBACK_ONLY = ["unshare", "--net"] if os.getuid() == 0 else ["unshare", "--map-root-user", "--net"]
 LOOPBACK_ONLY += ["sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
 ALARM = re.compile(r"^(?:warning|error)\[[a-z-]+\].*", re.MULTILINE)
+# These make a child abort on purpose (test_run_abort, test_daemon_threads_fatal_error), so that alarm is true.
+ABORTING_SUITES = {"test_subprocess", "test_threading"}
+ABORT = re.compile(r"warning\[crash\]: .*SIGABRT")
 
 
 def run_suite(python, suite, folder, prefix=()):
@@ -62,7 +66,8 @@ def compare(options, suite):
         for name in sorted(bare.keys() | watched.keys())
         if bare.get(name) != watched.get(name)
     ]
-    faults += ALARM.findall((folder / "gpuwhy" / "log").read_text(errors="replace"))
+    alarms = ALARM.findall((folder / "gpuwhy" / "log").read_text(errors="replace"))
+    faults += [alarm for alarm in alarms if not (suite in ABORTING_SUITES and ABORT.match(alarm))]
     passed = [list(outcomes.values()).count("passed") for outcomes in (bare, watched)]
     if passed[0] == 0:
         faults.append(f"no test passed bare: see {folder}/bare/log")
@@ -83,6 +88,7 @@ def main():
         help="where logs and recordings go",
     )
     options = parser.parse_args()
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it, and tests would fail
     with ThreadPoolExecutor(4) as pool:
         return 0 if all(list(pool.map(lambda suite: compare(options, suite), options.suites))) else 1
 
