@@ -43,6 +43,7 @@ def assert_at(place, source, mark):
         ("debugger", "debugger", "debugger"),
         ("deadlock_beside_heartbeat", "lock", "lock"),
         ("file_lock", "lock", "/lock"),
+        ("chatty_marker", "polling", "loop"),
         ("status_file", "polling", "loop"),
         ("endless_sleep", "polling", "sleeps for"),
         ("silent_peer", "network", "127.0.0.1:"),

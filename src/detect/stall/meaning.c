@@ -45,6 +45,7 @@ static const struct landmark JOINS[] = {
 };
 static const struct landmark HANDOVERS[] = {
     {"/threading.py", "wait"}, {"/queue.py", NULL}, {NULL, "pthread_cond_*"}, {NULL, "std::condition_variable::wait"},
+    {NULL, "std::__atomic_futex_unsigned*"},
 };
 static const struct landmark MUTEXES[] = {{NULL, "pthread_mutex_*"}, {NULL, "__pthread_mutex_*"}, {NULL, "___pthread_mutex_*"}};
 static const struct landmark GPU_WAITS[] = {

@@ -21,7 +21,7 @@ static const struct {
     [MEANS_POLLING] = {"polling", "sleeps in a loop, waiting for something that does not happen",
         "find why the loop's condition never changes (is whatever should meet it running?), and give the loop a deadline"},
     [MEANS_LOCK] = {"lock", "waits for a lock",
-        "take locks in one order everywhere, and release them on every path (`with lock:`); a timeout turns a hang into an error"},
+        "take locks in one order everywhere, and release them on every path; a timeout turns a hang into an error"},
     [MEANS_CHILD] = {"child", "waits for another process of the job",
         "fix what holds that process up, and give the wait a timeout"},
     [MEANS_FILE] = {"file", "waits on a file",
@@ -56,8 +56,9 @@ static const char *doing(struct verdict *verdict, const struct waiter *wait, enu
                             demangle(&verdict->arena, detail));
     if (meaning == MEANS_NETWORK && detail)
         return verdict_text(verdict, "waits on a connection to %s that is not moving", detail);
-    if (meaning == MEANS_FILE && text_is(activity->object, OBJECT_PIPE))
-        return text_is(detail, "write") ? "waits to write to a pipe that nobody reads" : "waits to read from a pipe";
+    bool is_pipe = text_is(activity->object, OBJECT_PIPE) && (meaning == MEANS_FILE || meaning == MEANS_CHILD);
+    if (is_pipe && text_is(detail, "write")) return "is blocked writing to a full pipe";
+    if (is_pipe && meaning == MEANS_FILE) return "waits to read from a pipe";
     if (meaning == MEANS_FILE && detail) return verdict_text(verdict, "waits on %s", detail);
     if (meaning == MEANS_LOCK && text_is(activity->object, OBJECT_FILE_LOCK) && detail)
         return verdict_text(verdict, "waits for the lock on %s", detail);
@@ -75,6 +76,7 @@ static const char *who(struct verdict *verdict, const struct waiter *wait) {
 
 static const char *sentence(struct verdict *verdict, const struct waiter *wait) {
     const struct frame *where = wait->own_code ? wait->own_code : stack_where(wait->stack);
+    if (where && !where->line && !where->function) where = NULL;
     return verdict_text(verdict, "%s (pid %d) %s%s%s", who(verdict, wait), wait->process->row.pid,
                         doing(verdict, wait, wait->meaning), where ? " at " : "",
                         where ? place_text(verdict, where) : "");

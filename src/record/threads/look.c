@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/strings.h"
+#include "probe/polling_source.h"
 #include "record/threads/state.h"
 #include "store/names_threads.h"
 
@@ -131,6 +132,13 @@ static bool may_await_threads(const struct sighting *seen, const struct sampled_
     return !stack->count || text_ends(stack->frames[0].file, "/threading.py");
 }
 
+static void judge_sleeping_line(struct watched_thread *thread, const struct sampled_stack *stack) {
+    if (thread->seen.wait.kind != WAIT_TIMER || thread->judged_place == thread->seen.place) return;
+    const struct frame *frame = stack->frames;
+    thread->judged_place = thread->seen.place;
+    thread->only_polls = stack->count && frame->is_user && file_is_polling(frame->file, frame->line);
+}
+
 static void look_afresh(struct threads *threads, struct watched_process *process, struct watched_thread *thread,
                         bool has_slept) {
     struct sighting *seen = &thread->seen;
@@ -144,6 +152,7 @@ static void look_afresh(struct threads *threads, struct watched_process *process
         snprintf(seen->wait.detail, sizeof seen->wait.detail, "%.0f", ceil(fmax(seen->wait.timeout, 0)));
     seen->place = hash_number(hash_text(stack.hash, seen->object), seen->in_gpu_wait ? 0 : seen->wait.stack_pointer);
     seen->may_await_threads = may_await_threads(seen, &stack);
+    judge_sleeping_line(thread, &stack);
     thread->busy_share += ((double)is_busy(seen) - thread->busy_share) / 8;
 
     seen->is_examined = !is_busy(seen) && job_is_quiet(threads);

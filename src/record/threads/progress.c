@@ -181,9 +181,10 @@ static bool has_written(struct watched_thread *thread, const struct watched_thre
     return bytes > 0 && !are_tokens;
 }
 
-// A thread that wakes by the clock and logs a line, while the main thread waits for something else than threads.
+// A line that is logged by the clock: in a polling loop, or by a thread that the main one is not waiting for.
 static bool is_heartbeat(const struct watched_process *process, const struct watched_thread *thread) {
     const struct watched_thread *main_thread = &process->threads.items[0];
+    if (thread->only_polls && thread->seen.place == thread->judged_place) return true;
     return thread != main_thread && isfinite(thread->seen.wait.timeout) && !main_thread->seen.may_await_threads;
 }
 

@@ -1,3 +1,4 @@
+#include "base/strings.h"
 #include "record/threads/state.h"
 
 enum { MOST_KNOWN_FRAMES = 4096, MOST_SIGHTINGS = 1 << 15, SIGHTINGS_TO_ADMIT = 3 };
@@ -36,6 +37,30 @@ static const struct known_frame *frame_for(struct threads *threads, struct watch
     return &process->frames.items[process->frames.count - 1];
 }
 
+static size_t innermost_user_frame(const struct sampled_stack *stack) {
+    size_t index = 0;
+    while (index < stack->count && !stack->frames[index].is_user) index++;
+    return index;
+}
+
+static bool is_breakpoint(const struct frame *frame) {
+    return text_has(frame->source, "breakpoint(") || text_has(frame->source, "set_trace(");
+}
+
+// Before 3.13, pdb stops at the statement after the breakpoint, which is not the one to remove.
+static void step_back_to_breakpoint(struct symbols *symbols, struct sampled_stack *stack) {
+    enum { MOST_LINES_BACK = 4 };
+    size_t user = innermost_user_frame(stack);
+    if (!user || user == stack->count || !text_ends(stack->frames[user - 1].file, "/bdb.py")) return;
+    struct frame *stopped = &stack->frames[user];
+    for (int line = stopped->line; line > 0 && line >= stopped->line - MOST_LINES_BACK; line--) {
+        struct frame earlier = symbols_python(symbols, NULL, stopped->file, stopped->function, line);
+        if (!is_breakpoint(&earlier)) continue;
+        *stopped = earlier;
+        return;
+    }
+}
+
 void stack_read_python(struct threads *threads, struct watched_process *process, const struct watched_thread *thread,
                        struct sampled_stack *stack) {
     stack->count = 0;
@@ -50,13 +75,8 @@ void stack_read_python(struct threads *threads, struct watched_process *process,
         stack->frames[stack->count++] = known->frame;
         stack->hash = hash_number(stack->hash, known->hash);
     }
+    step_back_to_breakpoint(threads->recorder->symbols, stack);
     symbols_settle(stack->frames, stack->count);
-}
-
-static size_t innermost_user_frame(const struct sampled_stack *stack) {
-    size_t index = 0;
-    while (index < stack->count && !stack->frames[index].is_user) index++;
-    return index;
 }
 
 bool stack_has_user_code(const struct sampled_stack *stack) {

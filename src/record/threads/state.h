@@ -35,9 +35,11 @@ struct watched_thread {
     struct transfers transfers;
     struct sighting seen;
     double looked_at, listed_at;
-    bool is_dormant;     // it has not woken lately, or waits in a library of its own
-    double times_out_at; // its wait's timeout cannot end it before this
-    int looks_at_place;  // in a row
+    bool is_dormant;       // it has not woken lately, or waits in a library of its own
+    double times_out_at;   // its wait's timeout cannot end it before this
+    uint64_t judged_place; // the last sleep whose source was read
+    bool only_polls;       // there
+    int looks_at_place;    // in a row
     int looks_since_timer;
     bool was_stopped;  // by us, which counts as a sleep
     double busy_share; // of its recent looks, running outside any GPU wait

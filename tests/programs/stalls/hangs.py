@@ -27,7 +27,7 @@ def prompt():
 
 def debugger():
     breakpoint()  # debugger
-    print("never")  # debugger
+    print("never")
 
 
 def deadlock():
@@ -72,6 +72,12 @@ def file_lock():
 def marker():
     while not os.path.exists("done"):
         time.sleep(0.05)  # marker
+
+
+def chatty_marker():
+    while not os.path.exists("done"):
+        print("still waiting", flush=True)
+        time.sleep(0.2)  # chatty_marker
 
 
 def status_file():

@@ -23,7 +23,7 @@ int main(int argc, char **argv) {
     if (argc < 2 || fake_start(0) || cuMemAlloc_v2(&values, 1 << 20)) return 2;
     if (strcmp(argv[1], "kernel") == 0) launch_and_wait(argv[2]);
     volatile double sum = 0;
-    for (double start = now(); now() - start < 4.6;) {
+    for (double start = now(); now() - start < 5.6;) {
         fake_launch(NULL, 1, NULL);
         if (strcmp(argv[1], "small_waits") == 0)
             for (int i = 0; i < 10; i++) cuCtxSynchronize(); // small_waits

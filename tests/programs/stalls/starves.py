@@ -11,7 +11,7 @@ import fake_cuda
 
 def steps():
     start = time.monotonic()
-    while time.monotonic() - start < 4.6:
+    while time.monotonic() - start < 5.6:
         yield
 
 
