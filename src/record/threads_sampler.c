@@ -47,8 +47,11 @@ static void forget_program(struct threads *threads, struct watched_process *proc
 
 static struct watched_process *begin_watching(struct threads *threads, struct member *member) {
     struct watched_process *process = xcalloc(1, sizeof *process);
-    *process = (struct watched_process){
-        .member = member, .metered_at = NAN, .queued_seconds = NAN, .child_slept_at = -INFINITY};
+    *process = (struct watched_process){.member = member,
+                                        .metered_at = NAN,
+                                        .queued_seconds = NAN,
+                                        .child_slept_at = -INFINITY,
+                                        .polled_at = -INFINITY};
     member->sampler_state[SAMPLER_THREADS] = process;
     forget_program(threads, process);
 
@@ -107,7 +110,7 @@ static void member_left(struct recorder *recorder, struct member *member) {
     struct threads *threads = threads_of(recorder);
     struct watched_process *process = watched(member);
     if (!process) return;
-    if (!isnan(member->row.ended)) made_progress(threads, member->row.parent ? process : NULL);
+    if (!isnan(member->row.ended)) progress_of_ending(threads, process);
     bool is_one_among_many = ++threads->processes_left > MANY && member->row.parent;
     size_t limit = is_one_among_many    ? ROWS_OF_ONE_AMONG_MANY
                    : member->row.parent ? row_limit(threads->processes_left)
@@ -128,6 +131,7 @@ static void close_sampler(struct recorder *recorder) {
     unwinder_close(threads->unwinder);
     map_free(&threads->stack_ids);
     map_free(&threads->stack_sightings);
+    map_free(&threads->loop_kinds);
     map_free(&threads->socket_bytes);
     free(threads->sockets.items);
     free(threads->book.free_ids.items);

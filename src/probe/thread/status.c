@@ -78,10 +78,8 @@ static double stat_field(int number) {
     return field ? strtod(field, NULL) : NAN;
 }
 
-double thread_cpu_seconds(struct thread_id thread) {
-    enum { USER_TICKS = 14, SYSTEM_TICKS = 15 };
-    if (!read_thread_file(thread, "stat")) return NAN;
-    return (stat_field(USER_TICKS) + stat_field(SYSTEM_TICKS)) / (double)sysconf(_SC_CLK_TCK);
+uint64_t thread_cpu_nanoseconds(struct thread_id thread) {
+    return read_thread_file(thread, "schedstat") ? number_after("") : 0;
 }
 
 static double last_ran_at(struct thread_id thread) {

@@ -32,6 +32,6 @@ bool thread_exists(struct thread_id thread);
 void process_numbers(int pid, const char *folder, size_t limit, id_list *ids);
 
 // These give NAN where the kernel keeps no such figure.
-double thread_seconds_queued(struct thread_id thread); // ready to run but without a CPU, so far
-double thread_seconds_asleep(struct thread_id thread); // since it last ran
-double thread_cpu_seconds(struct thread_id thread);
+double thread_seconds_queued(struct thread_id thread);    // ready to run but without a CPU, so far
+double thread_seconds_asleep(struct thread_id thread);    // since it last ran
+uint64_t thread_cpu_nanoseconds(struct thread_id thread); // 0 when unknown

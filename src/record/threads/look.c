@@ -3,7 +3,6 @@
 
 #include "base/clock.h"
 #include "base/strings.h"
-#include "probe/polling_source.h"
 #include "record/threads/state.h"
 #include "store/names_threads.h"
 
@@ -78,6 +77,13 @@ static bool is_profile_due(const struct threads *threads, const struct watched_p
     return threads->recorder->now - process->profiled_at >= period;
 }
 
+// asyncio's loops are in coroutines that no stack shows, so they get the benefit of the doubt.
+static enum loop_kind loop_around_sleep(struct threads *threads, const struct sighting *seen,
+                                        const struct sampled_stack *stack) {
+    if (seen->wait.kind != WAIT_TIMER) return LOOP_NONE;
+    return text_starts(seen->wait.call, "epoll") ? LOOP_WORKS : stack_loop(threads, stack);
+}
+
 static const struct native_sample *take_native_sample(struct threads *threads, const struct watched_process *process,
                                                       struct watched_thread *thread, struct sampled_stack *stack) {
     if (threads->native_budget <= 0) {
@@ -88,8 +94,9 @@ static const struct native_sample *take_native_sample(struct threads *threads, c
     stack_add_native(threads, process, thread, stack);
     threads->native_budget -= clock_thread_cpu() - start;
     memmove(thread->natives + 1, thread->natives, (NATIVE_SAMPLES - 1) * sizeof *thread->natives);
-    thread->natives[0] = (struct native_sample){thread->seen.place, threads->recorder->now,
-                                                stack_id(threads, stack, true), stack_has_user_code(stack)};
+    thread->natives[0] =
+        (struct native_sample){thread->seen.place, threads->recorder->now, stack_id(threads, stack, true),
+                               loop_around_sleep(threads, &thread->seen, stack), stack_has_user_code(stack)};
     return thread->natives;
 }
 
@@ -132,13 +139,6 @@ static bool may_await_threads(const struct sighting *seen, const struct sampled_
     return !stack->count || text_ends(stack->frames[0].file, "/threading.py");
 }
 
-static void judge_sleeping_line(struct watched_thread *thread, const struct sampled_stack *stack) {
-    if (thread->seen.wait.kind != WAIT_TIMER || thread->judged_place == thread->seen.place) return;
-    const struct frame *frame = stack->frames;
-    thread->judged_place = thread->seen.place;
-    thread->only_polls = stack->count && frame->is_user && file_is_polling(frame->file, frame->line);
-}
-
 static void look_afresh(struct threads *threads, struct watched_process *process, struct watched_thread *thread,
                         bool has_slept) {
     struct sighting *seen = &thread->seen;
@@ -150,9 +150,10 @@ static void look_afresh(struct threads *threads, struct watched_process *process
     see_through_asyncio(seen, &stack);
     if (seen->wait.kind == WAIT_TIMER && isfinite(seen->wait.timeout))
         snprintf(seen->wait.detail, sizeof seen->wait.detail, "%.0f", ceil(fmax(seen->wait.timeout, 0)));
-    seen->place = hash_number(hash_text(stack.hash, seen->object), seen->in_gpu_wait ? 0 : seen->wait.stack_pointer);
+    // The depth stands in for a native stack. Under Python it varies for one line, as the interpreter specialises it.
+    uint64_t depth = stack.count || seen->in_gpu_wait ? 0 : seen->wait.stack_pointer;
+    seen->place = hash_number(hash_text(stack.hash, seen->object), depth);
     seen->may_await_threads = may_await_threads(seen, &stack);
-    judge_sleeping_line(thread, &stack);
     thread->busy_share += ((double)is_busy(seen) - thread->busy_share) / 8;
 
     seen->is_examined = !is_busy(seen) && job_is_quiet(threads);
@@ -160,6 +161,7 @@ static void look_afresh(struct threads *threads, struct watched_process *process
     if (seen->is_examined && !seen->in_gpu_wait) find_peer(threads, process, seen);
     const struct native_sample *native = native_sample_for(threads, process, thread, has_slept, &stack);
     seen->stack = native ? native->stack : stack_id(threads, &stack, false);
+    seen->loop = native ? native->loop : loop_around_sleep(threads, seen, &stack);
     seen->in_user_code = native ? native->in_user_code : stack_has_user_code(&stack);
 }
 

@@ -111,14 +111,24 @@ static bool memory_has_grown(struct watched_process *process, bool is_idle) {
     return has_grown;
 }
 
-// `sleep` is how a shell's loop waits, so its end is no news for the shell.
-static void note_sleeping_child(const struct recorder *recorder, const struct watched_process *process) {
-    if (!text_is(process->threads.items[0].status.name, "sleep")) return;
-    for (size_t i = 0; i < recorder->members.count; i++) {
-        const struct member *parent = recorder->members.items[i];
-        if (parent->row.id == process->member->row.parent && watched(parent))
-            watched(parent)->child_slept_at = recorder->now;
-    }
+static struct watched_process *parent_of(const struct recorder *recorder, const struct watched_process *process) {
+    for (size_t i = 0; i < recorder->members.count; i++)
+        if (recorder->members.items[i]->row.id == process->member->row.parent)
+            return watched(recorder->members.items[i]);
+    return NULL;
+}
+
+// Its main thread was in a polling loop a moment ago, and what it reads and the programs that it runs are the checks.
+static bool is_polling(const struct threads *threads, const struct watched_process *process) {
+    const double moment = 1;
+    return process && threads->recorder->now - process->polled_at < moment;
+}
+
+void progress_of_ending(struct threads *threads, const struct watched_process *process) {
+    if (!process->member->row.parent)
+        made_progress(threads, NULL);
+    else if (!is_polling(threads, parent_of(threads->recorder, process)))
+        made_progress(threads, process);
 }
 
 void progress_of_process(struct threads *threads, struct watched_process *process) {
@@ -128,14 +138,17 @@ void progress_of_process(struct threads *threads, struct watched_process *proces
     double seconds = is_new ? INFINITY : now - process->metered_at;
     process->metered_at = now;
     process->is_bystander = is_bystander(process);
-    note_sleeping_child(threads->recorder, process);
+    // `sleep` is how a shell's loop waits, so its end is no news for the shell.
+    bool is_sleep = text_is(process->threads.items[0].status.name, "sleep");
+    struct watched_process *parent = is_new || is_sleep ? parent_of(threads->recorder, process) : NULL;
+    if (parent && is_sleep) parent->child_slept_at = now;
 
     if (process->is_bystander) {
         if (overflows(&process->cpu, BYSTANDER_CPU_SECONDS, member->cpu_seconds, seconds, stall_after))
             made_progress(threads, NULL);
         return;
     }
-    bool progress = is_new;
+    bool progress = is_new && !is_polling(threads, parent);
     if (has_long_gpu_wait(process)) process->cpu = (struct meter){0, member->cpu_seconds};
     progress |= overflows(&process->cpu, CPU_SECONDS, member->cpu_seconds, seconds, stall_after);
     progress |= overflows(&process->faults, PAGE_FAULTS, (double)(member->minor_faults + member->major_faults), seconds,
@@ -149,10 +162,12 @@ void progress_of_process(struct threads *threads, struct watched_process *proces
     struct transfers moved;
     if ((is_idle || is_new) && process_transfers(member->row.pid, &moved)) {
         double total = (double)moved.read + (double)moved.written;
-        if (now - process->child_slept_at < 1) process->bytes.total = total; // it inherits what loading `sleep` read
+        // A shell inherits what loading `sleep` read.
+        if (now - process->child_slept_at < 1 || (is_polling(threads, process) && member->threads == 1))
+            process->bytes.total = total;
         progress |= overflows(&process->bytes, BYTES, total, seconds, stall_after);
     }
-    progress |= memory_has_grown(process, is_idle);
+    progress |= memory_has_grown(process, is_idle) && !is_new;
     if (progress) made_progress(threads, process);
 }
 
@@ -181,10 +196,22 @@ static bool has_written(struct watched_thread *thread, const struct watched_thre
     return bytes > 0 && !are_tokens;
 }
 
-// A line that is logged by the clock: in a polling loop, or by a thread that the main one is not waiting for.
+// A loop that is paced by sleeps may use little CPU in all, but a check takes far less at each turn than work does.
+static bool works_between_sleeps(struct watched_thread *thread) {
+    enum { LEAST_WORK_NANOSECONDS = 1000000, TURNS_WEIGHED = 2 };
+    const struct sighting *seen = &thread->seen;
+    if (seen->loop == LOOP_WORKS) return true;
+    uint64_t turns = thread->status.sleeps - thread->cpu_sleeps, before = thread->cpu_nanoseconds;
+    if (seen->wait.kind != WAIT_TIMER || !seen->in_user_code || turns < TURNS_WEIGHED) return false;
+    thread->cpu_sleeps = thread->status.sleeps;
+    thread->cpu_nanoseconds = thread_cpu_nanoseconds(thread->id);
+    return before && thread->cpu_nanoseconds >= before + turns * LEAST_WORK_NANOSECONDS;
+}
+
+// What it does by the clock is no news: it polls, or the main thread is not waiting for it.
 static bool is_heartbeat(const struct watched_process *process, const struct watched_thread *thread) {
     const struct watched_thread *main_thread = &process->threads.items[0];
-    if (thread->only_polls && thread->seen.place == thread->judged_place) return true;
+    if (thread->seen.loop == LOOP_POLLS) return true;
     return thread != main_thread && isfinite(thread->seen.wait.timeout) && !main_thread->seen.may_await_threads;
 }
 
@@ -211,7 +238,7 @@ static void note_timeout(struct watched_thread *thread, const struct watched_thr
     thread->times_out_at = start + wait->timeout - margin;
 }
 
-void progress_of_thread(struct threads *threads, const struct watched_process *process, struct watched_thread *thread,
+void progress_of_thread(struct threads *threads, struct watched_process *process, struct watched_thread *thread,
                         const struct watched_thread *before) {
     struct sighting *seen = &thread->seen;
     bool is_first = isnan(before->looked_at), is_running = text_is(seen->state, STATE_RUNNING);
@@ -230,7 +257,9 @@ void progress_of_thread(struct threads *threads, const struct watched_process *p
     bool is_new_place = !is_running && has_moved_on(threads, thread, has_woken);
     if (!is_foreground(thread)) return;
     if (is_first) thread_transfers(thread->id, &thread->transfers);
-    bool progress = has_woken && has_written(thread, before) && !is_heartbeat(process, thread);
+    if (seen->loop == LOOP_POLLS && thread == process->threads.items) process->polled_at = threads->recorder->now;
+    bool progress =
+        has_woken && (has_written(thread, before) || works_between_sleeps(thread)) && !is_heartbeat(process, thread);
     // A thread that we have only just begun to watch may have been at its place for long.
     progress |= is_new_place && thread->next_known > 1;
     progress |= has_woken && was_served(threads, process, before);

@@ -83,6 +83,22 @@ bool stack_has_user_code(const struct sampled_stack *stack) {
     return innermost_user_frame(stack) < stack->count;
 }
 
+enum loop_kind stack_loop(struct threads *threads, const struct sampled_stack *stack) {
+    enum loop_kind kind = LOOP_NONE;
+    // A library's sleep is in a loop of its own, whatever called it.
+    size_t user = innermost_user_frame(stack);
+    if (user && user < stack->count && stack->frames[user - 1].is_python) return kind;
+    for (size_t i = user; i < stack->count && kind == LOOP_NONE; i++) {
+        const struct frame *frame = &stack->frames[i];
+        if (!frame->is_user || !frame->source) continue;
+        uint64_t key = hash_number(hash_text(0, frame->file), (uint64_t)frame->line);
+        if (!map_get(&threads->loop_kinds, key))
+            map_set(&threads->loop_kinds, key, 1 + (uint64_t)loop_in_file(frame->file, frame->line));
+        kind = (enum loop_kind)(map_get(&threads->loop_kinds, key) - 1);
+    }
+    return kind;
+}
+
 static int admit(struct threads *threads, uint64_t hash, const struct frame *frames, size_t count) {
     int id = record_stack(threads->recorder, frames, count);
     map_set(&threads->stack_ids, hash, (uint64_t)id);

@@ -1,6 +1,7 @@
 // What the thread sampler remembers, and its parts.
 #pragma once
 #include "probe/cpu_quota.h"
+#include "probe/loop_source.h"
 #include "probe/thread/descriptors.h"
 #include "probe/thread/interpreter.h"
 #include "probe/thread/sockets.h"
@@ -16,6 +17,7 @@ struct sighting {
     struct thread_wait wait;    // empty for a running thread
     uint64_t place;             // a hash of where it is
     int stack;
+    enum loop_kind loop; // around a sleep
     bool in_user_code, in_gpu_wait, may_await_threads;
     bool is_examined; // has its peer and its native frames
 };
@@ -25,6 +27,7 @@ struct native_sample {
     uint64_t place;
     double time;
     int stack;
+    enum loop_kind loop;
     bool in_user_code;
 };
 
@@ -35,11 +38,10 @@ struct watched_thread {
     struct transfers transfers;
     struct sighting seen;
     double looked_at, listed_at;
-    bool is_dormant;       // it has not woken lately, or waits in a library of its own
-    double times_out_at;   // its wait's timeout cannot end it before this
-    uint64_t judged_place; // the last sleep whose source was read
-    bool only_polls;       // there
-    int looks_at_place;    // in a row
+    bool is_dormant;                      // it has not woken lately, or waits in a library of its own
+    double times_out_at;                  // its wait's timeout cannot end it before this
+    uint64_t cpu_nanoseconds, cpu_sleeps; // when its work between sleeps was last weighed
+    int looks_at_place;                   // in a row
     int looks_since_timer;
     bool was_stopped;  // by us, which counts as a sleep
     double busy_share; // of its recent looks, running outside any GPU wait
@@ -81,7 +83,7 @@ struct watched_process {
     uint64_t resident_mark, gpu_work;
     int64_t most_objects;
     double queued_seconds;
-    double child_slept_at;
+    double child_slept_at, polled_at;
     bool is_bystander; // a helper that ticks whether or not the job gets on
 };
 
@@ -94,6 +96,7 @@ struct threads {
     size_t next_member, processes_left;
 
     struct map stack_ids, stack_sightings; // by a hash of the frames
+    struct map loop_kinds;                 // by a hash of the line, plus 1
     struct unwinder *unwinder;
     int unwinder_process;
     double unwinder_opened_at;
@@ -133,6 +136,7 @@ struct sampled_stack {
 void stack_read_python(struct threads *threads, struct watched_process *process, const struct watched_thread *thread,
                        struct sampled_stack *stack);
 bool stack_has_user_code(const struct sampled_stack *stack);
+enum loop_kind stack_loop(struct threads *threads, const struct sampled_stack *stack); // the innermost of the user's
 // A rare stack may be cut to the user's line, unless it `matters`, so that their number stays bounded.
 int stack_id(struct threads *threads, struct sampled_stack *stack, bool matters);
 
@@ -151,8 +155,9 @@ void made_progress(struct threads *threads,
                    const struct watched_process *process); // ignored for a bystander; may be NULL
 void progress_of_process(struct threads *threads, struct watched_process *process);
 // `before` is the thread as it was at the last look.
-void progress_of_thread(struct threads *threads, const struct watched_process *process, struct watched_thread *thread,
+void progress_of_thread(struct threads *threads, struct watched_process *process, struct watched_thread *thread,
                         const struct watched_thread *before);
+void progress_of_ending(struct threads *threads, const struct watched_process *process);
 void progress_of_job(struct threads *threads);
 
 // cpu_limits.c

@@ -2,6 +2,7 @@
 
 import asyncio
 import concurrent.futures
+import contextlib
 import fcntl
 import multiprocessing
 import os
@@ -122,12 +123,9 @@ def never_set_in_asyncio():
     asyncio.run(wait())  # never_set_in_asyncio
 
 
-def marker_in_asyncio():
-    async def poll():
-        while not os.path.exists("done"):
-            await asyncio.sleep(0.2)
-
-    asyncio.run(poll())  # marker_in_asyncio
+def marker_by_program():
+    while subprocess.run(["test", "-e", "done"]).returncode:
+        time.sleep(0.3)  # marker_by_program
 
 
 def serve_nothing():
@@ -166,6 +164,15 @@ def stuck_pool():
 def stuck_executor():
     os.mkfifo("batches")
     concurrent.futures.ProcessPoolExecutor(2, fork).submit(read_fifo, 1).result()  # stuck_executor
+
+
+def timed_get():
+    results = fork.Queue()
+    os.mkfifo("batches")
+    fork.Process(target=read_fifo, args=[1]).start()
+    while True:
+        with contextlib.suppress(queue.Empty):
+            results.get(timeout=0.6)  # timed_get
 
 
 def die(_):

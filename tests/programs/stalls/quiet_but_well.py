@@ -30,6 +30,22 @@ def computes():
         time.sleep(0.02)
 
 
+def works_lightly():
+    total = 0
+    for step in range(int(SECONDS / 0.1)):
+        total += step
+        time.sleep(0.1)
+
+
+def works_until_told():
+    end_soon()
+    while True:
+        start = time.thread_time()
+        while time.thread_time() - start < 0.002:
+            pass
+        time.sleep(0.2)
+
+
 def waits_for_busy_child():
     child = multiprocessing.get_context("fork").Process(target=computes)
     child.start()

@@ -1,0 +1,14 @@
+// From outside, a loop that does a little work between sleeps looks like one that polls, and both may print. Their
+// source usually tells them apart. It is read by indentation, so one reading serves Python, C and C++.
+#pragma once
+
+enum loop_kind {
+    LOOP_NONE, // the line is in no loop of its function
+    LOOP_UNCLEAR,
+    LOOP_POLLS, // it only checks for something
+    LOOP_WORKS, // it runs through data or for a set time, and checks for nothing
+};
+
+// Of the innermost loop around the line.
+enum loop_kind loop_in_text(const char *text, int line);
+enum loop_kind loop_in_file(const char *path, int line);

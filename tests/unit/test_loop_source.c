@@ -1,0 +1,62 @@
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include "base/alloc.h"
+#include "probe/loop_source.h"
+
+static const struct {
+    enum loop_kind kind;
+    int line;
+    const char *text;
+} LOOPS[] = {
+    {LOOP_POLLS, 4, "while not exists(p):\n    print(f'no {p} yet')\n\n    sleep(1)\nn += 1"},
+    {LOOP_POLLS, 5, "while True:\r\n\tif job.poll():\r\n\t\tbreak\r\n\telse:\r\n\t\tsleep(1)\r\n"},
+    {LOOP_POLLS, 2, "while state() != 'done':\n    sleep(1)"},
+    {LOOP_POLLS, 2, "int main() {\n    while (access(p, 0)) usleep(9); // why\n}"},
+    {LOOP_POLLS, 3, "while time() < deadline:\n    if exists(p): break\n    sleep(1)"},
+
+    {LOOP_WORKS, 3, "for row in rows:\n    total += row.sum()\n    sleep(1)"},
+    {LOOP_WORKS, 1, "while monotonic() < end: step(); sleep(1)"},
+    {LOOP_WORKS, 4, "while True:\n    step()\n    if time() - start > 9: break\n    sleep(1)"},
+    {LOOP_WORKS, 3, "for (int i = 0; i < 9; i++) {\n    step(i);\n    usleep(9);\n}"},
+
+    {LOOP_UNCLEAR, 3, "for _ in range(99):\n    if fetch(): break\n    sleep(1)"},
+    {LOOP_UNCLEAR, 3, "while time() < deadline:\n    if fetch(): break\n    sleep(1)"},
+    {LOOP_UNCLEAR, 2, "for _ in range(99):\n    sleep(1)"},
+    {LOOP_UNCLEAR, 2, "while True:\n    sleep(1)"},
+    {LOOP_UNCLEAR, 3, "while not exists(stop):\n    step += 1\n    sleep(1)"},
+    {LOOP_UNCLEAR, 4, "while True:\n    for p in glob(new):\n        serve(p)\n    sleep(1)"},
+    {LOOP_UNCLEAR, 3, "while line := log.readline():\n    print(line)\n    sleep(1)"},
+
+    {LOOP_NONE, 3, "while not exists(p):\n    pass\nsleep(1)"},
+    {LOOP_NONE, 3, "for _ in all:\n    def pause():\n        sleep(1)"},
+    {LOOP_NONE, 1, ""},
+    {LOOP_NONE, 0, "while not exists(p): sleep(1)"},
+    {LOOP_NONE, 2, "while not exists(p): sleep(1)"},
+};
+
+static void each_loop_is_of_its_kind(void **state) {
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(LOOPS); i++) {
+        enum loop_kind kind = loop_in_text(LOOPS[i].text, LOOPS[i].line);
+        if (kind != LOOPS[i].kind) fail_msg("kind %d for:\n%s", kind, LOOPS[i].text);
+    }
+}
+
+static void only_regular_files_are_read(void **state) {
+    (void)state;
+    assert_int_equal(loop_in_file("/dev/zero", 1), LOOP_NONE);
+    assert_int_equal(loop_in_file("<stdin>", 1), LOOP_NONE);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(each_loop_is_of_its_kind),
+        cmocka_unit_test(only_regular_files_are_read),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
