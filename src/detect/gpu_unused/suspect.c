@@ -10,7 +10,7 @@
 #include "store/names_jax.h"
 #include "store/names_nvml.h"
 
-static const double FEW_LAUNCHES = 10, IDLE_UTILIZATION = 0.05, TEST_BYTES = 4 * MIB;
+static const double FEW_LAUNCHES = 10, IDLE_UTILIZATION = 0.05, TEST_BYTES = 4 * MIB, BRIEF_WAIT_NS = 1e8;
 
 static bool has_any(const char *text, const char *const *parts, size_t count) {
     for (size_t i = 0; i < count; i++)
@@ -66,7 +66,10 @@ static enum gpu_use use_of(const struct model *model, const struct suspect *susp
     const char *renderer = model_fact(model, id, FACT_GL_RENDERER), *libraries = model_fact(model, id, FACT_LIBRARIES);
     if (suspect->launches > FEW_LAUNCHES || counter(model, METRIC_JAX_EXECUTIONS, id) > FEW_LAUNCHES) return GPU_USED;
     if (model_fact(model, id, FACT_NVML_GRAPHICS) || (renderer && !is_software_renderer(renderer))) return GPU_USED;
-    if (suspect->launches > 0 && may_have_worked(model, process)) return GPU_USED;
+    // On a GPU that others keep busy, brief waits show that the job's few kernels were not the work.
+    bool were_brief =
+        counter(model, METRIC_WAITS, id) > 0 && counter(model, METRIC_WAIT_NANOSECONDS, id) < BRIEF_WAIT_NS;
+    if (suspect->launches > 0 && !were_brief && may_have_worked(model, process)) return GPU_USED;
     if (suspect->launches > 0) return most_allocated(model, process) <= TEST_BYTES ? GPU_ONLY_TESTED : GPU_BARELY_USED;
     bool is_unseen =
         has_any(libraries, UNHOOKED, COUNT_OF(UNHOOKED)) || (!process->row.hooked && text_has(libraries, "libcuda.so"));

@@ -1,0 +1,37 @@
+"""gpu-unused on recordings from an H100 that other jobs were keeping busy."""
+
+import lzma
+
+import pytest
+from conftest import FIXTURES, alarms_of, report_of
+
+
+def recorded(tmp_path, name):
+    path = tmp_path / "run.gpuwhy"
+    path.write_bytes(lzma.decompress((FIXTURES / "unused" / f"{name}.gpuwhy.xz").read_bytes()))
+    return report_of(path)
+
+
+@pytest.mark.parametrize(
+    "name, cause, source",
+    [
+        ("trainer_on_cpu", "never-launched", "model(batch).sum().backward()"),
+        ("unused_after_test_launch", "never-launched", "model(torch.randn(512, 1024))"),
+        ("devices_hidden", "devices-hidden", "torch.cuda.is_available()"),
+        ("unused_hidden_from_runtime", "devices-hidden", "cuda"),
+        ("wrong_architecture", "no-kernel-image", "count_points"),
+    ],
+)
+def test_cause_and_line(tmp_path, name, cause, source):
+    (alarm,) = alarms_of(recorded(tmp_path, name))
+    assert (alarm["id"], alarm["cause"]) == ("gpu-unused", cause)
+    assert source in alarm["where"]["source"]
+
+
+def test_the_memory_in_use_is_said_to_be_the_neighbours(tmp_path):
+    (alarm,) = alarms_of(recorded(tmp_path, "trainer_on_cpu"))
+    assert any("not this job's" in note and "hold_gpu_memory.py" in note for note in alarm["notes"])
+
+
+def test_importing_a_framework_is_no_alarm(tmp_path):
+    assert recorded(tmp_path, "healthy_import_only")["findings"] == []
