@@ -25,7 +25,7 @@ static void warn_of_leak_at_the_limit(const struct inquiry *inquiry, const struc
     double last_work = process_end(inquiry->model, leak->user.process);
     bool stays_full = pile->site && series_high(pile->site->bytes, (failure->event->time + last_work) / 2, last_work) >=
                                         0.9 * series_at(pile->site->bytes, pile->trend.to);
-    if (!stays_full || pile_seconds(pile) < 2 || verdict_alarm(inquiry->verdict, "gpu-leak")) return;
+    if (!stays_full || pile_seconds(pile) < 1 || verdict_alarm(inquiry->verdict, "gpu-leak")) return;
     struct finding *finding = verdict_add(inquiry->verdict, "gpu-leak", pile_cause(pile), SEVERITY_WARNING);
     leak_describe(inquiry, leak, finding);
     verdict_say(inquiry->verdict, &finding->details, "the GPU is now full, and requests for memory fail");

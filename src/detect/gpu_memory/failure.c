@@ -67,10 +67,11 @@ static bool is_fatal(const struct failure *failure) {
     return process->row.signal == SIGSEGV && !failure->pool && process->row.ended - event->time <= CLEANUP_SECONDS;
 }
 
-// While an exception unwinds, clean-up code may fail as well.
-static bool is_aftershock(const struct row_event *event, const struct row_event *earlier) {
+// While an exception unwinds, clean-up code under the same line may fail as well.
+static bool is_aftershock(const struct model *model, const struct row_event *event, const struct row_event *earlier) {
     return earlier && text_is(earlier->kind, EVENT_POOL_OOM) && !text_is(event->kind, EVENT_POOL_OOM) &&
-           event->launches == earlier->launches && event->time - earlier->time <= CLEANUP_SECONDS;
+           line_key(model, event->stack) == line_key(model, earlier->stack) &&
+           event->time - earlier->time <= CLEANUP_SECONDS;
 }
 
 struct failure failure_of(const struct model *model, const struct process *process) {
@@ -86,8 +87,8 @@ struct failure failure_of(const struct model *model, const struct process *proce
         } else if (is_retried(model, process, event)) {
             failure.retries++;
         } else if (text_is(event->kind, EVENT_GPU_OOM) || text_is(event->kind, EVENT_POOL_OOM)) {
-            if (failure.later_error || is_aftershock(event, failure.event)) continue;
-            failure.count++;
+            if (failure.later_error || is_aftershock(model, event, failure.event)) continue;
+            if (!failure.count++) failure.first_time = event->time;
             failure.event = event;
             failure.pool = text_is(event->kind, EVENT_POOL_OOM) ? pool_named(event->name) : NULL;
             failure.earlier_error = error;

@@ -10,6 +10,7 @@ struct failure {
     const struct row_event *earlier_error; // another CUDA error that the process went on from
     const struct row_event *later_error;   // the fault that came of going on without the memory
     int count, retries;                    // failures that reached the program, and those that PyTorch dealt with
+    double first_time;                     // of the first of those that reached it
     bool is_fatal;
 };
 

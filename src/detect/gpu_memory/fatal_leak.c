@@ -72,6 +72,13 @@ static void keep_larger(struct leak *kept, struct leak candidate, double factor)
     if (is_larger) *kept = candidate;
 }
 
+static struct leak still_held(struct leak leak, double time) {
+    const struct pile *pile = leak.piles.count ? &leak.piles.items[0] : NULL;
+    if (pile && pile->site && series_low(pile->site->count, pile->trend.to, time) < 0.8 * pile->objects)
+        leak.piles.count = 0;
+    return leak;
+}
+
 struct leak leak_before(const struct inquiry *inquiry, const struct failure *failure) {
     const struct model *model = inquiry->model;
     double time = failure->event->time;
@@ -86,6 +93,9 @@ struct leak leak_before(const struct inquiry *inquiry, const struct failure *fai
         window.to = fmin(window.to, time);
         window.fixed_to = false;
         keep_larger(&largest, (struct leak){user, piles_find(user, window)}, 1);
+        // A job that survives its first failure stays full from then on, with no room to grow.
+        window.to = fmin(window.to, failure->first_time);
+        if (window.to < time) keep_larger(&largest, still_held((struct leak){user, piles_find(user, window)}, time), 1);
     }
     // However small a part of the run it was, the last rise of the largest holder is what filled the device.
     const struct holding *held = largest_holding(failure);

@@ -299,6 +299,7 @@ struct finding *oom_describe(const struct inquiry *inquiry, const struct failure
         finding->summary = "the program ran out of GPU memory and handled it";
         finding->fix = verdict_text(verdict, "none is needed for a search or a probe; otherwise, %s", finding->fix);
     }
-    if (failure->count > 1) verdict_say(verdict, &finding->notes, "this was the last of %d failures", failure->count);
+    if (failure->count > 1)
+        verdict_say(verdict, &finding->notes, "this was the last of %d recorded failures", failure->count);
     return finding;
 }

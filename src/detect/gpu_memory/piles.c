@@ -57,6 +57,12 @@ static double rise(const struct series *series, const struct trend *trend) {
            or_zero(series_low(series, trend->from, trend->from + tenth));
 }
 
+// The start is left out, as the buffers may have been made during it.
+static bool stays_level(const struct series *count, const struct trend *trend) {
+    struct trend later = {.from = trend->from + (trend->to - trend->from) / 4, .to = trend->to};
+    return rise(count, &later) < fmax(MIN_STEPS - 1, or_zero(series_at(count, trend->to)) / 10);
+}
+
 static const struct site *fastest_site(const struct member *members, size_t count, const struct trend *trend) {
     const struct site *fastest = members[0].site;
     double most = -INFINITY;
@@ -95,8 +101,8 @@ static void fit_members(pile_list *piles, const struct member *members, size_t c
         pile.bytes_per_second = by_bytes ? of_bytes.slope : 0;
         pile.objects_per_second =
             by_count ? of_objects.slope : or_zero(rise(&objects, &pile.trend)) / pile_seconds(&pile);
-        pile.is_resized = !by_count && pile.objects_per_second * pile_seconds(&pile) < MIN_STEPS;
         pile.objects = or_zero(series_at(&objects, pile.trend.to));
+        pile.is_resized = !by_count && stays_level(&objects, &pile.trend);
         for (size_t i = 0; i < count; i++) pile.created += or_zero(series_at(members[i].site->created, pile.trend.to));
         *LIST_PUSH(piles) = pile;
     }

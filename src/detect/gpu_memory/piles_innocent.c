@@ -8,7 +8,7 @@
 // Growth must go with this share of the process's time or launches, unless it has lasted for LONG_SECONDS.
 static const double MIN_SHARE_OF_WORK = 0.25, LONG_SECONDS = 600;
 static const double MAX_LAUNCHES_PER_WEIGHT = 4, MAX_TENSORS_PER_WEIGHT = 10, QUICK_PASS_SECONDS = 3, MIN_TURNS = 5;
-static const double SAMPLING_MARGIN_SECONDS = 0.25, MIN_LAUNCHES_OF_WORK = 20;
+static const double SAMPLING_MARGIN_SECONDS = 0.25, MIN_LAUNCHES_OF_WORK = 20, MIN_LAYER_BUFFERS = 8;
 
 // Data is uploaded, and then most of the work is done on it with no more growth.
 static bool came_before_the_work(const struct pile *pile, struct gpu_user user, struct trend_window window) {
@@ -100,13 +100,23 @@ static bool comes_of_compiling(const struct pile *pile, struct gpu_user user) {
            series_increase(compilations, pile->trend.from, pile->trend.to) >= MIN_TURNS;
 }
 
+// Buffers that a package keeps enlarging, or one for each layer as in a key-value cache, last only as long as a task.
+static bool is_task_state(const struct pile *pile, struct gpu_user user) {
+    return pile->objects >= MIN_LAYER_BUFFERS || !stack_is_direct(user.model, pile->site->row.stack);
+}
+
+// Each of JAX's arrays has an event, however small it is. The arrays are judged by their bytes.
+static bool comes_with_arrays(const struct pile *pile, struct gpu_user user) {
+    return pile->site->row.kind == SITE_EVENT && stack_has_module(user.model, pile->site->row.stack, "xla_cuda_plugin");
+}
+
 bool pile_is_explained(const struct pile *pile, struct gpu_user user, struct trend_window window) {
     if (came_before_the_work(pile, user, window) || is_closing_phase(pile, user, window)) return true;
     if (comes_of_compiling(pile, user)) return true;
     if (!pile->site) return false;
     if (is_model_loading(pile, user) || is_one_pass(pile, user) || changes_hands(pile, user)) return true;
-    // A package's buffer that it keeps enlarging, such as a key-value cache, lasts only as long as its task.
-    return pile->is_resized && (!stack_is_direct(user.model, pile->site->row.stack) || follows_working_set(pile, user));
+    if (comes_with_arrays(pile, user)) return true;
+    return pile->is_resized && (is_task_state(pile, user) || follows_working_set(pile, user));
 }
 
 double loop_turns(struct gpu_user user, double from, double to) {

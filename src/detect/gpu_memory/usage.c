@@ -3,12 +3,15 @@
 #include <math.h>
 
 #include "base/strings.h"
+#include "base/units.h"
 #include "store/names.h"
 #include "store/names_nvml.h"
 
 // NVML and the hooks are read a moment apart, so their difference is taken as the median of several readings.
 enum { READINGS = 5, OVERHEAD_POINTS = 160 };
 static const double READING_SECONDS = 0.15;
+// A lower reading was taken while the context was still being made.
+static const double LEAST_OVERHEAD_BYTES = 32 * MIB;
 
 const struct series *user_series(struct gpu_user user, const char *metric) {
     return model_series(user.model, metric, user.process->row.id, user.device);
@@ -71,7 +74,7 @@ double overhead_at(struct gpu_user user, double time) {
     double readings[READINGS];
     for (int i = 0; i < READINGS; i++) {
         double reading = read_overhead(user, time - i * READING_SECONDS);
-        readings[i] = reading >= 0 ? reading : NAN;
+        readings[i] = reading >= LEAST_OVERHEAD_BYTES ? reading : NAN;
     }
     return median_reading(readings);
 }

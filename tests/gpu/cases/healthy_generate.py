@@ -1,6 +1,7 @@
 # needs: gpu torch-cuda transformers
 # expect: healthy
 # also: gpu-starved
+# alone
 """The key-value cache grows with each token, and goes with each answer."""
 
 import torch

@@ -3,7 +3,7 @@
 // also: gpu-starved
 // build: -arch=native
 // alone
-// A small leak starves a large and innocent request.
+// A leak fills the GPU, beside a larger buffer that is freed each time.
 #include <unistd.h>
 
 __global__ void step(float *values) {
@@ -16,7 +16,7 @@ int main() {
     for (;;) {
         float *scratch, *result;
         if (cudaMalloc(&scratch, total / 10)) return 1;
-        cudaMalloc(&result, total / 100); // CAUSE
+        if (cudaMalloc(&result, total / 100)) return 1; // CAUSE
         step<<<1, 64>>>(scratch);
         cudaFree(scratch);
         usleep(20000);
