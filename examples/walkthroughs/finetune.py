@@ -1,14 +1,17 @@
-"""Trains on the CPU, on batches padded to their longest sequence, until one sequence is very long."""
+"""Trains on batches padded to their longest sequence, until one sequence is very long."""
 
 import torch
 from torch import nn
 
-encoder = nn.Sequential(*(nn.TransformerEncoderLayer(128, 4, 512, batch_first=True) for _ in range(6)))
-optimizer = torch.optim.AdamW(encoder.parameters())
+torch.set_default_device("cuda")
+torch.set_float32_matmul_precision("high")
+model = nn.Sequential(*(nn.TransformerEncoderLayer(2048, 16, 8192, batch_first=True) for _ in range(12)))
+optimizer = torch.optim.AdamW(model.parameters())
 
-for length in [64, 80, 72, 96, 1500]:
-    batch = torch.randn(8, length, 128)
-    loss = encoder(batch).square().mean()
+for length in [256, 320, 288, 384, 256, 352, 8192]:
+    batch = torch.randn(16, length, 2048)
+    loss = model(batch).square().mean()
     loss.backward()
     optimizer.step()
     optimizer.zero_grad()
+    print(f"length {length}: loss {loss.item():.3f}")
