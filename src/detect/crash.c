@@ -8,7 +8,7 @@
 #include "store/names.h"
 #include "store/names_host.h"
 
-static const double KNOCK_ON_SECONDS = 10, SAME_TICK_SECONDS = 0.15, LONGEST_TICK_SECONDS = 1;
+static const double KNOCK_ON_SECONDS = 10, SAME_TICK_SECONDS = 0.15, LONGEST_TICK_SECONDS = 1, BRIEF_SECONDS = 1;
 
 #define FIND_THE_LINE \
     "run it with `python -X faulthandler`, under gdb, or built with `-fsanitize=address` to find the line"
@@ -231,7 +231,7 @@ static void describe_others(const struct inquiry *inquiry, const struct crash *c
         const struct process *other = model->processes.items[i];
         if (other == crash->process || !other->row.in_job || !has_failed(other)) continue;
         double delay = time_of_death(model, other) - crash->time;
-        later += delay > -SAME_TICK_SECONDS;
+        later += delay > -SAME_TICK_SECONDS && !sent_by_job(model, other, 0);
         bool is_peer = other->row.parent == crash->process->row.parent && other->row.ended - other->row.started > 1;
         if (is_peer && other->row.exit_code > 0 && delay < 0 && delay > -KNOCK_ON_SECONDS &&
             other->row.ended > crash->process->row.started)
@@ -239,26 +239,38 @@ static void describe_others(const struct inquiry *inquiry, const struct crash *c
                         "%s had exited with status %d just before, which may be why; read its output first",
                         process_label(verdict, other), other->row.exit_code);
     }
+    if (crash->process->row.parent)
+        verdict_say(verdict, &finding->details, "its command was `%.200s`", crash->process->row.command);
     evidence_number(finding, "later_failures", later);
     if (later) verdict_say(verdict, &finding->details, "%d more of the job's processes failed after it", later);
+}
+
+// A death test or a probe of the CPU: a brief child that aborts or traps, in a job that goes on unharmed.
+static bool looks_intended(const struct model *model, const struct crash *crash) {
+    bool gives_up = !crash->cuda_error && (crash->fault->code == SIGABRT || crash->fault->code == SIGILL);
+    return gives_up && !job_has_failed(model) && !last_event(crash->process, EVENT_ASSERT) &&
+           crash->time - crash->process->row.started < BRIEF_SECONDS;
 }
 
 void detect_crash(const struct inquiry *inquiry) {
     const struct model *model = inquiry->model;
     verdict_say(inquiry->verdict, &inquiry->verdict->checked, "crashes");
     double stop = told_to_stop_at(model);
-    struct crash first = {0};
+    struct crash first = {0}, intended = {0};
     for (size_t i = 0; i < model->processes.count; i++) {
         const struct process *process = model->processes.items[i];
         struct crash crash;
         if (!process->row.in_job || !(find_cuda_error(model, process, &crash) || find_signal(model, process, &crash)))
             continue;
-        if (!(crash.time >= stop) && (!first.process || is_before(&crash, &first))) first = crash;
+        struct crash *earliest = looks_intended(model, &crash) ? &intended : &first;
+        if (!(crash.time >= stop) && (!earliest->process || is_before(&crash, earliest))) *earliest = crash;
     }
+    enum severity severity = !first.process ? SEVERITY_NOTE : job_has_failed(model) ? SEVERITY_ERROR : SEVERITY_WARNING;
+    if (!first.process) first = intended;
     if (!first.process || is_explained(inquiry->verdict, &first)) return;
 
-    struct finding *finding = verdict_add(inquiry->verdict, "crash", first.cuda_error ? "cuda-error" : "signal",
-                                          job_has_failed(model) ? SEVERITY_ERROR : SEVERITY_WARNING);
+    struct finding *finding =
+        verdict_add(inquiry->verdict, "crash", first.cuda_error ? "cuda-error" : "signal", severity);
     finding->from = finding->to = first.time;
     finding->fix = first.fault->fix;
     if (first.cuda_error)

@@ -104,6 +104,8 @@ static void report_leak(const struct inquiry *inquiry, const struct leak *leak) 
     double copies_end = finding_number(finding, "inherited_bytes") / leak->trend.slope;
     if (forecast.seconds > copies_end)
         verdict_say(verdict, &finding->details, "that fits in %s, but would not with enough workers", forecast.what);
+    else if (forecast.seconds < 1)
+        verdict_say(verdict, &finding->details, "it has reached %s", forecast.what);
     else if (!isnan(forecast.seconds))
         verdict_say(verdict, &finding->details, "if this continues, it reaches %s in about %s", forecast.what,
                     seconds_text(forecast.seconds).text);

@@ -9,7 +9,7 @@
 #include "detect/host/shortage.h"
 #include "store/names_host.h"
 
-static const double LEAST_LEAK_SECONDS = 1.5;
+static const double LEAST_LEAK_SECONDS = 1, START_UP_SECONDS = 3;
 static const double HEADROOM = 0.95; // of the limit, in counting how many workers fit
 
 static const struct {
@@ -83,9 +83,12 @@ static void relate_victim(const struct autopsy *autopsy, struct finding *finding
         verdict_say(verdict, &finding->notes, "%s is the victim, not the cause",
                     process_label(verdict, autopsy->shortage.victim));
     if (!autopsy->shortage.request) return;
-    struct location *request = LIST_PUSH(&finding->related);
-    *request = request_location(autopsy);
-    request->label = "the request that failed";
+    struct location request = request_location(autopsy);
+    const struct frame *blamed = finding->location.where;
+    if (blamed && request.where && blamed->line == request.where->line && text_is(blamed->file, request.where->file))
+        return;
+    request.label = "the request that failed";
+    *LIST_PUSH(&finding->related) = request;
 }
 
 static struct holder largest_line(const struct autopsy *autopsy, const struct process *process, unsigned kinds) {
@@ -268,8 +271,10 @@ void detect_host_oom(const struct inquiry *inquiry) {
     leaks_find(&search);
     for (size_t i = 0; i < search.leaks.count && !autopsy.leak; i++) {
         const struct leak *leak = &search.leaks.items[i];
-        // Workers that start one after another pile up too; how many fit is the better answer.
-        bool is_start_up = leak->cause == LEAK_PROCESSES && leak->trend.to - leak->trend.from < 4 * LEAST_LEAK_SECONDS;
+        // Workers that are starting pile up too; how many fit is the better answer.
+        bool is_start_up = leak->trend.to - leak->trend.from < (leak->cause == LEAK_PROCESSES ? 2 * START_UP_SECONDS
+                                                                : leak->processes > 1         ? START_UP_SECONDS
+                                                                                              : 0);
         bool is_elsewhere = autopsy.shortage.kind == SHARED_MEMORY_FULL && leak->cause != LEAK_SHARED_MEMORY;
         if (!is_start_up && !is_elsewhere) autopsy.leak = leak;
     }

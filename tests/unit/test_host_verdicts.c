@@ -83,6 +83,17 @@ static void one_that_would_take_years_is_a_note(void **state) {
     assert_string_equal(scene->verdict.findings.items[0]->cause, "native-heap");
 }
 
+static void a_leak_is_found_under_large_temporaries(void **state) {
+    struct scene *scene = *state;
+    struct run_builder *run = &scene->run;
+    int site = add_site(run, scene->job, SITE_HEAP, NO_DEVICE, add_user_stack(run, "train.py", 7));
+    add_line(scene, site_series(run, site, METRIC_SITE_BYTES), 20, 0, 2 * MIB);
+    add_line(scene, site_series(run, site, METRIC_SITE_COUNT), 20, 0, 8);
+    int whole = process_series(run, METRIC_HOST_ANONYMOUS, scene->job, NO_DEVICE);
+    for (int i = 0; i <= 200; i++) add_sample(run, whole, i / 10.0, GIB + (i / 5.0 + i * 37 % 101 * 3) * MIB);
+    assert_float_equal(finding_number(judge(scene, "host-leak", false), "bytes_per_second") / MIB, 2, 0.3);
+}
+
 static void a_live_alert_waits_for_a_minute(void **state) {
     add_growth(*state, SITE_HEAP, 30, GIB, 10 * MIB);
     assert_null(judge(*state, "host-leak", true));
@@ -145,6 +156,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         SCENE(a_leak_that_fills_the_machine_in_a_week_is_forecast),
         SCENE(one_that_would_take_years_is_a_note),
+        SCENE(a_leak_is_found_under_large_temporaries),
         SCENE(a_live_alert_waits_for_a_minute),
         SCENE(pinned_memory_is_one_finding_wherever_the_kernel_counts_it),
         SCENE(a_leak_that_the_kernel_ends_is_one_finding_whose_books_balance),

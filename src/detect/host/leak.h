@@ -49,6 +49,7 @@ struct trend leak_trend(const struct leak_search *search, const struct process *
 bool leak_has_grown(const struct leak_search *search, const struct trend *trend, double least);
 struct leak leak_of_bytes(enum leak_cause cause, const struct process *process, const struct series *series,
                           struct trend trend);
+double leak_rate(const struct model *model, const struct leak *leak, const char *metric); // of its process, meanwhile
 bool find_private_leak(const struct leak_search *search, const struct process *process, struct leak *leak);
 bool find_copy_on_write(const struct leak_search *search, const struct process *process, struct leak *leak);
 

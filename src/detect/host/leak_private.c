@@ -1,6 +1,7 @@
-// Growth in a process's own memory. The kernel's figure says whether it grows; the samples only say why and where.
+// Growth in a process's own memory. The kernel's figure says whether it grows; the samples say why and where.
 #include <math.h>
 
+#include "base/strings.h"
 #include "base/units.h"
 #include "detect/host/leak.h"
 #include "store/names.h"
@@ -9,11 +10,6 @@
 static const double LEAST_BYTES = 4 * MIB, LEAST_UNEXPLAINED_BYTES = 32 * MIB, LEAST_THREADS = 16, LEAST_BLOCKS = 6;
 static const double EXPLAINS = 0.4, HINTS = 0.02; // shares of the growth
 static const double LONGEST_WARM_UP_SECONDS = 600, WARM_UP_BYTES_PER_STACK = 0.75 * MIB, LEAST_NEW_STACKS = 10;
-static const double LEAST_COPIED_BYTES = 24 * MIB, LEAST_COPIED_BYTES_ONCE_LEVEL = 96 * MIB;
-
-static double rate_of(const struct model *model, const struct leak *leak, const char *metric) {
-    return floor_rate(host_series(model, leak->process, metric), leak->trend.from, leak->trend.to);
-}
 
 // A leak comes from the same few stacks again and again. Importing and compiling keep a little at ever new ones.
 static bool is_running_new_code(const struct model *model, const struct leak *leak) {
@@ -32,7 +28,7 @@ static bool is_running_new_code(const struct model *model, const struct leak *le
 
 // Threads' stacks come from inside the C library, where no hook sees them.
 static bool is_in_threads(const struct model *model, const struct leak *leak) {
-    double threads = rate_of(model, leak, METRIC_THREADS) * (leak->trend.to - leak->trend.from);
+    double threads = leak_rate(model, leak, METRIC_THREADS) * (leak->trend.to - leak->trend.from);
     bool has_line =
         leak->holders.first.amount >= EXPLAINS * leak->trend.slope && holder_key(model, leak->holders.first.site);
     return threads >= LEAST_THREADS && !has_line;
@@ -78,7 +74,7 @@ static bool explain_otherwise(const struct leak_search *search, struct leak *lea
         return false;
     }
 
-    bool in_arenas = rate_of(model, leak, METRIC_PYTHON_ARENAS) >= EXPLAINS * trend->slope;
+    bool in_arenas = leak_rate(model, leak, METRIC_PYTHON_ARENAS) >= EXPLAINS * trend->slope;
     if (leak->holders.first.amount < HINTS * trend->slope) leak->holders = (struct holders){0};
     if (in_arenas && !leak->holders.first.site) {
         leak->cause = LEAK_PYTHON_OBJECTS;
@@ -92,11 +88,62 @@ static bool explain_otherwise(const struct leak_search *search, struct leak *lea
     return !is_settling && trend->growth >= LEAST_UNEXPLAINED_BYTES;
 }
 
+// Large temporaries can drown a leak in the kernel's figure, though its own line rises cleanly.
+static bool find_leak_in_noise(const struct leak_search *search, const struct process *process,
+                               const struct series *whole, struct leak *leak) {
+    const struct model *model = search->inquiry->model;
+    struct trend_window life = growth_window(search->inquiry, process);
+    struct holders holders =
+        holders_by_growth(model, process, PRIVATE_KINDS, BY_BYTES, life.from, fmin(life.to, search->end));
+    if (!holders.first.site || holders.first.most_blocks < 4 * LEAST_BLOCKS) return false;
+    struct trend trend = leak_trend(search, process, holders.first.site->bytes);
+    if (!leak_has_grown(search, &trend, LEAST_BYTES)) return false;
+    double half = (trend.to - trend.from) / 2, middle = trend.from + half;
+    double late = series_mean(whole, middle, trend.to),
+           noise = series_high(whole, middle, trend.to) - series_low(whole, middle, trend.to);
+    bool whole_rises = late - series_mean(whole, trend.from, middle) >= trend.slope * half / 4;
+    *leak = leak_of_bytes(cause_of_site(holders.first.site), process, holders.first.site->bytes, trend);
+    leak->holders = holders;
+    return noise >= 1.5 * trend.growth && whole_rises && !is_running_new_code(model, leak);
+}
+
+// Start-up can happen to lie on one line with the leak that follows it.
+static void leave_out_start_up(const struct leak_search *search, struct leak *leak) {
+    const struct series *own = leak->holders.first.site->bytes;
+    struct trend_window window = {own->points.items[0].time, leak->trend.to, true, true};
+    if (window.from < leak->trend.from + (leak->trend.to - leak->trend.from) / 6) return;
+    struct trend trend = trend_fit(leak->series, window);
+    if (!leak_has_grown(search, &trend, LEAST_BYTES) || fabs(trend.slope / leak->trend.slope - 1) < 0.1) return;
+    struct holders holders = leak->holders;
+    *leak = leak_of_bytes(leak->cause, leak->process, leak->series, trend);
+    leak->holders = holders;
+}
+
+// The script used to move on from this line, and has not since the growth began: one long pass, as of a model over a
+// larger batch, and not step after step.
+static bool is_one_pass(const struct model *model, const struct leak *leak) {
+    const struct site *site = leak->holders.first.site;
+    const struct frame *line = stack_where(model_stack(model, site->row.stack));
+    double left_at = -INFINITY, seconds_there = 0, span = leak->trend.to - leak->trend.from;
+    if (!line || !line->is_user || !line->is_python || span > LONGEST_WARM_UP_SECONDS) return false;
+    for (size_t i = 0; i < leak->process->activities.count; i++) {
+        const struct row_activity *activity = leak->process->activities.items[i];
+        const struct frame *where = stack_where(model_stack(model, activity->stack));
+        if (!activity->is_main || !where || !where->is_user || activity->from > leak->trend.to) continue;
+        if (where->line == line->line && text_is(where->file, line->file))
+            seconds_there += activity->seconds;
+        else
+            left_at = fmax(left_at, activity->to);
+    }
+    bool was_freed = series_at(site->bytes, left_at) < leak->trend.growth / 20;
+    return was_freed && leak->trend.to - left_at > span / 2 && seconds_there > span / 2;
+}
+
 bool find_private_leak(const struct leak_search *search, const struct process *process, struct leak *leak) {
     const struct model *model = search->inquiry->model;
     const struct series *series = host_series(model, process, METRIC_HOST_ANONYMOUS);
     struct trend trend = leak_trend(search, process, series);
-    if (!leak_has_grown(search, &trend, LEAST_BYTES)) return false;
+    if (!leak_has_grown(search, &trend, LEAST_BYTES)) return find_leak_in_noise(search, process, series, leak);
     *leak = leak_of_bytes(LEAK_UNKNOWN, process, series, trend);
     if (is_running_new_code(model, leak)) return false;
     leak->holders = holders_by_growth(model, process, PRIVATE_KINDS, BY_BYTES, trend.from, trend.to);
@@ -111,42 +158,6 @@ bool find_private_leak(const struct leak_search *search, const struct process *p
         leak->holders = resized;
     }
     leak->cause = cause_of_site(leak->holders.first.site);
-    return !is_few_blocks(leak);
-}
-
-// The last time at which the series was still below nearly all of its rise.
-static double end_of_rise(const struct series *series) {
-    const struct point *points = series->points.items;
-    double first = points[0].value, top = series_high(series, points[0].time, INFINITY);
-    size_t at = 0;
-    while (at + 1 < series->points.count && points[at].value < first + 0.8 * (top - first)) at++;
-    return points[at].time;
-}
-
-// Copying stops once every page has been copied, but the memory stays wasted. So unlike a cache, it counts though it
-// has levelled off, provided that it went on step by step.
-static struct trend trend_of_copying(const struct leak_search *search, const struct process *process,
-                                     const struct series *series) {
-    struct trend trend = leak_trend(search, process, series);
-    if (trend.shape != TREND_LEVELLED) return trend;
-    double from = series->points.items[0].time, to = end_of_rise(series);
-    double start = series_at(series, from), growth = series_at(series, to) - start;
-    int steps = (int)series_count_to(series, to) - 1;
-    bool is_gradual = steps >= 4 && series_at(series, (from + to) / 2) - start > growth / 4;
-    if (!is_gradual || growth < LEAST_COPIED_BYTES_ONCE_LEVEL) return trend;
-    return (struct trend){TREND_GROWING,    from,          to, start, .slope = growth / (to - from),
-                          .growth = growth, .steps = steps};
-}
-
-bool find_copy_on_write(const struct leak_search *search, const struct process *process, struct leak *leak) {
-    const struct model *model = search->inquiry->model;
-    if (model_fact_number(model, process->row.id, FACT_FORKED) != 1) return false;
-    const struct series *series = host_series(model, process, METRIC_HOST_PRIVATE);
-    struct trend trend = trend_of_copying(search, process, series);
-    if (trend.shape != TREND_GROWING || trend.to - trend.from < search->least_seconds / 2) return false;
-    *leak = leak_of_bytes(LEAK_COPY_ON_WRITE, process, series, trend);
-    double fresh =
-        fmax(rate_of(model, leak, METRIC_HOST_ANONYMOUS), 0) + fmax(rate_of(model, leak, METRIC_HOST_SHARED), 0);
-    if (fresh > trend.slope / 2) return false;
-    return trend.growth >= LEAST_COPIED_BYTES;
+    leave_out_start_up(search, leak);
+    return !is_few_blocks(leak) && !is_one_pass(model, leak);
 }

@@ -33,6 +33,10 @@ struct leak leak_of_bytes(enum leak_cause cause, const struct process *process, 
                          .bytes_per_second_error = trend.slope_error};
 }
 
+double leak_rate(const struct model *model, const struct leak *leak, const char *metric) {
+    return floor_rate(host_series(model, leak->process, metric), leak->trend.from, leak->trend.to);
+}
+
 static struct holders holders_in(const struct leak_search *search, const struct leak *leak, enum site_kind kind,
                                  enum measure measure) {
     return holders_by_growth(search->inquiry->model, leak->process, KIND_BIT(kind), measure, leak->trend.from,
@@ -126,8 +130,11 @@ static bool find_process_leak(const struct leak_search *search, struct leak *lea
     *leak =
         (struct leak){LEAK_PROCESSES, busiest_parent(model, &trend), .series = series, .trend = trend, .processes = 1};
     if (!leak->process) return false;
-    leak->bytes_per_second = fmax(floor_rate(host_series(model, NULL, METRIC_HOST_JOB), trend.from, trend.to), 0);
-    leak->bytes = leak->bytes_per_second * (trend.to - trend.from);
+    // A new worker's share is only known a while after its fork, so the job's total has no steady floor.
+    const struct series *job = host_series(model, NULL, METRIC_HOST_JOB);
+    double span = trend.to - trend.from;
+    leak->bytes = fmax(series_at(job, trend.to) - series_at(job, trend.from), 0);
+    leak->bytes_per_second = leak->bytes / span;
     leak->holders = holders_in(search, leak, SITE_PROCESS, BY_COUNT);
     return true;
 }
