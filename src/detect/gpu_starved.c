@@ -6,9 +6,10 @@
 #include "store/names.h"
 #include "store/names_nvml.h"
 
-static const double WARM_UP_SHARE = 0.25, LEAST_SECONDS = 3, LEAST_LIVE_SECONDS = 60;
+static const double WARM_UP_SHARES[] = {0.25, 0.5}; // tried in turn
+static const double LEAST_SECONDS = 3, LEAST_LIVE_SECONDS = 60;
 static const double MOSTLY_IDLE = 0.6, IDLE_THROUGHOUT = 0.5;
-enum { MOST_RANKS_JUDGED = 16 };
+enum { MOST_PROFILES = 16 };
 
 static double increase(const struct model *model, const struct process *process, const char *metric, struct span span) {
     return series_increase(model_series(model, metric, process->row.id, NO_DEVICE), span.from, span.to);
@@ -29,14 +30,14 @@ static void widen_to_rises(const struct series *counter, struct span *span) {
 }
 
 // From its first work for the GPU to its last, less the warm-up. Without hooks, all the time that it was watched.
-static struct span steady_span(const struct inquiry *inquiry, const struct process *process) {
+static struct span steady_span(const struct inquiry *inquiry, const struct process *process, double warm_up_share) {
     struct trend_window window = growth_window(inquiry, process);
     struct span span = {NAN, NAN};
     if (!process->row.hooked) return (struct span){window.from, window.to};
     widen_to_rises(model_series(inquiry->model, METRIC_LAUNCHES, process->row.id, NO_DEVICE), &span);
     if (isnan(span.from)) return span;
     widen_to_rises(model_series(inquiry->model, METRIC_COPIES, process->row.id, NO_DEVICE), &span);
-    double from = window.fixed_from ? window.from : span.from + WARM_UP_SHARE * span_length(span);
+    double from = window.fixed_from ? window.from : span.from + warm_up_share * span_length(span);
     return (struct span){fmax(from, span.from), fmin(span.to, window.to)};
 }
 
@@ -59,10 +60,18 @@ static double idle_share(const struct model *model, struct starvation *starvatio
     return starvation->device == NO_DEVICE ? NAN : 1 - busy;
 }
 
+static bool is_shared(const struct model *model, const struct starvation *starvation) {
+    for (size_t i = 0; i < model->processes.count; i++) {
+        const struct process *other = model->processes.items[i];
+        if (!other->row.in_job && uses_device(model, other, starvation->device, starvation->steady)) return true;
+    }
+    return false;
+}
+
 static bool is_starved(const struct inquiry *inquiry, struct starvation *starvation) {
     const struct model *model = inquiry->model;
     const struct process *process = starvation->process;
-    struct span steady = starvation->steady = steady_span(inquiry, process);
+    struct span steady = starvation->steady;
     double seconds = span_length(steady);
     if (!(seconds >= (inquiry->options.live ? LEAST_LIVE_SECONDS : LEAST_SECONDS))) return false;
     starvation->idle_share = idle_share(model, starvation, steady);
@@ -73,7 +82,13 @@ static bool is_starved(const struct inquiry *inquiry, struct starvation *starvat
         return false;
     }
     verdict_say(inquiry->verdict, &inquiry->verdict->checked, "GPU idle time");
-    if (starvation->idle_share < MOSTLY_IDLE) return false;
+    if (starvation->idle_share < MOSTLY_IDLE) {
+        if (is_shared(model, starvation))
+            verdict_not_checked(inquiry->verdict, "whether the job kept its GPU busy",
+                                "other processes were on GPU %d, and its utilisation counts their work too",
+                                starvation->device);
+        return false;
+    }
     for (int i = 0; i < STEADY_PARTS; i++) {
         struct span part = steady_part(steady, i);
         if (idle_share(model, starvation, part) < IDLE_THROUGHOUT) return false;
@@ -104,15 +119,25 @@ static bool is_overshadowed(const struct inquiry *inquiry, const struct finding 
     return false;
 }
 
+// Counts the processes that had to be profiled in `profiled`.
+static struct finding *judge_process(const struct inquiry *inquiry, const struct process *process, size_t *profiled) {
+    struct finding *finding = NULL;
+    for (size_t i = 0; i < COUNT_OF(WARM_UP_SHARES) && !finding; i++) {
+        struct starvation starvation = {.process = process, .steady = steady_span(inquiry, process, WARM_UP_SHARES[i])};
+        if (!is_starved(inquiry, &starvation)) continue;
+        ++*profiled;
+        profile_feeder(inquiry->model, &starvation);
+        finding = explain_starvation(inquiry, &starvation);
+        starvation_free(&starvation);
+    }
+    return finding;
+}
+
 void detect_gpu_starved(const struct inquiry *inquiry) {
     struct finding *first = NULL;
-    for (size_t i = 0, judged = 0; i < inquiry->model->processes.count && judged < MOST_RANKS_JUDGED; i++) {
-        struct starvation starvation = {.process = inquiry->model->processes.items[i]};
-        if (!starvation.process->row.in_job || !is_starved(inquiry, &starvation)) continue;
-        judged++;
-        profile_feeder(inquiry->model, &starvation);
-        struct finding *finding = explain_starvation(inquiry, &starvation);
-        starvation_free(&starvation);
+    for (size_t i = 0, profiled = 0; i < inquiry->model->processes.count && profiled < MOST_PROFILES; i++) {
+        const struct process *process = inquiry->model->processes.items[i];
+        struct finding *finding = process->row.in_job ? judge_process(inquiry, process, &profiled) : NULL;
         if (!finding) continue;
         if (first) { // ranks starve alike, and make one finding
             finding->location.label = "starved as well";

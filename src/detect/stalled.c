@@ -38,14 +38,18 @@ static void find_spells(const struct inquiry *inquiry, const struct series *quie
                         spell_list *spells) {
     const struct model *model = inquiry->model;
     size_t count = quiet->points.count;
-    bool is_only_the_last = inquiry->options.live && isnan(told_to_stop_at(model));
+    double told = told_to_stop_at(model);
+    bool is_only_the_last = inquiry->options.live && isnan(told);
     for (size_t i = is_only_the_last && count ? count - 1 : 0; i < count; i++) {
         const struct point *point = &quiet->points.items[i], *next = i + 1 < count ? point + 1 : NULL;
         if (!(point->value > 0) || (next && next->value > point->value && next->low > 0)) continue;
         // Samples are this far apart at most, unless they have been thinned.
         double latest_end = point->time + point->value / 4 + 1.5, end = next ? next->time : model->duration;
         if (inquiry->options.live && point->value < stall_after) end = point->time; // not before the sampler is sure
-        add_spell(model, spells, (struct span){point->time - point->value, fmin(end, latest_end)}, !next, stall_after);
+        struct span span = {point->time - point->value, fmin(end, latest_end)};
+        // What follows the order to stop is teardown, which a GPU's driver can drag out.
+        if (told >= span.from + stall_after && told < span.to) span.to = told;
+        add_spell(model, spells, span, !next, stall_after);
     }
 }
 
@@ -59,8 +63,31 @@ static bool was_fatal(const struct model *model, struct spell spell) {
     return isnan(told) && (first->row.signal || first->row.exit_code > 0);
 }
 
+static bool waits_until(const struct waiter *wait, double time) {
+    return wait->activity->to >= time - 1 &&
+           wait->activity->seconds >= 0.99 * (wait->activity->to - wait->activity->from);
+}
+
+// A stir somewhere in the job cut the spell short, but the same waits went on until the job was stopped.
+static bool never_came_unstuck(const struct model *model, struct stall stall) {
+    double told = told_to_stop_at(model);
+    if (!stall.waiter || !(series_at(model_series(model, METRIC_QUIET_SECONDS, 0, NO_DEVICE), told) > 0)) return false;
+    return waits_until(stall.waiter, told) &&
+           (stall.holdup ? waits_until(stall.holdup, told) : stall.meaning != MEANS_CHILD);
+}
+
+// XLA's allocator waits 10 s for memory before it fails, and that is gpu-oom's to tell.
+static bool is_out_of_memory(const struct verdict *verdict, struct spell spell, struct stall stall) {
+    static const struct landmark RETRIES[] = {{NULL, "tsl::AllocatorRetry::*"},
+                                              {NULL, "tensorflow::AllocatorRetry::*"}};
+    const struct finding *failure = verdict_alarm(verdict, "gpu-oom");
+    if (failure && fabs(failure->to - spell.span.to) <= ENDING_SECONDS) return true;
+    return stall.waiter && STACK_HAS(stall.waiter->stack, RETRIES);
+}
+
 // A loop that sleeps and leaks is the leak's; and a GPU that is busy with work that passes no hook is progress.
 static bool is_explained_otherwise(const struct inquiry *inquiry, struct spell spell, struct stall stall) {
+    if (is_out_of_memory(inquiry->verdict, spell, stall)) return true;
     const struct finding *leak = verdict_alarm(inquiry->verdict, "gpu-leak");
     if (!leak) leak = verdict_alarm(inquiry->verdict, "host-leak");
     if (leak && stall.meaning == MEANS_POLLING && leak->to > (spell.span.from + spell.span.to) / 2) return true;
@@ -124,8 +151,8 @@ static void gather(const struct inquiry *inquiry, struct finding *finding, bool 
 static void report(const struct inquiry *inquiry, const struct scene *scene, struct spell spell, struct stall stall,
                    size_t *findings) {
     struct verdict *verdict = inquiry->verdict;
-    bool is_stuck = spell.goes_on || was_fatal(inquiry->model, spell),
-         is_excused = is_meant(scene, stall) || (!inquiry->options.live && follows_a_kill(verdict, spell, stall));
+    bool is_stuck = spell.goes_on || was_fatal(inquiry->model, spell) || never_came_unstuck(inquiry->model, stall);
+    bool is_excused = is_meant(scene, stall) || (!inquiry->options.live && follows_a_kill(verdict, spell, stall));
     enum severity severity = SEVERITY_NOTE;
     if (is_stuck && !is_excused) severity = inquiry->options.live ? SEVERITY_WARNING : SEVERITY_ERROR;
     struct finding *finding = verdict_add(verdict, "stalled", stall_cause(stall.meaning), severity);

@@ -72,9 +72,10 @@ def test_both_sides_of_a_deadlock_are_shown(tmp_path):
         assert_at(side, HANGS, "# deadlock")
 
 
-@pytest.mark.parametrize("how", ["stuck_worker", "stuck_pool"])
+@pytest.mark.parametrize("how", ["stuck_worker", "stuck_pool", "sleeping_loader"])
 def test_a_wait_is_followed_to_the_child_that_is_stuck(tmp_path, how):
-    finding = stall_of(tmp_path, "child", sys.executable, HANGS, how)
+    python = needed_python("full") if "loader" in how else sys.executable
+    finding = stall_of(tmp_path, "child", python, HANGS, how)
     assert_at(finding, HANGS, f"# {how}")
     assert_at(finding["related"][0], HANGS, f"the holdup of {how}.")
 

@@ -17,6 +17,7 @@ static const struct landmark PROMPTS[] = {
 static const struct landmark BASIC_PROMPTS[] = {{NULL, "PyOS_Readline"}, {NULL, "PyRun_Interactive*"}, {NULL, "_PyRun_Interactive*"}};
 static const struct landmark NOTEBOOKS[] = {{"/ipykernel/kernelapp.py", "start"}};
 static const struct landmark SERVERS[] = {{"/grpc/", "wait_for_termination"}, {NULL, "grpc::Server::Wait"}};
+static const struct landmark PRIVATE_LISTENERS[] = {{"/multiprocessing/resource_sharer.py", "_serve"}};
 static const struct landmark COLLECTIVES[] = {
     {"/torch/distributed/distributed_c10d.py", NULL}, {"/torch/distributed/rendezvous.py", NULL},
     {"/torch/distributed/elastic/", "next_rendezvous"}, {"/jax/_src/distributed.py", NULL},
@@ -144,6 +145,7 @@ static enum meaning meaning_of(const struct scene *scene, const struct waiter *w
     if (plain == MEANS_STOPPED || plain == MEANS_DEBUGGER) return plain;
     if (model_fact(scene->model, wait->process->row.id, FACT_STACKS_REFUSED) && plain != MEANS_GPU_WAIT)
         return meaning_when_refused(scene, wait, plain);
+    if (STACK_HAS(wait->stack, PRIVATE_LISTENERS)) return MEANS_UNKNOWN; // every DataLoader worker has one
     if (is_between_commands(wait, plain) || STACK_HAS(wait->stack, SERVERS)) return MEANS_IDLE;
     if (STACK_HAS(wait->stack, DEBUGGERS) || STACK_HAS(wait->stack, PROMPTS)) return MEANS_DEBUGGER;
     if (STACK_HAS(wait->stack, COLLECTIVES)) return MEANS_COLLECTIVE;

@@ -105,6 +105,8 @@ static void name_holdup(const struct inquiry *inquiry, struct stall stall, struc
     if (stall.meaning == MEANS_CHILD && holdup->own_code && holdup->meaning != MEANS_IDLE)
         finding->fix = verdict_text(verdict, "the holdup is at %s: %s", place_text(verdict, holdup->own_code),
                                     WORDS[holdup->meaning].fix);
+    if (stall.meaning == MEANS_CHILD && !holdup->own_code && holdup->meaning >= MEANS_FILE)
+        finding->fix = WORDS[holdup->meaning].fix;
     if (holdup->meaning == MEANS_STOPPED)
         finding->fix = verdict_text(verdict, "continue it: `kill -CONT %d`", holdup->process->row.pid);
     if (stall.meaning == MEANS_CHILD && text_is(holdup->activity->object, OBJECT_PIPE) &&

@@ -149,6 +149,8 @@ void progress_of_process(struct threads *threads, struct watched_process *proces
         return;
     }
     bool progress = is_new && !is_polling(threads, parent);
+    // Without an address space it is on its way out, and the kernel is taking its GPU context apart.
+    progress |= !member->virtual_bytes && (member->state != 'Z' || member->threads > 1);
     if (has_long_gpu_wait(process)) process->cpu = (struct meter){0, member->cpu_seconds};
     progress |= overflows(&process->cpu, CPU_SECONDS, member->cpu_seconds, seconds, stall_after);
     progress |= overflows(&process->faults, PAGE_FAULTS, (double)(member->minor_faults + member->major_faults), seconds,

@@ -175,6 +175,20 @@ def timed_get():
             results.get(timeout=0.6)  # timed_get
 
 
+def sleeping_loader():
+    import torch
+
+    class Samples:
+        def __len__(self):
+            return 9
+
+        def __getitem__(self, index):
+            time.sleep(3600 * (index == 3))  # the holdup of sleeping_loader.
+            return index
+
+    list(torch.utils.data.DataLoader(Samples(), num_workers=1, multiprocessing_context=fork))  # sleeping_loader
+
+
 def die(_):
     os.kill(os.getpid(), signal.SIGKILL)
 
