@@ -26,7 +26,7 @@ test: configure
 	$(BUILD) all
 	cd build && ctest --output-on-failure --parallel $(JOBS) --timeout 300
 	$(PYTEST) -n 4 -m 'not alone'
-	$(PYTEST) -m alone || test $$? = 5 # 5: no test has the mark
+	@if grep -rq 'mark\.alone' tests; then $(PYTEST) -m alone; fi
 
 test-packages: all dist
 	@scripts/install-deps packages
