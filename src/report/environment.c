@@ -49,6 +49,13 @@ static const char *name_of(const char *key) {
     return text_starts(key, "env.") ? key + strlen("env.") : key;
 }
 
+static const char *on_one_line(struct phrases *phrases, const char *lines) {
+    const char *text = "";
+    for (char *rest = arena_strdup(&phrases->arena, lines); rest;)
+        text = phrase_join(phrases, text, " ", strsep(&rest, "\n"));
+    return text;
+}
+
 static void add_facts(struct phrases *phrases, setting_list *settings, const struct row_fact *facts, size_t count) {
     for (size_t i = 0; i < count && settings->count < MOST_SETTINGS; i++) {
         const char *key = facts[i].key, *value = facts[i].value;
@@ -57,6 +64,7 @@ static void add_facts(struct phrases *phrases, setting_list *settings, const str
         if (!is_listed) continue;
         for (size_t j = 0; j < COUNT_OF(BYTE_FACTS); j++)
             if (text_is(key, BYTE_FACTS[j])) value = phrase(phrases, "%s", bytes_text(strtod(value, NULL)).text);
+        if (text_is(key, FACT_ALLOCATOR_SETTINGS)) value = on_one_line(phrases, value);
         add_setting(settings, name_of(key), value);
     }
 }

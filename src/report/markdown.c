@@ -96,7 +96,7 @@ static void put_environment(FILE *out, struct markdown *markdown, const struct m
 void report_markdown(FILE *out, const struct model *model, const struct verdict *verdict,
                      const struct private_names *hidden) {
     struct markdown markdown = {phrases_for(model), hidden};
-    fprintf(out, "## gpuwhy: %s\n\n", phrase_tally(&markdown.phrases, verdict));
+    fprintf(out, "## gpuwhy: %s\n\n", phrase_tally(&markdown.phrases, model, verdict));
     if (model) {
         const char *command = markdown_code(&markdown, model_fact(model, 0, FACT_COMMAND));
         const char *label = markdown_code(&markdown, model_fact(model, 0, FACT_LABEL));

@@ -175,7 +175,16 @@ text_list phrase_gaps(struct phrases *phrases, const struct verdict *verdict) {
     return gaps;
 }
 
-const char *phrase_tally(struct phrases *phrases, const struct verdict *verdict) {
+bool job_failed(const struct model *model) {
+    const struct process *first = model ? model_process(model, 1) : NULL;
+    if (!first || first->row.exit_code <= 0) return false;
+    // A program that is told to stop often ends with a status of its own.
+    for (size_t i = 0; i < model->events.count; i++)
+        if (text_is(model->events.items[i]->kind, EVENT_SIGNAL)) return false;
+    return true;
+}
+
+const char *phrase_tally(struct phrases *phrases, const struct model *model, const struct verdict *verdict) {
     const char *text = "";
     for (enum severity severity = SEVERITY_ERROR; severity > SEVERITY_NOTE; severity--) {
         size_t count = 0;
@@ -184,7 +193,8 @@ const char *phrase_tally(struct phrases *phrases, const struct verdict *verdict)
             text = phrase_join(phrases, text, " and ",
                                phrase(phrases, "%zu %s%s", count, severity_name(severity), count > 1 ? "s" : ""));
     }
-    return *text ? text : "no problems found";
+    if (*text) return text;
+    return job_failed(model) ? "nothing that it checks explains the failure" : "no problems found";
 }
 
 const char *phrase_ending(struct phrases *phrases, const struct row_process *process) {

@@ -34,6 +34,8 @@ const char *phrase_ledger_row(struct phrases *phrases, const struct ledger_row *
 text_list phrase_peaks(struct phrases *phrases, const struct model *model, const struct verdict *verdict);
 // "what: why", with the things that share a reason on one line. Release with free(gaps.items).
 text_list phrase_gaps(struct phrases *phrases, const struct verdict *verdict);
-const char *phrase_tally(struct phrases *phrases, const struct verdict *verdict);      // "1 error and 2 warnings"
+// "1 error and 2 warnings". The model may be NULL.
+const char *phrase_tally(struct phrases *phrases, const struct model *model, const struct verdict *verdict);
+bool job_failed(const struct model *model); // by its exit status; the model may be NULL
 const char *phrase_ending(struct phrases *phrases, const struct row_process *process); // "exited with status 1"
 const char *phrase_outcome(struct phrases *phrases, const struct model *model); // "the job exited ... after 12 s"

@@ -100,8 +100,10 @@ static void put_finding(struct terminal *terminal, const struct model *model, co
 static void put_summary(struct terminal *terminal, const struct model *model, const struct verdict *verdict) {
     struct phrases *phrases = &terminal->phrases;
     const struct finding *worst = verdict_alarm(verdict, NULL);
+    const char *calm = job_failed(model) ? INK_BOLD : INK_GREEN;
     terminal_put(terminal, INK_BOLD, "gpuwhy: ");
-    terminal_put(terminal, worst ? severity_ink(worst->severity) : INK_GREEN, phrase_tally(phrases, verdict));
+    terminal_wrap(terminal, worst ? severity_ink(worst->severity) : calm, MARGIN,
+                  phrase_tally(phrases, model, verdict));
     if (model) terminal_wrap(terminal, INK_PLAIN, MARGIN, phrase(phrases, "; %s", phrase_outcome(phrases, model)));
     terminal_end_line(terminal);
     text_list peaks = phrase_peaks(phrases, model, verdict);

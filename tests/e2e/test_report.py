@@ -1,6 +1,7 @@
 """`gpuwhy report` as text, JSON and Markdown, its output files, and `gpuwhy explain`."""
 
 import json
+import lzma
 import os
 import re
 import resource
@@ -70,10 +71,17 @@ def test_text_gives_the_place_the_line_the_evidence_and_the_fix(leak):
 
 
 def test_a_clean_run_is_a_few_lines(tmp_path):
-    text = printed("report", made_up.training(tmp_path / "clean.gpuwhy", leak=0, exit_code=3))
-    assert text.startswith("gpuwhy: no problems found; the job exited with status 3")
+    text = printed("report", made_up.training(tmp_path / "clean.gpuwhy", leak=0))
+    assert text.startswith("gpuwhy: no problems found; the job exited with status 0")
     assert "GPU 0: 1.00 GiB of 16 GiB" in text and "host: 1 GiB" in text and "checked:" in text
     assert len(text.splitlines()) <= 10
+
+
+def test_a_job_that_failed_is_not_said_to_have_no_problems(tmp_path):
+    recording = made_up.training(tmp_path / "failed.gpuwhy", leak=0, exit_code=3)
+    for name in ("text", "markdown", "html"):
+        text = printed("report", "--format", name, recording)
+        assert "explains the failure" in text and "status 3" in text and "no problems" not in text.lower()
 
 
 def test_gaps_with_one_reason_share_a_line(tmp_path):
@@ -121,10 +129,12 @@ def test_json_is_the_contract(leak):
     assert set(report) == set(SCHEMA["properties"]) and set(finding) == set(SCHEMA["$defs"]["finding"]["properties"])
 
 
-@pytest.mark.parametrize("recording", sorted(FIXTURES.rglob("*.gpuwhy")), ids=lambda path: path.stem)
-def test_real_recordings_say_the_same_in_every_format(recording):
+@pytest.mark.parametrize("packed", sorted(FIXTURES.rglob("*.gpuwhy.xz")), ids=lambda path: path.stem)
+def test_real_recordings_say_the_same_in_every_format(tmp_path, packed):
+    recording = tmp_path / packed.stem
+    recording.write_bytes(lzma.decompress(packed.read_bytes()))
     report = report_of(recording)
-    jsonschema.validate(report, SCHEMA)
+    jsonschema.Draft202012Validator(SCHEMA).validate(report)
     alarms = [finding["id"] for finding in report["findings"] if finding["severity"] != "note"]
     assert ALARM.findall(printed("report", recording)) == alarms
     for name in ("markdown", "html"):

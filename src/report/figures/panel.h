@@ -10,7 +10,8 @@ enum unit { UNIT_BYTES, UNIT_COUNT, UNIT_SHARE, UNIT_RATE, UNIT_CORES };
 
 struct layer {
     const char *name;
-    const char *tone; // its meaning, for a colour: blamed, owner, rest, cache, driver, foreign, unknown, activity
+    const char
+        *tone; // its meaning, for a colour: blamed, owner, rest, cache, driver, reserve, foreign, unknown, activity
     double *values;
 };
 

@@ -39,6 +39,16 @@ static void add_if_seen(const struct charting *charting, struct panel *panel, co
         panel_add(charting, panel, name, tone, values);
 }
 
+// The first layers cannot be judged until the rest are on top of them.
+static void drop_slivers(const struct charting *charting, struct panel *panel) {
+    double least = curve_high(panel_total(charting, panel), charting->axis) / 2000;
+    size_t kept = 0;
+    for (size_t i = 0; i < panel->layer_count; i++)
+        if (curve_high(panel->layers[i].values, charting->axis) >= least || text_is(panel->layers[i].tone, "blamed"))
+            panel->layers[kept++] = panel->layers[i];
+    panel->layer_count = kept;
+}
+
 // Fills the stack up to `level`. Figures are sampled at slightly different times, so a part may exceed its whole.
 static void add_remainder(const struct charting *charting, struct panel *panel, const char *name, const char *tone,
                           const double *level) {
@@ -165,9 +175,14 @@ struct panel panel_gpu_memory(const struct charting *charting, int device) {
     for (size_t i = 0; i < neighbours.count; i++)
         add_held(charting, foreign, neighbours.items[i].bytes, neighbours.items[i].process);
     add_if_seen(charting, &panel, "other jobs", "foreign", foreign);
+    double *reserve = new_curve(charting);
+    curve_add(reserve, charting->axis, model_series(charting->model, METRIC_GPU_RESERVED, 0, device), INFINITY,
+              READ_MEAN);
+    add_if_seen(charting, &panel, "the driver's own reserve", "reserve", reserve);
     const struct series *device_used = model_series(charting->model, METRIC_GPU_USED, 0, device);
     curve_add(used, charting->axis, device_used, INFINITY, READ_MEAN);
     add_remainder(charting, &panel, "unattributed", "unknown", used);
+    drop_slivers(charting, &panel);
     panel.highs = new_curve(charting);
     curve_add(panel.highs, charting->axis, device_used, INFINITY, READ_HIGH);
     free(job.items);

@@ -103,8 +103,10 @@ static void put_all_clear(struct page *page) {
     const char *checked = phrase_list(&page->phrases, &page->verdict->checked), *gaps = "";
     for (size_t i = 0; i < page->verdict->not_checked.count; i++)
         gaps = phrase_join(&page->phrases, gaps, "; ", page->verdict->not_checked.items[i].what);
+    bool failed = job_failed(page->model);
     text_list peaks = phrase_peaks(&page->phrases, page->model, page->verdict);
-    markup(page, "<article class=\"card finding clear\"><h3>No problems found</h3><dl>\n");
+    markup(page, "<article class=\"card finding %s\"><h3>%s</h3><dl>\n", failed ? "unexplained" : "clear",
+           failed ? "The job failed for a reason that gpuwhy does not look for" : "No problems found");
     put_field(page, "Checked", &checked, 1);
     put_field(page, "Not checked", &gaps, 1);
     put_field(page, "Peak", peaks.items, peaks.count);

@@ -37,7 +37,7 @@ static const char *start_date(struct page *page) {
 
 static void put_header(struct page *page) {
     const struct model *model = page->model;
-    markup(page, "<header><h1><b>gpuwhy</b> %s</h1>\n", phrase_tally(&page->phrases, page->verdict));
+    markup(page, "<header><h1><b>gpuwhy</b> %s</h1>\n", phrase_tally(&page->phrases, page->model, page->verdict));
     if (model) {
         const char *parts[] = {run_fact(page, FACT_LABEL), phrase_outcome(&page->phrases, model),
                                model->devices.count ? model->devices.items[0].name : NULL, start_date(page)};

@@ -26,7 +26,7 @@ static struct scale scale_for(const struct charting *charting, const struct pane
     if (panel->limit < high * LIMIT_IN_VIEW) high = fmax(high, panel->limit);
     if (!(high > 1e-6 && high < 1e30)) high = 1;
     // Slow growth on a large base would look flat from zero.
-    if (panel->fitted && panel->fitted->fit.start_value > high * 0.7 && panel->fitted->fit.start_value < high)
+    if (panel->fitted && panel->fitted->fit.start_value > high / 2 && panel->fitted->fit.start_value < high)
         low = panel->fitted->fit.start_value - (high - panel->fitted->fit.start_value) / 4;
     high = low + (high - low) * HEADROOM;
     return (struct scale){low, high, round_step(panel->unit, (high - low) / most_ticks)};

@@ -79,10 +79,13 @@ static size_t put_gpus(struct page *page, const struct charting *charting) {
 }
 
 static void put_growth(struct page *page, const struct charting *charting) {
+    const char *last_name = NULL; // a leak and the failure that it led to show the same thing
     for (size_t i = 0, count = 0; i < page->verdict->findings.count && count < MOST_GROWTH_PANELS; i++) {
         struct panel panel = panel_growth(charting, page->verdict->findings.items[i]);
+        if (!panel.layer_count || text_is(panel.layers[0].name, last_name)) continue;
         put_panel(page, charting, &panel, false);
-        count += panel.layer_count;
+        last_name = panel.layers[0].name;
+        count++;
     }
 }
 
