@@ -1,0 +1,41 @@
+"""`stalled` and `gpu-starved` on recordings from an H100."""
+
+import lzma
+
+import pytest
+from conftest import FIXTURES, alarms_of, report_of
+
+
+def alarms_in(folder, name):
+    path = folder / "run.gpuwhy"
+    path.write_bytes(lzma.decompress((FIXTURES / f"{name}.gpuwhy.xz").read_bytes()))
+    return alarms_of(report_of(path))
+
+
+@pytest.mark.parametrize(
+    ("name", "verdict", "source"),
+    [
+        ("kernel_spins", "stalled/gpu-wait", "cudaDeviceSynchronize()"),
+        ("torch_waits_for_kernel", "stalled/gpu-wait", "loss.item()"),
+        ("item_in_loop", "gpu-starved/sync", ".item() > 1"),
+        ("python_between_launches", "gpu-starved/host-code", "range(400_000)"),
+        ("host_loop_between_kernels", "gpu-starved/host-code", "std::sin"),
+    ],
+)
+def test_cause_and_line(tmp_path, name, verdict, source):
+    (alarm,) = alarms_in(tmp_path, f"stalls/{name}")
+    assert f"{alarm['id']}/{alarm['cause']}" == verdict
+    assert source in alarm["where"]["source"]
+
+
+def test_the_kernel_that_hangs_is_named(tmp_path):
+    (alarm,) = alarms_in(tmp_path, "stalls/kernel_spins")
+    assert alarm["evidence"]["kernel"] == "wait_for_peer"
+
+
+# The first leaves the GPU 85% idle, and the second waits 10 s for memory.
+@pytest.mark.parametrize(
+    "name", ["stalls/small_model_at_full_speed", "gpu/oom_inside_jax", "gpu/healthy_training", "gpu/healthy_jax"]
+)
+def test_neither_stalled_nor_starved(tmp_path, name):
+    assert not [alarm for alarm in alarms_in(tmp_path, name) if alarm["id"] in ("stalled", "gpu-starved")]
