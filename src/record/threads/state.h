@@ -154,11 +154,12 @@ const end_list *ends_of(const struct threads *threads, struct watched_process *p
 void made_progress(struct threads *threads,
                    const struct watched_process *process); // ignored for a bystander; may be NULL
 void progress_of_process(struct threads *threads, struct watched_process *process);
-// `before` is the thread as it was at the last look.
-void progress_of_thread(struct threads *threads, struct watched_process *process, struct watched_thread *thread,
-                        const struct watched_thread *before);
 void progress_of_ending(struct threads *threads, const struct watched_process *process);
 void progress_of_job(struct threads *threads);
+
+// progress_thread.c: `before` is the thread as it was at the last look.
+void progress_of_thread(struct threads *threads, struct watched_process *process, struct watched_thread *thread,
+                        const struct watched_thread *before);
 
 // cpu_limits.c
 void sample_cpu_limits(struct threads *threads);
