@@ -62,11 +62,10 @@ static bool is_in_gpu_library(const struct site *site) {
     return text_starts(library, "libcu") || text_starts(library, "libnv") || text_has(library, "nvidia");
 }
 
-// A stream, a texture or a tensor's graph holds host memory too, and goes when the GPU leak is fixed.
+// A stream, a texture or a tensor's graph holds host memory too, and a context also holds shared memory and
+// descriptors. All of it goes when the GPU leak is fixed.
 static struct finding *gpu_leak_behind(const struct inquiry *inquiry, const struct leak *leak) {
-    if (leak->cause == LEAK_PINNED || leak->cause == LEAK_SHARED_MEMORY || leak->cause >= LEAK_PROCESSES ||
-        leak->cause == LEAK_COPY_ON_WRITE)
-        return NULL;
+    if (leak->cause == LEAK_PROCESSES || leak->cause == LEAK_COPY_ON_WRITE) return NULL;
     const struct site *site = leak->cause == LEAK_RETENTION ? NULL : leak->holders.first.site;
     const struct frame *own = site ? stack_where(model_stack(inquiry->model, site->row.stack)) : NULL;
     for (size_t i = 0; i < inquiry->verdict->findings.count; i++) {
@@ -75,10 +74,13 @@ static struct finding *gpu_leak_behind(const struct inquiry *inquiry, const stru
             text_is(finding->id, "gpu-leak") || (text_is(finding->id, "gpu-oom") && text_is(finding->cause, "leak"));
         if (!leaks || finding->severity == SEVERITY_NOTE) continue;
         const struct frame *where = finding->location.where;
+        if (where && own && text_is(where->file, own->file) && where->line == own->line) return finding;
+        if (leak->cause == LEAK_PINNED) continue; // always the driver's, but the job asked for it
         if (!own || !own->is_user || is_in_gpu_library(site)) return finding;
-        if (where && text_is(where->file, own->file) && where->line == own->line) return finding;
         bool in_framework = text_starts(site->row.library, "libtorch") || text_starts(site->row.library, "libc10");
-        if (in_framework && leak->bytes_per_second < finding_number(finding, "bytes_per_second")) return finding;
+        if (in_framework && leak->cause == LEAK_NATIVE_HEAP &&
+            leak->bytes_per_second < finding_number(finding, "bytes_per_second"))
+            return finding;
     }
     return NULL;
 }
@@ -89,6 +91,7 @@ static void report_leak(const struct inquiry *inquiry, const struct leak *leak) 
     if (!is_large(leak) || !growth_has_lasted(inquiry, &leak->trend, forecast.seconds)) return;
     struct finding *gpu_leak = gpu_leak_behind(inquiry, leak);
     if (gpu_leak) {
+        if (!(leak->bytes > 0) || !isnan(finding_number(gpu_leak, "host_bytes_per_second"))) return;
         evidence_number(gpu_leak, "host_bytes_per_second", leak->bytes_per_second);
         verdict_say(verdict, &gpu_leak->details, "host memory grows with it, by %s/s",
                     bytes_text(leak->bytes_per_second).text);

@@ -8,8 +8,16 @@
 #include "store/names_host.h"
 
 static const double LEAST_BYTES = 4 * MIB, LEAST_UNEXPLAINED_BYTES = 32 * MIB, LEAST_THREADS = 16, LEAST_BLOCKS = 6;
+static const double MOST_BYTES_PER_THREAD = 2 * MIB;
 static const double EXPLAINS = 0.4, HINTS = 0.02; // shares of the growth
 static const double LONGEST_WARM_UP_SECONDS = 600, WARM_UP_BYTES_PER_STACK = 0.75 * MIB, LEAST_NEW_STACKS = 10;
+
+static bool is_import(const struct model *model, const struct site *site) {
+    struct stack stack = model_stack(model, site ? site->row.stack : 0);
+    for (size_t i = 0; i < stack.count && !stack.frames[i]->is_user; i++)
+        if (text_has(stack.frames[i]->file, "importlib._bootstrap")) return true;
+    return false;
+}
 
 // A leak comes from the same few stacks again and again. Importing and compiling keep a little at ever new ones.
 static bool is_running_new_code(const struct model *model, const struct leak *leak) {
@@ -22,8 +30,12 @@ static bool is_running_new_code(const struct model *model, const struct leak *le
         fresh += fmax(mean - before, 0); // it falls when small objects stop being sampled
         before = mean;
     }
-    return trend->to - trend->from < LONGEST_WARM_UP_SECONDS && fresh >= LEAST_NEW_STACKS &&
-           fresh * WARM_UP_BYTES_PER_STACK >= trend->slope * part * (PARTS - FIRST_PART - 1);
+    if (trend->to - trend->from >= LONGEST_WARM_UP_SECONDS) return false;
+    if (is_import(model, leak->holders.first.site)) return true;
+    // A leak of large structures, such as figures, has many stacks too, but one line of the script makes most of it.
+    bool has_line = leak->holders.first.amount >= EXPLAINS * trend->slope;
+    double explained = fresh * (has_line ? WARM_UP_BYTES_PER_STACK : 4 * WARM_UP_BYTES_PER_STACK);
+    return fresh >= LEAST_NEW_STACKS && explained >= trend->slope * part * (PARTS - FIRST_PART - 1);
 }
 
 // Threads' stacks come from inside the C library, where no hook sees them.
@@ -31,7 +43,7 @@ static bool is_in_threads(const struct model *model, const struct leak *leak) {
     double threads = leak_rate(model, leak, METRIC_THREADS) * (leak->trend.to - leak->trend.from);
     bool has_line =
         leak->holders.first.amount >= EXPLAINS * leak->trend.slope && holder_key(model, leak->holders.first.site);
-    return threads >= LEAST_THREADS && !has_line;
+    return threads >= LEAST_THREADS && leak->trend.growth <= threads * MOST_BYTES_PER_THREAD && !has_line;
 }
 
 // A large block takes several samples to fill, so a few of them make many steps.
@@ -145,8 +157,8 @@ bool find_private_leak(const struct leak_search *search, const struct process *p
     struct trend trend = leak_trend(search, process, series);
     if (!leak_has_grown(search, &trend, LEAST_BYTES)) return find_leak_in_noise(search, process, series, leak);
     *leak = leak_of_bytes(LEAK_UNKNOWN, process, series, trend);
-    if (is_running_new_code(model, leak)) return false;
     leak->holders = holders_by_growth(model, process, PRIVATE_KINDS, BY_BYTES, trend.from, trend.to);
+    if (is_running_new_code(model, leak)) return false;
     if (is_in_threads(model, leak)) {
         leak->cause = LEAK_THREADS;
         leak->holders = holders_by_growth(model, process, KIND_BIT(SITE_THREAD), BY_COUNT, trend.from, trend.to);

@@ -12,6 +12,8 @@ enum {
     GROWING_BUDGET = 400,
     WHOLE_SHARE = 1 << 12,
     LARGEST_BONUS = 64,
+    MILD_THINNING = 32,
+    LEAST_KEPT_WHEN_BUSY = 4,
     HUGE_BLOCK = 16 << 20,
     // Past this many live samples, small blocks are sampled ever more rarely: 100 GB of them take 43,000.
     ROOMY_SAMPLES = 8192,
@@ -110,6 +112,8 @@ uint64_t thinning_factor(struct origin origin, size_t size, uint64_t live) {
     uint64_t bonus = 1 + smaller(size >> 20, LARGEST_BONUS);
     uint64_t rate = larger(seen, LOAD(places[place].seen_before));
     uint64_t for_time = rate * WHOLE_SHARE / (LOAD(share) * budget * bonus);
+    // However many places there are, none is thinned so far that one stray sample passes for a hundred megabytes.
+    for_time = smaller(for_time, larger(MILD_THINNING, rate / LEAST_KEPT_WHEN_BUSY));
     uint64_t for_room = live * live / ROOMY_SAMPLES / ROOMY_SAMPLES / (1 + size / MEAN_DISTANCE);
     uint64_t factor = larger(1, larger(for_time, for_room));
     if (factor > 1 && random_number() % factor) return 0;
