@@ -26,7 +26,7 @@ test: configure
 	$(BUILD) all
 	cd build && ctest --output-on-failure --parallel $(JOBS) --timeout 300
 	$(PYTEST) -n 4 -m 'not alone'
-	@if grep -rq 'mark\.alone' tests; then $(PYTEST) -m alone; fi
+	$(PYTEST) -m alone
 
 test-packages: all dist
 	@scripts/install-deps packages
