@@ -59,6 +59,10 @@ KINDS = {
     "jax": jax_step,
 }
 work = KINDS[sys.argv[1]]()
+if "--thousand" in sys.argv:  # for counting the calls that a step makes
+    for _ in range(1000):
+        work[0]()
+    sys.exit()
 for line in sys.stdin:
     seconds_per_step(*work, 0.02)
     print("burst", seconds_per_step(*work, float(line)), flush=True)

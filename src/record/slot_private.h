@@ -17,8 +17,8 @@ struct folded_site {
 
 struct site_state {
     uint32_t folded; // its place in the list, plus one; 0 until its stack has been resolved
-    uint32_t rises;  // ticks at which its floor of live objects reached a new height
-    int64_t highest_floor;
+    uint32_t rises;  // ticks at which its floor of live bytes, or of objects, reached a new height
+    double highest_floor;
 };
 
 struct slot_reader {

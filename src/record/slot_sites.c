@@ -116,8 +116,9 @@ static void read_site(struct slot_reader *reader, uint32_t number, bool last) {
 
     // Of the stacks folded together, show the one that piles up, if any does. The margin keeps it from flipping.
     struct site_state *state = state_of(reader, number);
-    if (count.low <= (double)state->highest_floor || count.low > (double)INT32_MAX) return;
-    state->highest_floor = (int64_t)count.low;
+    double level = bytes.high > 0 ? bytes.low : count.low;
+    if (level <= state->highest_floor) return;
+    state->highest_floor = level;
     if (++state->rises > 2 * state_of(reader, site->shown)->rises) show_stack(reader, site, number);
 }
 
