@@ -15,7 +15,7 @@ static const char *const CHECKS[] = {
     "is_alive(", "ready(", ".done(", "waiting", "Waiting", "retry", "retries", "attempt",
 };
 static const char *const CLOCKS[] = {"time(", "monotonic", "perf_counter", "now(", "elapsed"};
-static const char *const EXITS[] = {"break", "return", "except", "catch"};
+static const char *const EXITS[] = {"break", "return", "except", "catch", "exit(", "goto "};
 static const char *const COUNTERS[] = {"+=", "++", "-="};
 static const char *const ENDLESS[] = {"while True", "while 1", "while (1)", "while (true)", "for (;;)"};
 static const char *const FILLERS[] = {"sleep", "print", "puts(", "flush(", "log"};
@@ -37,8 +37,12 @@ static bool is_code(const char *line) {
     return !strchr("#/{}\r", line[indent_of(line)]); // the NUL of an empty line is found too
 }
 
+static bool starts_for(const char *line) {
+    return text_starts(line + indent_of(line), "for ") || text_has(line, "{ for (");
+}
+
 static bool starts_loop(const char *line) {
-    return text_starts(line + indent_of(line), "while ") || text_starts(line + indent_of(line), "for ");
+    return starts_for(line) || text_starts(line + indent_of(line), "while ") || text_has(line, "{ while (");
 }
 
 // `count` if there is none.
@@ -61,7 +65,8 @@ struct loop {
 
 static bool is_filler(const char *line) {
     const char *semicolon = strchr(line, ';');
-    bool has_two_statements = semicolon && is_code(semicolon + 1) && !text_has(line, "for (");
+    for (int i = 0; i < 2 && semicolon && text_has(line, "for ("); i++) semicolon = strchr(semicolon + 1, ';');
+    bool has_two_statements = semicolon && is_code(semicolon + 1);
     return MENTIONS(line, FILLERS) && !has_two_statements;
 }
 
@@ -81,10 +86,11 @@ static struct loop read_loop(char *const *lines, size_t count, size_t header) {
 }
 
 static enum loop_kind kind_of(const char *header, struct loop loop) {
-    bool is_endless = MENTIONS(header, ENDLESS), is_for = text_starts(header + indent_of(header), "for ");
+    bool is_endless = MENTIONS(header, ENDLESS), is_for = starts_for(header);
     bool is_bounded = !is_endless && (is_for || (strpbrk(header, "<>") && (MENTIONS(header, CLOCKS) || loop.counts)));
-    bool ends_by_itself = loop.exits ? loop.reads_clock && !MENTIONS(header, CLOCKS) : is_bounded;
-    if (ends_by_itself && loop.does_more && !loop.checks) return LOOP_WORKS;
+    // One that nothing can end is not waiting for anything either.
+    bool awaits_nothing = loop.exits ? loop.reads_clock && !MENTIONS(header, CLOCKS) : is_bounded || is_endless;
+    if (awaits_nothing && loop.does_more && !loop.checks) return LOOP_WORKS;
     if (is_for || loop.counts || loop.length > LONGEST_POLLING_LOOP) return LOOP_UNCLEAR;
     bool only_tests_its_condition = !is_endless && !is_bounded && !loop.does_more && !text_has(header, ":=");
     return loop.checks || only_tests_its_condition ? LOOP_POLLS : LOOP_UNCLEAR;

@@ -6,7 +6,7 @@ enum loop_kind {
     LOOP_NONE, // the line is in no loop of its function
     LOOP_UNCLEAR,
     LOOP_POLLS, // it only checks for something
-    LOOP_WORKS, // it runs through data or for a set time, and checks for nothing
+    LOOP_WORKS, // it runs through data, for a set time or for ever, and checks for nothing
 };
 
 // Of the innermost loop around the line.

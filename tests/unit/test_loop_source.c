@@ -24,6 +24,10 @@ static const struct {
     {LOOP_WORKS, 4, "while True:\n    step()\n    if time() - start > 9: break\n    sleep(1)"},
     {LOOP_WORKS, 3, "for (int i = 0; i < 9; i++) {\n    step(i);\n    usleep(9);\n}"},
 
+    {LOOP_WORKS, 1, "int main() { for (int i = 0; i < 9; i++) { step(i); usleep(9); } }"},
+    {LOOP_WORKS, 3, "while (1) {\n    step();\n    usleep(9);\n}"},
+
+    {LOOP_UNCLEAR, 1, "for (int i = 0; i < 9; i++) usleep(9);"},
     {LOOP_UNCLEAR, 3, "for _ in range(99):\n    if fetch(): break\n    sleep(1)"},
     {LOOP_UNCLEAR, 3, "while time() < deadline:\n    if fetch(): break\n    sleep(1)"},
     {LOOP_UNCLEAR, 2, "for _ in range(99):\n    sleep(1)"},

@@ -1,9 +1,11 @@
 #include <math.h>
 
 #include "base/map.h"
+#include "base/strings.h"
 #include "detect/stall/stall.h"
 #include "store/names.h"
 #include "store/names_nvml.h"
+#include "store/names_threads.h"
 
 // A loop's time may lie in many rows, so rows that say the same are weighed together.
 static uint64_t subject_of(const struct row_activity *activity) {
@@ -21,6 +23,8 @@ static void add_waits(struct scene *scene, const struct process *process, struct
             !activities[i]->is_main)
             seconds = 1e-6;
         if (!(seconds > 0)) continue;
+        // A quiet thread that seems to run was mostly queueing for a CPU between two waits.
+        if (text_is(activities[i]->state, STATE_RUNNING) && !activities[i]->object) seconds /= 16;
         uint64_t subject = subject_of(activities[i]), thread = (uint64_t)activities[i]->thread;
         uint64_t total = map_get(&microseconds, subject) + (uint64_t)ceil(seconds * 1e6);
         map_set(&microseconds, subject, total);

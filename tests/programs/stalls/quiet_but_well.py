@@ -39,7 +39,9 @@ def works_lightly():
 
 def works_until_told():
     end_soon()
-    while True:
+    turns = 0
+    while not os.path.exists("stop"):
+        turns += 1
         start = time.thread_time()
         while time.thread_time() - start < 0.002:
             pass
