@@ -21,8 +21,10 @@ class Node:
             become_root = neighbour.enter()
         else:
             become_root = ["unshare", "--map-root-user"]
+        # Nodes have the same pids, and OpenMP's runtime aborts if it finds a file with its own pid in /dev/shm.
+        mounts = f"mount --bind {folder}/hosts /etc/hosts && mount -t tmpfs none /dev/shm"
         # The shell is the node's init: when its input closes, every process of the node ends with it.
-        boot = f"hostname {name} && ip link set lo up && mount --bind {folder}/hosts /etc/hosts && echo up && read -r"
+        boot = f"hostname {name} && ip link set lo up && {mounts} && echo up && read -r"
         self.holder = subprocess.Popen(
             [*become_root, "unshare", "--net", "--uts", "--pid", "--fork", "--mount-proc", "bash", "-c", boot],
             stdin=subprocess.PIPE,
