@@ -79,9 +79,9 @@ def watching(folder, processes, warm_up, seconds):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--warm-up", type=float, default=60)
-    parser.add_argument("--seconds", type=float, default=30)
-    parser.add_argument("--processes", type=int, nargs="*", default=[6, 64])
+    parser.add_argument("--warm-up", type=float, default=150)
+    parser.add_argument("--seconds", type=float, default=60)
+    parser.add_argument("--processes", type=int, nargs="*", default=[64])
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         print("gpuwhy run -- true (target 50 ms):", milliseconds(added_seconds(folder, ["true"], 30)))
