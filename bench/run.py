@@ -6,7 +6,7 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 failed = False
-for name in ("gpu_cost", "hook_cost", "host_cost", "supervisor_cost", "recordings"):
+for name in ("gpu_cost", "hook_cost", "host_cost", "supervisor_cost", "recordings", "reports"):
     print(f"== {name}", flush=True)
     failed |= subprocess.run([sys.executable, HERE / f"{name}.py"]).returncode != 0
 sys.exit(failed)

@@ -14,6 +14,7 @@ from pathlib import Path
 GPUWHY = os.environ.get("GPUWHY", str(Path(__file__).resolve().parent.parent / "build" / "gpuwhy"))
 
 # Workers that wake, allocate and sleep, with a few idle threads each, as data loaders and actors do.
+# They get nowhere, so the stall that gpuwhy sees in them is suppressed.
 WORKERS = """
 import collections, multiprocessing, sys, threading, time
 def work():
@@ -36,7 +37,7 @@ print(next(line.split()[1] for line in open("/proc/self/status") if line.startsw
 
 
 def watched(folder, *command):
-    return [GPUWHY, "run", "-q", "--force", "-o", f"{folder}/run.gpuwhy", "--", *command]
+    return [GPUWHY, "run", "-q", "--suppress", "stalled", "--force", "-o", f"{folder}/run.gpuwhy", "--", *command]
 
 
 def added_seconds(folder, command, pairs):
