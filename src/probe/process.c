@@ -16,6 +16,7 @@
 // Field numbers as in proc(5).
 enum {
     PARENT = 4,
+    FLAGS = 9,
     MINOR_FAULTS = 10,
     MAJOR_FAULTS = 12,
     USER_TIME = 14,
@@ -28,6 +29,8 @@ enum {
     STACK_START = 28,
     EXIT_STATUS = 52,
 };
+
+enum { FLAG_EXITING = 4 }; // PF_EXITING
 
 bool process_stat_parse(const char *text, struct process_stat *stat) {
     const char *open = strchr(text, '('), *close = strrchr(text, ')'); // the name may hold anything
@@ -42,6 +45,7 @@ bool process_stat_parse(const char *text, struct process_stat *stat) {
     if (next <= RESIDENT_PAGES) return false;
     *stat = (struct process_stat){
         .state = close[2],
+        .is_exiting = fields[FLAGS] & FLAG_EXITING,
         .parent = (int)fields[PARENT],
         .threads = (int)fields[THREADS],
         .wait_status = next > EXIT_STATUS && close[2] == 'Z' ? (int)fields[EXIT_STATUS] : -1,

@@ -9,6 +9,7 @@
 struct process_stat {
     char name[64];
     char state;
+    bool is_exiting;
     int parent, threads;
     int wait_status; // of a zombie; -1 where the kernel does not say
     double cpu_seconds;

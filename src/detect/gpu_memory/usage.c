@@ -48,6 +48,7 @@ static double job_allocations_at(const struct model *model, int device, double t
 }
 
 static double read_overhead(struct gpu_user user, double time) {
+    if (time >= user.process->row.ended) return NAN; // the driver has freed it all, while the hooks' totals stand
     if (!nvml_sees(user))
         return series_at(model_series(user.model, METRIC_GPU_USED, 0, user.device), time) -
                job_allocations_at(user.model, user.device, time);

@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/strings.h"
 #include "base/units.h"
+#include "probe/process.h"
 #include "record/host/watch.h"
 #include "store/names_host.h"
 
@@ -27,9 +28,18 @@ void watch_oom_kills(struct recorder *recorder, struct host_watch *watch) {
     watch->machine_kills = anywhere;
 }
 
+// Under cgroup v1 a process that is exiting, as the victim of a kill is, is shown in the root.
+static bool read_membership(struct buffer *text, int pid) {
+    struct process_stat stat;
+    return file_read(text, LONGEST_FILE, "/proc/%d/cgroup", pid) && process_stat_read(pid, &stat) && !stat.is_exiting;
+}
+
 // A launcher may move the job to a cgroup of its own, so it is the largest process's that counts, not gpuwhy's.
 static void follow_cgroup(struct recorder *recorder, struct host_watch *watch, int pid) {
-    if (!file_read(&watch->text, LONGEST_FILE, "/proc/%d/cgroup", pid)) return;
+    bool known = read_membership(&watch->text, pid);
+    for (size_t i = recorder->members.count; !known && i--;)
+        known = read_membership(&watch->text, recorder->members.items[i]->row.pid);
+    if (!known) return;
     if (text_is(buffer_text(&watch->text), buffer_text(&watch->membership))) {
         memory_cgroup_read_limit(&watch->cgroup, &watch->text);
         return;
