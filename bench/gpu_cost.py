@@ -10,11 +10,13 @@ import sys
 import tempfile
 from pathlib import Path
 
-from paired import one_round, summary
+from paired import play_rounds, summary
 
 HERE = Path(__file__).resolve().parent
 GPUWHY = os.environ.get("GPUWHY", str(HERE.parent / "build" / "gpuwhy"))
 TARGETS = {"launches": 1.01, "torch-small": 1.02, "jax": 1.02, "torch-large": 1.01}
+ROUNDS_TOGETHER = {"torch-large": 3}  # so that they fit in 80 GB
+CORES = 4
 
 
 def program(name, folder):
@@ -38,23 +40,28 @@ def peers(name, command, folder):
     return found
 
 
-def measure(name, options, folder):
+def commands_of_round(number, name, job, options, folder):
     # Only the job is pinned. The supervisor runs where the kernel puts it, as it does for users.
-    cpus = ",".join(map(str, sorted(os.sched_getaffinity(0))[-4:]))
-    command = ["taskset", "-c", cpus, *program(name, folder)]
-    watched = [GPUWHY, "run", "--force", "-o", f"{folder}/{name}.gpuwhy", "--", *command]
-    ratios, bare = {}, []
-    for number in range(options.rounds):
-        commands = {"bare": command, "gpuwhy": watched, "bare again": command}
-        if number == 0 and not options.no_peers:
-            commands |= peers(name, command, folder)
-        measured, seconds = one_round(commands, options.bursts, options.seconds)
-        bare.append(seconds)
-        for variant, ratio in measured.items():
-            ratios.setdefault(variant, []).append(ratio)
-    print(f"{name}: {statistics.median(bare) * 1e6:.1f} us bare; target {TARGETS[name]}")
-    for variant in list(ratios)[1:]:
-        print(f"  {variant:20} {summary(ratios[variant])}", flush=True)
+    cpus = sorted(os.sched_getaffinity(0))
+    own = {cpus[(number * CORES + core) % len(cpus)] for core in range(CORES)}
+    command = ["taskset", "-c", ",".join(map(str, own)), *job]
+    watched = [GPUWHY, "run", "--force", "-o", f"{folder}/{name}{number}.gpuwhy", "--", *command]
+    commands = {"bare": command, "gpuwhy": watched, "bare again": command}
+    return commands | (peers(name, command, folder) if number == 0 and not options.no_peers else {})
+
+
+def measure(name, options, folder):
+    job = program(name, folder)
+    rounds = [commands_of_round(number, name, job, options, folder) for number in range(options.rounds)]
+    together = ROUNDS_TOGETHER.get(name, 8)
+    results = []
+    for first in range(0, len(rounds), together):
+        results += play_rounds(rounds[first : first + together], options.bursts, options.seconds)
+    print(f"{name}: {statistics.median(seconds for _, seconds in results) * 1e6:.1f} us bare; target {TARGETS[name]}")
+    for variant in list(rounds[0])[1:]:
+        ratios = [ratios[variant] for ratios, _ in results if variant in ratios]
+        each = " ".join(f"{ratio:.3f}" for ratio in ratios)
+        print(f"  {variant:20} {summary(ratios) + ': ' + each if ratios else 'did not run'}", flush=True)
 
 
 def main():
@@ -62,13 +69,13 @@ def main():
     parser.add_argument("names", nargs="*", default=list(TARGETS), metavar="|".join(TARGETS))
     parser.add_argument("--rounds", type=int, default=8)
     parser.add_argument("--bursts", type=int, default=6)
-    parser.add_argument("--seconds", type=float, default=0.2)
+    parser.add_argument("--seconds", type=float, default=0.1)
     parser.add_argument("--no-peers", action="store_true")
     options = parser.parse_args()
     if not shutil.which("nvidia-smi") or not shutil.which("nvcc"):
         print("skipped: these need a GPU and nvcc")
         return
-    os.environ.setdefault("XLA_PYTHON_CLIENT_MEM_FRACTION", ".1")  # several run side by side
+    os.environ.setdefault("XLA_PYTHON_CLIENT_MEM_FRACTION", ".01")  # several run side by side
     with tempfile.TemporaryDirectory() as folder:
         for name in options.names:
             measure(name, options, folder)

@@ -1,6 +1,6 @@
 """Times variants of one program against each other, in interleaved bursts.
 
-All variants are started together and then take turns. Those that wait are stopped, supervisor and all, so that their
+All processes are started together and then take turns. Those that wait are stopped, supervisor and all, so that their
 sampling cannot slow the one being timed. One process can be faster than its twin for its whole life, so the interval
 comes from several rounds of fresh processes, not from the bursts within a round.
 """
@@ -13,7 +13,9 @@ import select
 import signal
 import statistics
 import subprocess
+import time
 
+START_SECONDS = 45
 STUDENT_95 = [12.71, 4.30, 3.18, 2.78, 2.57, 2.45, 2.36, 2.31, 2.26]
 
 
@@ -54,22 +56,35 @@ class Variant:
         return None
 
 
-def one_round(commands, bursts, seconds):
+def play_round(variants, bursts, seconds):
     """Gives each variant's median time over that of "bare", and bare's median time."""
-    started = {name: Variant(command) for name, command in commands.items()}
-    try:
-        for variant in started.values():
-            variant.ask(seconds)
-        variants = {name: variant for name, variant in started.items() if variant.answer(40)}
-        times = {name: [] for name in variants}
-        for _ in range(bursts):
-            for name in random.sample(list(variants), len(variants)):
-                variants[name].ask(seconds)
-                times[name].append(variants[name].answer(10))
-    finally:
-        for variant in started.values():
-            variant.signal(signal.SIGKILL)
-            variant.process.wait()
-    bare = times["bare"]
+    times = {name: [] for name in variants}
+    for _ in range(bursts):
+        for name in random.sample(list(variants), len(variants)):
+            variants[name].ask(seconds)
+            times[name].append(variants[name].answer(10))
+    bare = times.get("bare", [None])
+    if not all(bare):
+        raise SystemExit("the bare program does not run")
     ratios = {name: statistics.median(t / b for t, b in zip(own, bare)) for name, own in times.items() if all(own)}
     return ratios, statistics.median(bare)
+
+
+def play_rounds(rounds, bursts, seconds):
+    """Plays a round for each dictionary of commands. They start at once, as starting takes longer than timing."""
+    started = [{name: Variant(command) for name, command in commands.items()} for commands in rounds]
+    everyone = [variant for variants in started for variant in variants.values()]
+    try:
+        for variant in everyone:
+            variant.ask(0.01)
+        deadline = time.monotonic() + START_SECONDS
+        ready = {variant for variant in everyone if variant.answer(max(deadline - time.monotonic(), 1))}
+        return [
+            play_round({name: variant for name, variant in variants.items() if variant in ready}, bursts, seconds)
+            for variants in started
+        ]
+    finally:
+        for variant in everyone:
+            variant.signal(signal.SIGKILL)
+        for variant in everyone:
+            variant.process.wait()
