@@ -1,4 +1,4 @@
-// An interpreter and a driver take a while to shut down, which must not pass for growth that levelled off.
+// A job saves its results and shuts down after its last step, which must not pass for growth that levelled off.
 #include <math.h>
 
 #include "detect/gpu_memory/leak.h"
@@ -7,6 +7,8 @@
 
 // Any exit is allowed the first of these, and one that can be seen the second.
 static const double EXIT_SECONDS = 1.5, LONGEST_EXIT_SECONDS = 10;
+// Time without the GPU, as a share of the time with it. Any more, and the GPU may only have prepared the real work.
+static const double EPILOGUE_SHARE = 0.5;
 
 static double last_rise(const struct series *series, double before) {
     for (size_t i = series_count_to(series, before); i > 1; i--) {
@@ -14,6 +16,16 @@ static double last_rise(const struct series *series, double before) {
         if (point->value > point[-1].value) return point->time;
     }
     return -INFINITY;
+}
+
+static double launching_seconds(struct gpu_user user, double before) {
+    const struct series *launches = model_series(user.model, METRIC_LAUNCHES, user.process->row.id, NO_DEVICE);
+    double seconds = 0;
+    for (size_t i = series_count_to(launches, before); i > 1; i--) {
+        const struct point *point = &launches->points.items[i - 1];
+        if (point->value > point[-1].value) seconds += point->time - point[-1].time;
+    }
+    return seconds;
 }
 
 static double last_work(struct gpu_user user, double before) {
@@ -54,6 +66,8 @@ struct trend_window working_window(const struct inquiry *inquiry, struct gpu_use
     double exit_began = window.to - EXIT_SECONDS, signs[] = {start_of_release(user), end_of_program(user)};
     for (size_t i = 0; i < COUNT_OF(signs); i++)
         if (signs[i] > window.to - LONGEST_EXIT_SECONDS) exit_began = fmin(exit_began, signs[i]);
-    window.to = fmax(last_work(user, window.to), exit_began);
+    double last = last_work(user, window.to);
+    bool is_epilogue = exit_began - last <= EPILOGUE_SHARE * launching_seconds(user, window.to);
+    window.to = is_epilogue ? last : fmax(last, exit_began);
     return window;
 }

@@ -35,6 +35,21 @@ def tensors():
         kept.append(torch.Tensor(MIB))  # tensors
 
 
+def leak_then_save():
+    cuda.start()
+    kept = []
+    for _ in steps(800):
+        kept.append(torch.Tensor(MIB))  # leak_then_save
+    time.sleep(3.5)
+
+
+def prepare_then_rest():
+    cuda.start()
+    kept = [torch.Tensor(MIB) for _ in steps(250)]
+    time.sleep(6)
+    return kept
+
+
 def jax_arrays():
     import fake_jax as jax
 
