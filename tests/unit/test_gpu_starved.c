@@ -20,10 +20,27 @@ struct job {
     double throttled, cores;
     const char *library_file; // where its main thread runs, below the user's line
     bool loads_modules, live;
+    double at_queue,
+        at_gil; // shares of the main thread's time; with either, it is another thread that runs at the line
 };
 
 static void add_counter(struct run_builder *run, const char *metric, int process, double seconds, double rate) {
     add_ramp(run, process_series(run, metric, process, NO_DEVICE), 0, seconds, 0, rate);
+}
+
+static void add_wait(struct run_builder *run, int process, double seconds, double share, struct frame innermost) {
+    const struct frame frames[] = {
+        innermost,
+        {.file = "/work/train.py", .function = "main", .line = 70, .is_python = true, .is_user = true},
+    };
+    add_activity(run, (struct row_activity){.process = process,
+                                            .thread = 1000 + process,
+                                            .is_main = true,
+                                            .stack = add_stack(run, frames, 2),
+                                            .state = STATE_SLEEPING,
+                                            .object = OBJECT_LOCK,
+                                            .to = seconds,
+                                            .seconds = share * seconds});
 }
 
 static struct run_builder run_of(struct job job) {
@@ -46,9 +63,16 @@ static struct run_builder run_of(struct job job) {
         {.file = job.library_file, .function = "call", .line = 1, .is_python = true},
         {.file = "/work/train.py", .function = "step", .line = 41, .is_python = true, .is_user = true},
     };
+    bool main_waits = job.at_queue + job.at_gil > 0;
+    if (main_waits) {
+        add_wait(&run, process, job.seconds, job.at_queue,
+                 (struct frame){.file = "/lib/queue.py", .function = "get", .line = 1, .is_python = true});
+        add_wait(&run, process, job.seconds, job.at_gil,
+                 (struct frame){.file = "/lib/torch/optim.py", .function = "step", .line = 1, .is_python = true});
+    }
     add_activity(&run, (struct row_activity){.process = process,
-                                             .thread = 1000 + process,
-                                             .is_main = true,
+                                             .thread = (main_waits ? 2000 : 1000) + process,
+                                             .is_main = !main_waits,
                                              .stack = add_stack(&run, frames, 2),
                                              .state = STATE_RUNNING,
                                              .to = job.seconds,
@@ -114,6 +138,13 @@ static void one_long_compilation_is_a_note_until_it_outlasts_any_warm_up(void **
     expect((struct job){.seconds = 1500, .library_file = dynamo}, "recompiling", SEVERITY_WARNING);
 }
 
+static void waiting_for_the_gil_of_a_producer_is_waiting_for_input(void **state) {
+    (void)state;
+    expect((struct job){.seconds = 20, .at_queue = 0.25, .at_gil = 0.7}, "input-pipeline", SEVERITY_WARNING);
+    expect((struct job){.seconds = 20, .at_queue = 0.25}, NULL, SEVERITY_NOTE);
+    expect((struct job){.seconds = 20, .at_gil = 0.9}, NULL, SEVERITY_NOTE);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(throttling_is_the_cause_only_if_the_job_uses_the_quota),
@@ -123,6 +154,7 @@ int main(void) {
         cmocka_unit_test(loading_kernels_is_start_up),
         cmocka_unit_test(a_live_alert_waits_for_a_minute_of_evidence),
         cmocka_unit_test(one_long_compilation_is_a_note_until_it_outlasts_any_warm_up),
+        cmocka_unit_test(waiting_for_the_gil_of_a_producer_is_waiting_for_input),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -23,6 +23,7 @@ static const struct landmark COMPILERS[] = {
     {"/numba/core/compiler.py", NULL}, {"/torch/utils/cpp_extension.py", NULL}, {"/tensorflow/", "trace_function"},
     {"libnvrtc", NULL}, {"libnvidia-ptxjitcompiler", NULL},
 };
+static const struct landmark THREADING[] = {{"/threading.py", NULL}};
 static const struct landmark IMPORTS[] = {{"<frozen importlib", NULL}};
 // clang-format on
 
@@ -85,20 +86,45 @@ static int feeder_of(const struct starvation *starvation) {
     return waiter && main_seconds == 0 ? waiter : process->row.pid;
 }
 
+// It waits for input at times, while other threads of its process keep a core busy.
+static bool is_fed_by_a_busy_thread(const struct model *model, const struct starvation *starvation) {
+    const double least_waiting = 0.1, least_busy = 0.7;
+    double waiting = 0, busy = 0, length = span_length(starvation->steady);
+    for (size_t i = 0; i < starvation->process->activities.count; i++) {
+        const struct row_activity *activity = starvation->process->activities.items[i];
+        double share = activity_seconds_in(activity, starvation->steady) / length;
+        if (!(share > 0)) continue;
+        if (activity->thread != starvation->thread)
+            busy += text_is(activity->state, STATE_RUNNING) ? share : 0;
+        else if (use_of(activity, model_stack(model, activity->stack)) == USE_INPUT)
+            waiting += share;
+    }
+    return waiting >= least_waiting && busy >= least_busy;
+}
+
+// Python code that sleeps on a lock without having asked `threading` for one.
+static bool may_await_the_gil(const struct row_activity *activity, struct stack stack) {
+    return text_is(activity->object, OBJECT_LOCK) && stack.count && stack.frames[0]->is_python &&
+           !STACK_HAS(stack_below_user(stack), THREADING);
+}
+
 void profile_feeder(const struct model *model, struct starvation *starvation) {
     const struct process *process = starvation->process;
     double parts[STEADY_PARTS][USE_COUNT] = {0}, length = span_length(starvation->steady);
     starvation->thread = feeder_of(starvation);
+    bool shares_the_gil = is_fed_by_a_busy_thread(model, starvation);
     for (size_t i = 0; i < process->activities.count; i++) {
         const struct row_activity *activity = process->activities.items[i];
         double seconds = activity_seconds_in(activity, starvation->steady);
         if (activity->thread != starvation->thread || !(seconds > 0)) continue;
         struct stack stack = model_stack(model, activity->stack);
         enum use use = use_of(activity, stack);
+        add_line(&starvation->lines[use], activity, stack_where(stack), seconds);
+        // A thread that makes input holds the GIL too, and then the wait for it falls on any line.
+        if (use == USE_OTHER && shares_the_gil && may_await_the_gil(activity, stack)) use = USE_INPUT;
         starvation->shares[use] += seconds / length;
         for (int part = 0; part < STEADY_PARTS; part++)
             parts[part][use] += activity_seconds_in(activity, steady_part(starvation->steady, part));
-        add_line(&starvation->lines[use], activity, stack_where(stack), seconds);
     }
     for (int use = 0; use < USE_COUNT; use++) {
         sort_lines(&starvation->lines[use]);
