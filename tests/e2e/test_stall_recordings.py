@@ -17,6 +17,9 @@ def alarms_in(folder, name):
     [
         ("kernel_spins", "stalled/gpu-wait", "cudaDeviceSynchronize()"),
         ("torch_waits_for_kernel", "stalled/gpu-wait", "loss.item()"),
+        ("jax_waits_for_input", "stalled/stdin", "input()"),
+        ("slow_loader", "gpu-starved/input-pipeline", "range(60_000)"),
+        ("jax_recompiles", "gpu-starved/recompiling", "encode("),
         ("item_in_loop", "gpu-starved/sync", ".item() > 1"),
         ("python_between_launches", "gpu-starved/host-code", "range(400_000)"),
         ("host_loop_between_kernels", "gpu-starved/host-code", "std::sin"),
@@ -31,6 +34,13 @@ def test_cause_and_line(tmp_path, name, verdict, source):
 def test_the_kernel_that_hangs_is_named(tmp_path):
     (alarm,) = alarms_in(tmp_path, "stalls/kernel_spins")
     assert alarm["evidence"]["kernel"] == "wait_for_peer"
+
+
+def test_a_workers_helper_thread_is_not_counted_as_making_input(tmp_path):
+    (alarm,) = alarms_in(tmp_path, "stalls/slow_loader")
+    assert [line for line in alarm["details"] if "busy worker" in line] == [
+        "95% of its one busy worker's time is at job250.py:40 in __getitem__"
+    ]
 
 
 # The first leaves the GPU 85% idle, and the second waits 10 s for memory.

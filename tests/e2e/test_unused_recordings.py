@@ -19,6 +19,7 @@ def recorded(tmp_path, name):
         ("unused_after_test_launch", "never-launched", "model(torch.randn(512, 1024))"),
         ("devices_hidden", "devices-hidden", "torch.cuda.is_available()"),
         ("unused_hidden_from_runtime", "devices-hidden", "cuda"),
+        ("unused_missing_library", "missing-library", "extension.so"),
         ("wrong_architecture", "no-kernel-image", "count_points"),
     ],
 )

@@ -7,6 +7,7 @@
 static const double SAMPLE_SECONDS = 0.1;
 // A leak that fills the device between a few samples shows no trend, only a loop and its many live objects.
 static const double QUICK_LEAK_OBJECTS = 16, QUICK_LEAK_TURNS = 12, QUICK_LEAK_SECONDS = 2;
+static const double MOST_LAYERS = 128; // a loop over a model's layers keeps its buffers too
 
 static const struct holding *largest_holding(const struct failure *failure) {
     const struct holding *largest = NULL;
@@ -32,17 +33,20 @@ static double start_of_rise(const struct series *series, double bytes, double be
     return (count ? series->points.items[0].time : before) - SAMPLE_SECONDS;
 }
 
-// Buffers made and dropped at another line, outside any forward pass, show the turns of a loop.
+// Buffers made and dropped at another line, outside any forward pass, show the turns of a loop. So do a model's inputs,
+// which its graphs keep alive.
 static double turns_around(const struct site *holder, struct gpu_user user, double from, double to) {
     double turns = 0;
+    bool holds_graphs = stack_is_in_forward_pass(user.model, holder->row.stack);
     for (size_t i = 0; i < user.process->sites.count; i++) {
         const struct site *site = user.process->sites.items[i];
         if (site == holder || gpu_kind_of(site)->role != gpu_kind_of(holder)->role || site->row.in_backward) continue;
-        double dropped = series_increase(site->created, from, to) -
-                         or_zero(series_high(site->count, from, to) - or_zero(series_at(site->count, from)));
-        if (dropped > turns && !stack_is_in_forward_pass(user.model, site->row.stack) &&
+        double made = series_increase(site->created, from, to);
+        double kept = or_zero(series_high(site->count, from, to) - or_zero(series_at(site->count, from)));
+        double shown = holds_graphs && made > MOST_LAYERS ? made : made - kept;
+        if (shown > turns && !stack_is_in_forward_pass(user.model, site->row.stack) &&
             !stack_is_loading_model(user.model, site->row.stack))
-            turns = dropped;
+            turns = shown;
     }
     return turns;
 }

@@ -140,7 +140,8 @@ void profile_feeder(const struct model *model, struct starvation *starvation) {
 static bool is_producing(const struct row_activity *activity, struct stack stack) {
     static const struct landmark FETCHING[] = {{"/torch/utils/data/_utils/fetch.py", NULL}};
     if (STACK_HAS(stack, FETCHING)) return true;
-    if (STACK_HAS(stack_below_user(stack), QUEUES)) return false;
+    struct stack innermost = {stack.count > 0, stack.frames};
+    if (STACK_HAS(stack_below_user(stack), QUEUES) || STACK_HAS(innermost, THREADING)) return false;
     if (text_is(activity->state, STATE_RUNNING) || text_is(activity->state, STATE_DISK)) return true;
     return stack_own_code(stack) &&
            (text_is(activity->object, OBJECT_FILE) || text_is(activity->object, OBJECT_NETWORK));
