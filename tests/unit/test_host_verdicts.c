@@ -123,6 +123,26 @@ static void a_leak_that_the_kernel_ends_is_one_finding_whose_books_balance(void 
     assert_true(fabs(sum - 64 * GIB) < 1);
 }
 
+static void what_workers_took_while_they_were_read_is_not_a_neighbours(void **state) {
+    struct scene *scene = *state;
+    struct run_builder *run = &scene->run;
+    int job = process_series(run, METRIC_HOST_JOB, 0, NO_DEVICE);
+    int used = process_series(run, METRIC_HOST_USED, 0, NO_DEVICE), worker = 0;
+    add_sample(run, job, 0, GIB);
+    add_sample(run, used, 0, GIB);
+    for (int i = 0; i < 5; i++) {
+        worker = add_process(run, "worker", scene->job);
+        int site = add_site(run, worker, SITE_HEAP, NO_DEVICE, add_user_stack(run, "train.py", 7));
+        add_sample(run, site_series(run, site, METRIC_SITE_BYTES), 0.1, 18 * GIB);
+        add_sample(run, process_series(run, METRIC_HOST_FOOTPRINT, worker, NO_DEVICE), 0.1, 8 * GIB);
+    }
+    add_sample(run, job, 0.1, 41 * GIB);
+    add_sample(run, used, 0.1, 55 * GIB);
+    add_happening(scene, EVENT_OOM_KILL, 0, 0.2, 1, "machine");
+    end_process(run, worker, 0.2, -1, SIGKILL);
+    assert_float_equal(finding_number(judge(scene, "host-oom", false), "workers_that_fit"), 3, 0);
+}
+
 static void a_scheduler_that_ends_a_full_job_is_no_shortage_and_no_crash(void **state) {
     struct scene *scene = *state;
     add_growth(scene, SITE_HEAP, 1000, 63 * GIB, 0);
@@ -160,6 +180,7 @@ int main(void) {
         SCENE(a_live_alert_waits_for_a_minute),
         SCENE(pinned_memory_is_one_finding_wherever_the_kernel_counts_it),
         SCENE(a_leak_that_the_kernel_ends_is_one_finding_whose_books_balance),
+        SCENE(what_workers_took_while_they_were_read_is_not_a_neighbours),
         SCENE(a_scheduler_that_ends_a_full_job_is_no_shortage_and_no_crash),
         SCENE(a_stranger_that_kills_a_full_job_is_a_shortage),
         SCENE(the_first_fatal_cuda_error_is_blamed_and_probes_are_not),

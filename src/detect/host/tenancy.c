@@ -7,13 +7,23 @@
 #include "store/names_host.h"
 
 enum { PROCESSES_SHOWN = 8 };
-static const double LOOK_BACK_SECONDS = 1.5;
+static const double LOOK_BACK_SECONDS = 1.5, FEW_SAMPLES_SECONDS = 0.25;
 
 static double fullest_moment(const struct series *series, double time) {
     size_t end = series_count_to(series, time), best = end;
     for (size_t i = end; i-- > 0 && (best == end || series->points.items[i].time >= time - LOOK_BACK_SECONDS);)
         if (best == end || series->points.items[i].value > series->points.items[best].value) best = i;
     return best == end ? time : fmax(series->points.items[best].time, time - LOOK_BACK_SECONDS);
+}
+
+// The total is read after the processes, so what a fast-growing job took in between would pass for someone else's.
+static double used_when_processes_were_read(const struct model *model, double time) {
+    const struct series *used = host_series(model, NULL, METRIC_HOST_USED);
+    const struct series *job = host_series(model, NULL, METRIC_HOST_JOB);
+    if (!series_count_to(used, time)) return NAN;
+    double before = fmax(time - FEW_SAMPLES_SECONDS, used->points.items[0].time);
+    double job_rise = fmax(series_increase(job, before, time), 0);
+    return series_at(used, time) - fmax(fmin(series_increase(used, before, time) - job_rise, job_rise), 0);
 }
 
 static int by_bytes(const void *left, const void *right) {
@@ -77,7 +87,8 @@ struct tenancy tenancy_at(const struct inquiry *inquiry, const struct shortage *
         tenancy.job += bytes;
     }
     if (tenancy.tenants.count) qsort(tenancy.tenants.items, tenancy.tenants.count, sizeof(struct tenant), by_bytes);
-    tenancy.used = shortage->is_per_process ? tenancy.job : fmax(series_at(used, tenancy.time), tenancy.job);
+    tenancy.used = tenancy.job;
+    if (!shortage->is_per_process) tenancy.used = fmax(used_when_processes_were_read(model, tenancy.time), tenancy.job);
 
     double total = fmax(shortage->limit, tenancy.used);
     tenancy.ledger = verdict_new_ledger(inquiry->verdict, NO_DEVICE, tenancy.time, total);
