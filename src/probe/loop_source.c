@@ -14,6 +14,9 @@ static const char *const CHECKS[] = {
     "exists(", "isfile(", "is_file(", "isdir(", "is_dir(", "glob(", "listdir(", "access(", "stat(", "poll(", "is_set(",
     "is_alive(", "ready(", ".done(", "waiting", "Waiting", "retry", "retries", "attempt",
 };
+static const char *const ADVANCES[] = {
+    ":=", "read(", "readline(", "readinto(", "recv(", "fgets(", "getline(", "next(", "step(",
+};
 static const char *const CLOCKS[] = {"time(", "monotonic", "perf_counter", "now(", "elapsed"};
 static const char *const EXITS[] = {"break", "return", "except", "catch", "exit(", "goto "};
 static const char *const COUNTERS[] = {"+=", "++", "-="};
@@ -92,7 +95,9 @@ static enum loop_kind kind_of(const char *header, struct loop loop) {
     bool awaits_nothing = loop.exits ? loop.reads_clock && !MENTIONS(header, CLOCKS) : is_bounded || is_endless;
     if (awaits_nothing && loop.does_more && !loop.checks) return LOOP_WORKS;
     if (is_for || loop.counts || loop.length > LONGEST_POLLING_LOOP) return LOOP_UNCLEAR;
-    bool only_tests_its_condition = !is_endless && !is_bounded && !loop.does_more && !text_has(header, ":=");
+    // A condition can be the work itself, but not by reading what it has just opened again.
+    bool advances = MENTIONS(header, ADVANCES) && !text_has(header, "open(");
+    bool only_tests_its_condition = !is_endless && !is_bounded && !loop.does_more && !advances;
     return loop.checks || only_tests_its_condition ? LOOP_POLLS : LOOP_UNCLEAR;
 }
 

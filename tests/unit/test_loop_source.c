@@ -16,6 +16,7 @@ static const struct {
     {LOOP_POLLS, 4, "while not exists(p):\n    print(f'no {p} yet')\n\n    sleep(1)\nn += 1"},
     {LOOP_POLLS, 5, "while True:\r\n\tif job.poll():\r\n\t\tbreak\r\n\telse:\r\n\t\tsleep(1)\r\n"},
     {LOOP_POLLS, 2, "while state() != 'done':\n    sleep(1)"},
+    {LOOP_POLLS, 2, "while open(status).read() != 'done':\n    sleep(1)"},
     {LOOP_POLLS, 2, "int main() {\n    while (access(p, 0)) usleep(9); // why\n}"},
     {LOOP_POLLS, 3, "while time() < deadline:\n    if exists(p): break\n    sleep(1)"},
 
@@ -35,6 +36,9 @@ static const struct {
     {LOOP_UNCLEAR, 3, "while not exists(stop):\n    step += 1\n    sleep(1)"},
     {LOOP_UNCLEAR, 4, "while True:\n    for p in glob(new):\n        serve(p)\n    sleep(1)"},
     {LOOP_UNCLEAR, 3, "while line := log.readline():\n    print(line)\n    sleep(1)"},
+    {LOOP_UNCLEAR, 1, "while file.read(65536): sleep(0.01)"},
+    {LOOP_UNCLEAR, 2, "while (fgets(line, size, file))\n    usleep(9);"},
+    {LOOP_UNCLEAR, 2, "while simulation.step():\n    sleep(0.01)"},
 
     {LOOP_NONE, 3, "while not exists(p):\n    pass\nsleep(1)"},
     {LOOP_NONE, 3, "for _ in all:\n    def pause():\n        sleep(1)"},
