@@ -20,7 +20,10 @@ static const char *const ADVANCES[] = {
 static const char *const CLOCKS[] = {"time(", "monotonic", "perf_counter", "now(", "elapsed"};
 static const char *const EXITS[] = {"break", "return", "except", "catch", "exit(", "goto "};
 static const char *const COUNTERS[] = {"+=", "++", "-="};
-static const char *const ENDLESS[] = {"while True", "while 1", "while (1)", "while (true)", "for (;;)"};
+static const char *const ENDLESS[] = {"while True", "while 1", "while (1)", "while(1)", "while (true)", "while(true)", "(;;)"};
+static const char *const STOP_FLAGS[] = {
+    "stop", "STOP", "Stop", "shutdown", "quit", "should_exit", "terminat", "cancel", "running:", "running)",
+};
 static const char *const FILLERS[] = {"sleep", "print", "puts(", "flush(", "log"};
 // clang-format on
 
@@ -37,15 +40,30 @@ static size_t indent_of(const char *line) {
 }
 
 static bool is_code(const char *line) {
-    return !strchr("#/{}\r", line[indent_of(line)]); // the NUL of an empty line is found too
+    return !strchr("#/{})\r", line[indent_of(line)]); // the NUL of an empty line is found too
+}
+
+// At the start of the line, or of a block that opens on it.
+static bool has_statement(const char *line, const char *keyword) {
+    size_t length = strlen(keyword);
+    for (const char *at = line; at; at = strchr(at, '{')) {
+        at += strspn(at, "{ \t");
+        if (strncmp(at, keyword, length) == 0 && (at[length] == ' ' || at[length] == '(')) return true;
+    }
+    return false;
 }
 
 static bool starts_for(const char *line) {
-    return text_starts(line + indent_of(line), "for ") || text_has(line, "{ for (");
+    return has_statement(line, "for");
 }
 
 static bool starts_loop(const char *line) {
-    return starts_for(line) || text_starts(line + indent_of(line), "while ") || text_has(line, "{ while (");
+    return starts_for(line) || has_statement(line, "while");
+}
+
+// Such a loop runs until it is told not to. That is not what it waits for.
+static bool tests_stop_flag(const char *header) {
+    return !starts_for(header) && MENTIONS(header, STOP_FLAGS) && !strchr(header, '=');
 }
 
 // `count` if there is none.
@@ -68,7 +86,7 @@ struct loop {
 
 static bool is_filler(const char *line) {
     const char *semicolon = strchr(line, ';');
-    for (int i = 0; i < 2 && semicolon && text_has(line, "for ("); i++) semicolon = strchr(semicolon + 1, ';');
+    for (int i = 0; i < 2 && semicolon && starts_for(line); i++) semicolon = strchr(semicolon + 1, ';');
     bool has_two_statements = semicolon && is_code(semicolon + 1);
     return MENTIONS(line, FILLERS) && !has_two_statements;
 }
@@ -79,7 +97,7 @@ static struct loop read_loop(char *const *lines, size_t count, size_t header) {
         if (!is_code(lines[i])) continue;
         if (i > header && indent_of(lines[i]) <= indent_of(lines[header])) break;
         loop.length++;
-        loop.checks |= MENTIONS(lines[i], CHECKS);
+        loop.checks |= MENTIONS(lines[i], CHECKS) && (i > header || !tests_stop_flag(lines[i]));
         loop.counts |= MENTIONS(lines[i], COUNTERS) || (i > header && starts_loop(lines[i]));
         loop.exits |= MENTIONS(lines[i], EXITS);
         loop.reads_clock |= MENTIONS(lines[i], CLOCKS);
@@ -89,7 +107,7 @@ static struct loop read_loop(char *const *lines, size_t count, size_t header) {
 }
 
 static enum loop_kind kind_of(const char *header, struct loop loop) {
-    bool is_endless = MENTIONS(header, ENDLESS), is_for = starts_for(header);
+    bool is_endless = MENTIONS(header, ENDLESS) || tests_stop_flag(header), is_for = starts_for(header);
     bool is_bounded = !is_endless && (is_for || (strpbrk(header, "<>") && (MENTIONS(header, CLOCKS) || loop.counts)));
     // One that nothing can end is not waiting for anything either.
     bool awaits_nothing = loop.exits ? loop.reads_clock && !MENTIONS(header, CLOCKS) : is_bounded || is_endless;

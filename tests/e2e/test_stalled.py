@@ -193,6 +193,8 @@ def assert_well(done):
         "logs_steps",
         "works_lightly",
         "works_until_told",
+        "works_until_stopped",
+        "runs_tasks_that_sleep",
         "consumes_a_queue",
         "grows_slowly",
         "starts_programs",

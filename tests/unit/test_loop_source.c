@@ -17,6 +17,9 @@ static const struct {
     {LOOP_POLLS, 5, "while True:\r\n\tif job.poll():\r\n\t\tbreak\r\n\telse:\r\n\t\tsleep(1)\r\n"},
     {LOOP_POLLS, 2, "while state() != 'done':\n    sleep(1)"},
     {LOOP_POLLS, 2, "while open(status).read() != 'done':\n    sleep(1)"},
+    {LOOP_POLLS, 4, "while (\n    not exists(p)\n):\n    sleep(1)"},
+    {LOOP_POLLS, 3, "while not stop.is_set():\n    if exists(p): break\n    sleep(1)"},
+    {LOOP_POLLS, 2, "while state() != 'stopped':\n    sleep(1)"},
     {LOOP_POLLS, 2, "int main() {\n    while (access(p, 0)) usleep(9); // why\n}"},
     {LOOP_POLLS, 3, "while time() < deadline:\n    if exists(p): break\n    sleep(1)"},
 
@@ -27,13 +30,17 @@ static const struct {
 
     {LOOP_WORKS, 1, "int main() { for (int i = 0; i < 9; i++) { step(i); usleep(9); } }"},
     {LOOP_WORKS, 3, "while (1) {\n    step();\n    usleep(9);\n}"},
+    {LOOP_WORKS, 3, "while(true){\n    step();\n    usleep(9);\n}"},
+    {LOOP_WORKS, 1, "int main(){for(int i=0;i<9;i++){step(i);usleep(9);}}"},
+    {LOOP_WORKS, 3, "while not stop.is_set():\n    control()\n    sleep(1)"},
+    {LOOP_WORKS, 3, "while self.running:\n    control()\n    sleep(1)"},
 
     {LOOP_UNCLEAR, 1, "for (int i = 0; i < 9; i++) usleep(9);"},
     {LOOP_UNCLEAR, 3, "for _ in range(99):\n    if fetch(): break\n    sleep(1)"},
     {LOOP_UNCLEAR, 3, "while time() < deadline:\n    if fetch(): break\n    sleep(1)"},
     {LOOP_UNCLEAR, 2, "for _ in range(99):\n    sleep(1)"},
     {LOOP_UNCLEAR, 2, "while True:\n    sleep(1)"},
-    {LOOP_UNCLEAR, 3, "while not exists(stop):\n    step += 1\n    sleep(1)"},
+    {LOOP_UNCLEAR, 3, "while not exists(p):\n    step += 1\n    sleep(1)"},
     {LOOP_UNCLEAR, 4, "while True:\n    for p in glob(new):\n        serve(p)\n    sleep(1)"},
     {LOOP_UNCLEAR, 3, "while line := log.readline():\n    print(line)\n    sleep(1)"},
     {LOOP_UNCLEAR, 1, "while file.read(65536): sleep(0.01)"},

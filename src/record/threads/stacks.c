@@ -88,15 +88,19 @@ enum loop_kind stack_loop(struct threads *threads, const struct sampled_stack *s
     // A library's sleep is in a loop of its own, whatever called it.
     size_t user = innermost_user_frame(stack);
     if (user && user < stack->count && stack->frames[user - 1].is_python) return kind;
+    bool is_all_python_source = user < stack->count;
     for (size_t i = user; i < stack->count && kind == LOOP_NONE; i++) {
         const struct frame *frame = &stack->frames[i];
-        if (!frame->is_user || !frame->source) continue;
+        if (!frame->is_user) continue;
+        is_all_python_source &= frame->is_python && frame->source;
+        if (!frame->source) continue;
         uint64_t key = hash_number(hash_text(0, frame->file), (uint64_t)frame->line);
         if (!map_get(&threads->loop_kinds, key))
             map_set(&threads->loop_kinds, key, 1 + (uint64_t)loop_in_file(frame->file, frame->line));
         kind = (enum loop_kind)(map_get(&threads->loop_kinds, key) - 1);
     }
-    return kind;
+    // A sleep that recurs in no loop is in a function that is called again and again: by a pool, or by map().
+    return kind == LOOP_NONE && is_all_python_source ? LOOP_WORKS : kind;
 }
 
 static int admit(struct threads *threads, uint64_t hash, const struct frame *frames, size_t count) {

@@ -1,5 +1,6 @@
 """Each function looks stalled for a few seconds and is not. The first argument chooses one."""
 
+import concurrent.futures
 import http.server
 import multiprocessing
 import os
@@ -40,12 +41,28 @@ def works_lightly():
 def works_until_told():
     end_soon()
     turns = 0
-    while not os.path.exists("stop"):
+    while not os.path.exists("enough"):
         turns += 1
         start = time.thread_time()
         while time.thread_time() - start < 0.002:
             pass
         time.sleep(0.2)
+
+
+def works_until_stopped():
+    stop = threading.Event()
+    threading.Timer(SECONDS, stop.set).start()
+    while not stop.is_set():
+        os.getloadavg()
+        time.sleep(0.1)
+
+
+def runs_tasks_that_sleep():
+    def task(_):
+        time.sleep(0.2)
+
+    with concurrent.futures.ThreadPoolExecutor(1) as pool:
+        pool.map(task, range(int(SECONDS / 0.2)))
 
 
 def waits_for_busy_child():
