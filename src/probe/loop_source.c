@@ -7,7 +7,7 @@
 #include "base/file.h"
 #include "base/strings.h"
 
-enum { LARGEST_SOURCE = 1 << 20, LONGEST_POLLING_LOOP = 12 };
+enum { LARGEST_SOURCE = 1 << 20, LONGEST_POLLING_LOOP = 12, LONGEST_TARGET_LIST = 200 };
 
 // clang-format off
 static const char *const CHECKS[] = {
@@ -20,12 +20,18 @@ static const char *const ADVANCES[] = {
 static const char *const CLOCKS[] = {"time(", "monotonic", "perf_counter", "now(", "elapsed"};
 static const char *const EXITS[] = {"break", "return", "except", "catch", "exit(", "goto "};
 static const char *const COUNTERS[] = {"+=", "++", "-="};
-static const char *const ENDLESS[] = {"while True", "while 1", "while (1)", "while(1)", "while (true)", "while(true)", "(;;)"};
+static const char *const ENDLESS[] = {
+    "while True", "while 1", "while (1)", "while(1)", "while (true)", "while(true)", "(;;)",
+};
 static const char *const STOP_FLAGS[] = {
     "stop", "STOP", "Stop", "shutdown", "quit", "should_exit", "terminat", "cancel", "running:", "running)",
 };
 static const char *const FILLERS[] = {"sleep", "print", "puts(", "flush(", "log"};
+static const char *const WAITS[] = {".wait(", ".wait_for(", ".wait_until("};
+static const char *const PATIENCE[] = {"wait", "delay", "pause", "elapsed", "timeout", "backoff", "interval", "remain"};
 // clang-format on
+
+static const char LETTERS[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
 
 #define MENTIONS(line, words) mentions(line, words, COUNT_OF(words))
 
@@ -48,7 +54,7 @@ static bool has_statement(const char *line, const char *keyword) {
     size_t length = strlen(keyword);
     for (const char *at = line; at; at = strchr(at, '{')) {
         at += strspn(at, "{ \t");
-        if (strncmp(at, keyword, length) == 0 && (at[length] == ' ' || at[length] == '(')) return true;
+        if (strncmp(at, keyword, length) == 0 && strchr(" ({\r", at[length])) return true;
     }
     return false;
 }
@@ -58,7 +64,36 @@ static bool starts_for(const char *line) {
 }
 
 static bool starts_loop(const char *line) {
-    return starts_for(line) || has_statement(line, "while");
+    return starts_for(line) || has_statement(line, "while") || has_statement(line, "do");
+}
+
+static bool uses_name(const char *text, const char *name, size_t length) {
+    for (const char *at = text; *(at += strcspn(at, LETTERS)); at += strspn(at, LETTERS))
+        if (strspn(at, LETTERS) == length && strncmp(at, name, length) == 0) return true;
+    return false;
+}
+
+// Of a Python `for`: whether the line uses one of the names that it binds.
+static bool uses_item(const char *line, const char *header) {
+    const char *at = strstr(header, "for "), *end = at ? strstr(at, " in ") : NULL;
+    if (!end || end - at > LONGEST_TARGET_LIST) return false;
+    for (at += strlen("for "); (at += strcspn(at, LETTERS)) < end; at += strspn(at, LETTERS))
+        if (*at != '_' && uses_name(line, at, strspn(at, LETTERS))) return true;
+    return false;
+}
+
+// As `loss *= 0.9` and `state = step(state)` do. Counting tries and lengthening a delay get nowhere.
+static bool builds_on_last_turn(const char *line) {
+    const char *name = line + indent_of(line), *sign = name + strspn(name, LETTERS);
+    size_t length = (size_t)(sign - name);
+    sign += indent_of(sign);
+    if (!length || !*sign || MENTIONS(line, PATIENCE)) return false;
+    if (strchr("*/", *sign)) return sign[1] == '=';
+    return sign[0] == '=' && sign[1] != '=' && strchr(sign, '(') && uses_name(sign, name, length);
+}
+
+bool line_only_waits(const char *line) {
+    return line && MENTIONS(line, WAITS) && !strchr(line, '=') && !starts_loop(line) && !has_statement(line, "if");
 }
 
 // Such a loop runs until it is told not to. That is not what it waits for.
@@ -82,26 +117,38 @@ struct loop {
     size_t length;
     bool checks, counts, exits, reads_clock;
     bool does_more; // than to sleep and to say so
+    bool uses_items, builds;
 };
 
 static bool is_filler(const char *line) {
     const char *semicolon = strchr(line, ';');
     for (int i = 0; i < 2 && semicolon && starts_for(line); i++) semicolon = strchr(semicolon + 1, ';');
     bool has_two_statements = semicolon && is_code(semicolon + 1);
-    return MENTIONS(line, FILLERS) && !has_two_statements;
+    return (MENTIONS(line, FILLERS) || line_only_waits(line)) && !has_two_statements;
+}
+
+// The line that has the condition, which for a `do` is its last.
+static const char *condition_of(char *const *lines, size_t count, size_t header) {
+    for (size_t i = header + 1; i < count && has_statement(lines[header], "do"); i++)
+        if (indent_of(lines[i]) <= indent_of(lines[header]) && text_has(lines[i], "while")) return lines[i];
+    return lines[header];
 }
 
 static struct loop read_loop(char *const *lines, size_t count, size_t header) {
-    struct loop loop = {0};
+    const char *condition = condition_of(lines, count, header);
+    struct loop loop = {.checks = MENTIONS(condition, CHECKS) && !tests_stop_flag(condition),
+                        .counts = MENTIONS(condition, COUNTERS)};
     for (size_t i = header; i < count; i++) {
         if (!is_code(lines[i])) continue;
         if (i > header && indent_of(lines[i]) <= indent_of(lines[header])) break;
         loop.length++;
-        loop.checks |= MENTIONS(lines[i], CHECKS) && (i > header || !tests_stop_flag(lines[i]));
+        loop.checks |= i > header && MENTIONS(lines[i], CHECKS);
         loop.counts |= MENTIONS(lines[i], COUNTERS) || (i > header && starts_loop(lines[i]));
         loop.exits |= MENTIONS(lines[i], EXITS);
         loop.reads_clock |= MENTIONS(lines[i], CLOCKS);
         loop.does_more |= (i > header || text_has(lines[i], "sleep")) && !is_filler(lines[i]);
+        loop.uses_items |= i > header && !is_filler(lines[i]) && uses_item(lines[i], lines[header]);
+        loop.builds |= builds_on_last_turn(lines[i]);
     }
     return loop;
 }
@@ -111,7 +158,8 @@ static enum loop_kind kind_of(const char *header, struct loop loop) {
     bool is_bounded = !is_endless && (is_for || (strpbrk(header, "<>") && (MENTIONS(header, CLOCKS) || loop.counts)));
     // One that nothing can end is not waiting for anything either.
     bool awaits_nothing = loop.exits ? loop.reads_clock && !MENTIONS(header, CLOCKS) : is_bounded || is_endless;
-    if (awaits_nothing && loop.does_more && !loop.checks) return LOOP_WORKS;
+    if ((awaits_nothing || loop.builds || loop.uses_items) && loop.does_more && !loop.checks) return LOOP_WORKS;
+    if (loop.uses_items && !text_has(header, "range(")) return LOOP_WORKS; // each turn checks something new
     if (is_for || loop.counts || loop.length > LONGEST_POLLING_LOOP) return LOOP_UNCLEAR;
     // A condition can be the work itself, but not by reading what it has just opened again.
     bool advances = MENTIONS(header, ADVANCES) && !text_has(header, "open(");
@@ -126,7 +174,8 @@ enum loop_kind loop_in_text(const char *text, int line) {
     bool exists = line > 0 && (size_t)line <= lines.count;
     size_t header = exists ? header_above(lines.items, lines.count, (size_t)line - 1) : lines.count;
     enum loop_kind kind = LOOP_NONE;
-    if (header < lines.count) kind = kind_of(lines.items[header], read_loop(lines.items, lines.count, header));
+    if (header < lines.count)
+        kind = kind_of(condition_of(lines.items, lines.count, header), read_loop(lines.items, lines.count, header));
     free((void *)lines.items);
     free(copy);
     return kind;

@@ -194,6 +194,7 @@ def assert_well(done):
         "works_lightly",
         "works_until_told",
         "works_until_stopped",
+        "paces_itself_by_an_event",
         "runs_tasks_that_sleep",
         "consumes_a_queue",
         "grows_slowly",

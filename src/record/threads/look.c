@@ -80,6 +80,8 @@ static bool is_profile_due(const struct threads *threads, const struct watched_p
 // asyncio's loops are in coroutines that no stack shows, so they get the benefit of the doubt.
 static enum loop_kind loop_around_sleep(struct threads *threads, const struct sighting *seen,
                                         const struct sampled_stack *stack) {
+    if (seen->wait.kind == WAIT_LOCK && isfinite(seen->wait.timeout) && stack_paces_work(threads, stack))
+        return LOOP_WORKS;
     if (seen->wait.kind != WAIT_TIMER) return LOOP_NONE;
     return text_starts(seen->wait.call, "epoll") ? LOOP_WORKS : stack_loop(threads, stack);
 }

@@ -137,6 +137,7 @@ void stack_read_python(struct threads *threads, struct watched_process *process,
                        struct sampled_stack *stack);
 bool stack_has_user_code(const struct sampled_stack *stack);
 enum loop_kind stack_loop(struct threads *threads, const struct sampled_stack *stack); // the innermost of the user's
+bool stack_paces_work(struct threads *threads, const struct sampled_stack *stack);     // by a wait in place of a sleep
 // A rare stack may be cut to the user's line, unless it `matters`, so that their number stays bounded.
 int stack_id(struct threads *threads, struct sampled_stack *stack, bool matters);
 

@@ -57,6 +57,13 @@ def works_until_stopped():
         time.sleep(0.1)
 
 
+def paces_itself_by_an_event():
+    stop = threading.Event()
+    for _ in range(int(SECONDS / 0.1)):
+        os.getloadavg()
+        stop.wait(0.1)
+
+
 def runs_tasks_that_sleep():
     def task(_):
         time.sleep(0.2)
