@@ -122,7 +122,8 @@ struct loop {
 
 static bool is_filler(const char *line) {
     const char *semicolon = strchr(line, ';');
-    for (int i = 0; i < 2 && semicolon && starts_for(line); i++) semicolon = strchr(semicolon + 1, ';');
+    bool has_three_clauses = starts_for(line) && !text_has(line, " in ");
+    for (int i = 0; i < 2 && semicolon && has_three_clauses; i++) semicolon = strchr(semicolon + 1, ';');
     bool has_two_statements = semicolon && is_code(semicolon + 1);
     return (MENTIONS(line, FILLERS) || line_only_waits(line)) && !has_two_statements;
 }

@@ -27,6 +27,7 @@ static const struct {
     {LOOP_POLLS, 3, "while time() < deadline:\n    if exists(p): break\n    sleep(1)"},
 
     {LOOP_WORKS, 3, "for row in rows:\n    total += row.sum()\n    sleep(1)"},
+    {LOOP_WORKS, 1, "for _ in range(9): step(); sleep(1)"},
     {LOOP_WORKS, 1, "while monotonic() < end: step(); sleep(1)"},
     {LOOP_WORKS, 4, "while True:\n    step()\n    if time() - start > 9: break\n    sleep(1)"},
     {LOOP_WORKS, 3, "for (int i = 0; i < 9; i++) {\n    step(i);\n    usleep(9);\n}"},
