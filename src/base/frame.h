@@ -3,6 +3,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/strings.h"
+
 struct frame {
     const char *function, *file;
     const char *source; // the text of the line, for the user's own code
@@ -12,3 +14,8 @@ struct frame {
     bool is_python;
     bool is_user; // not the standard library, an installed package, a system header or a CUDA library
 };
+
+// False if either is NULL.
+static inline bool frames_share_line(const struct frame *one, const struct frame *other) {
+    return one && other && one->line == other->line && text_is(one->file, other->file);
+}

@@ -15,6 +15,12 @@ static inline bool text_has(const char *text, const char *part) {
     return strstr(or_empty(text), part) != NULL;
 }
 
+static inline bool text_has_any(const char *text, const char *const *parts, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (text_has(text, parts[i])) return true;
+    return false;
+}
+
 static inline bool text_starts(const char *text, const char *prefix) {
     return strncmp(or_empty(text), prefix, strlen(prefix)) == 0;
 }

@@ -51,8 +51,7 @@ static enum weight weigh(const struct leak *leak) {
 
 static bool same_line(const struct frame *a, const struct frame *b) {
     if (!a || !b) return a == b;
-    return a->line ? a->line == b->line && text_is(a->file, b->file)
-                   : a->offset == b->offset && text_is(a->module, b->module);
+    return a->line ? frames_share_line(a, b) : a->offset == b->offset && text_is(a->module, b->module);
 }
 
 // Workers that are replaced before their growth matters give all of it back each time.

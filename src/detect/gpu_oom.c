@@ -8,8 +8,7 @@
 static bool is_leak_alarm_of(const struct finding *finding, const struct finding *oom) {
     if (!text_is(finding->id, "gpu-leak") || finding->severity == SEVERITY_NOTE) return false;
     const struct frame *a = finding->location.where, *b = oom->location.where;
-    return finding->location.process == oom->location.process ||
-           (a && b && a->line && a->line == b->line && text_is(a->file, b->file));
+    return finding->location.process == oom->location.process || (frames_share_line(a, b) && a->line);
 }
 
 static void absorb_leak_findings(struct verdict *verdict, const struct finding *oom) {

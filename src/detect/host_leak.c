@@ -73,8 +73,7 @@ static struct finding *gpu_leak_behind(const struct inquiry *inquiry, const stru
         bool leaks =
             text_is(finding->id, "gpu-leak") || (text_is(finding->id, "gpu-oom") && text_is(finding->cause, "leak"));
         if (!leaks || finding->severity == SEVERITY_NOTE) continue;
-        const struct frame *where = finding->location.where;
-        if (where && own && text_is(where->file, own->file) && where->line == own->line) return finding;
+        if (frames_share_line(finding->location.where, own)) return finding;
         if (leak->cause == LEAK_PINNED) continue; // always the driver's, but the job asked for it
         if (!own || !own->is_user || is_in_gpu_library(site)) return finding;
         bool in_framework = text_starts(site->row.library, "libtorch") || text_starts(site->row.library, "libc10");

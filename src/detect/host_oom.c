@@ -84,9 +84,7 @@ static void relate_victim(const struct autopsy *autopsy, struct finding *finding
                     process_label(verdict, autopsy->shortage.victim));
     if (!autopsy->shortage.request) return;
     struct location request = request_location(autopsy);
-    const struct frame *blamed = finding->location.where;
-    if (blamed && request.where && blamed->line == request.where->line && text_is(blamed->file, request.where->file))
-        return;
+    if (frames_share_line(finding->location.where, request.where)) return;
     request.label = "the request that failed";
     *LIST_PUSH(&finding->related) = request;
 }
@@ -263,6 +261,13 @@ static void explain(const struct autopsy *autopsy) {
         blame_working_set(autopsy);
 }
 
+// Workers that are starting pile up too; how many fit is the better answer.
+static bool is_start_up(const struct leak *leak) {
+    double seconds = leak->trend.to - leak->trend.from;
+    if (leak->cause == LEAK_PROCESSES) return seconds < 2 * START_UP_SECONDS;
+    return leak->processes > 1 && seconds < START_UP_SECONDS;
+}
+
 void detect_host_oom(const struct inquiry *inquiry) {
     struct autopsy autopsy = {.inquiry = inquiry};
     if (!shortage_find(inquiry->model, &autopsy.shortage)) return;
@@ -271,12 +276,8 @@ void detect_host_oom(const struct inquiry *inquiry) {
     leaks_find(&search);
     for (size_t i = 0; i < search.leaks.count && !autopsy.leak; i++) {
         const struct leak *leak = &search.leaks.items[i];
-        // Workers that are starting pile up too; how many fit is the better answer.
-        bool is_start_up = leak->trend.to - leak->trend.from < (leak->cause == LEAK_PROCESSES ? 2 * START_UP_SECONDS
-                                                                : leak->processes > 1         ? START_UP_SECONDS
-                                                                                              : 0);
         bool is_elsewhere = autopsy.shortage.kind == SHARED_MEMORY_FULL && leak->cause != LEAK_SHARED_MEMORY;
-        if (!is_start_up && !is_elsewhere) autopsy.leak = leak;
+        if (!is_start_up(leak) && !is_elsewhere) autopsy.leak = leak;
     }
     explain(&autopsy);
     free(search.leaks.items);

@@ -123,8 +123,7 @@ static struct finding *same_stall(const struct verdict *verdict, const struct fi
         struct finding *other = verdict->findings.items[i];
         const struct frame *there = other->location.where;
         if (other == finding || !text_is(other->id, finding->id) || !text_is(other->cause, finding->cause)) continue;
-        if (where && there ? where->line == there->line && text_is(where->file, there->file) : where == there)
-            return other;
+        if (where == there || frames_share_line(where, there)) return other;
     }
     return NULL;
 }

@@ -33,13 +33,7 @@ static const char *const PATIENCE[] = {"wait", "delay", "pause", "elapsed", "tim
 
 static const char LETTERS[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
 
-#define MENTIONS(line, words) mentions(line, words, COUNT_OF(words))
-
-static bool mentions(const char *line, const char *const *words, size_t count) {
-    for (size_t i = 0; i < count; i++)
-        if (text_has(line, words[i])) return true;
-    return false;
-}
+#define MENTIONS(line, words) text_has_any(line, words, COUNT_OF(words))
 
 static size_t indent_of(const char *line) {
     return strspn(line, " \t");

@@ -12,15 +12,9 @@
 
 static const double FEW_LAUNCHES = 10, IDLE_UTILIZATION = 0.05, TEST_BYTES = 4 * MIB, BRIEF_WAIT_NS = 1e8;
 
-static bool has_any(const char *text, const char *const *parts, size_t count) {
-    for (size_t i = 0; i < count; i++)
-        if (text_has(text, parts[i])) return true;
-    return false;
-}
-
 static bool is_software_renderer(const char *renderer) {
     static const char *const NAMES[] = {"llvmpipe", "softpipe", "swrast", "SwiftShader", "Software Rasterizer", "SWR"};
-    return has_any(renderer, NAMES, COUNT_OF(NAMES));
+    return text_has_any(renderer, NAMES, COUNT_OF(NAMES));
 }
 
 static double counter(const struct model *model, const char *metric, int process) {
@@ -71,8 +65,8 @@ static enum gpu_use use_of(const struct model *model, const struct suspect *susp
         counter(model, METRIC_WAITS, id) > 0 && counter(model, METRIC_WAIT_NANOSECONDS, id) < BRIEF_WAIT_NS;
     if (suspect->launches > 0 && !were_brief && may_have_worked(model, process)) return GPU_USED;
     if (suspect->launches > 0) return most_allocated(model, process) <= TEST_BYTES ? GPU_ONLY_TESTED : GPU_BARELY_USED;
-    bool is_unseen =
-        has_any(libraries, UNHOOKED, COUNT_OF(UNHOOKED)) || (!process->row.hooked && text_has(libraries, "libcuda.so"));
+    bool is_unseen = text_has_any(libraries, UNHOOKED, COUNT_OF(UNHOOKED)) ||
+                     (!process->row.hooked && text_has(libraries, "libcuda.so"));
     if (is_unseen && may_have_worked(model, process)) return GPU_USE_UNKNOWN;
     // Without hooks, memory on an idle GPU may be a job between two spells of GPU work.
     return !process->row.hooked && holds_gpu_memory(model, process) ? GPU_BARELY_USED : GPU_UNUSED;
@@ -174,7 +168,7 @@ bool is_asked_by_user(struct stack stack) {
         const struct frame *frame = stack.frames[i];
         if (frame->is_python ? !text_has(frame->file, "/ctypes/") && !text_has(frame->file, "/cuda/")
                              : !text_is(frame->module, program) &&
-                                   !has_any(path_name(frame->module), GO_BETWEENS, COUNT_OF(GO_BETWEENS)))
+                                   !text_has_any(path_name(frame->module), GO_BETWEENS, COUNT_OF(GO_BETWEENS)))
             return false;
     }
     return true;

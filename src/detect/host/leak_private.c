@@ -142,7 +142,7 @@ static bool is_one_pass(const struct model *model, const struct leak *leak) {
         const struct row_activity *activity = leak->process->activities.items[i];
         const struct frame *where = stack_where(model_stack(model, activity->stack));
         if (!activity->is_main || !where || !where->is_user || activity->from > leak->trend.to) continue;
-        if (where->line == line->line && text_is(where->file, line->file))
+        if (frames_share_line(where, line))
             seconds_there += activity->seconds;
         else
             left_at = fmax(left_at, activity->to);

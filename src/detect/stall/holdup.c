@@ -148,10 +148,6 @@ static struct stall from_process(const struct scene *scene, const struct waiter 
     return stall;
 }
 
-static bool is_same_line(const struct frame *one, const struct frame *other) {
-    return one && other && one->line == other->line && text_is(one->file, other->file);
-}
-
 // The rank that is somewhere else; failing that, one in a different collective.
 static const struct waiter *absent_rank(const struct scene *scene, const struct waiter *waiter) {
     const struct waiter *found = NULL;
@@ -161,7 +157,7 @@ static const struct waiter *absent_rank(const struct scene *scene, const struct 
         struct stall rank = within_process(scene, main_thread);
         if (!rank.waiter->own_code && rank.meaning != MEANS_STOPPED) continue;
         if (rank.meaning != MEANS_COLLECTIVE) return rank.waiter;
-        if (!is_same_line(rank.waiter->own_code, waiter->own_code)) found = rank.waiter;
+        if (!frames_share_line(rank.waiter->own_code, waiter->own_code)) found = rank.waiter;
     }
     return found;
 }

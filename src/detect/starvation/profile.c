@@ -48,8 +48,7 @@ static void add_line(line_list *lines, const struct row_activity *activity, cons
     struct hot_line *line = NULL;
     for (size_t i = 0; i < lines->count && !line; i++) {
         const struct frame *other = lines->items[i].frame;
-        bool is_same = other->line == frame->line && text_is(other->file, frame->file) &&
-                       (frame->line || text_is(other->function, frame->function));
+        bool is_same = frames_share_line(other, frame) && (frame->line || text_is(other->function, frame->function));
         if (is_same) line = &lines->items[i];
     }
     if (!line && lines->count >= MOST_LINES) return;
