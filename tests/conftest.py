@@ -1,6 +1,7 @@
 """Runs the built gpuwhy on real programs."""
 
 import json
+import lzma
 import os
 import subprocess
 from dataclasses import dataclass
@@ -28,6 +29,17 @@ def report_of(*arguments):
 
 def alarms_of(report):
     return [finding for finding in report["findings"] if finding["severity"] != "note"]
+
+
+def unpacked(name, folder):
+    """A recording from tests/fixtures, by a name such as "gpu/fragmented"."""
+    path = folder / f"{Path(name).name}.gpuwhy"
+    path.write_bytes(lzma.decompress((FIXTURES / f"{name}.gpuwhy.xz").read_bytes()))
+    return path
+
+
+def recorded_alarms(name, folder, *options):
+    return alarms_of(report_of(*options, unpacked(name, folder)))
 
 
 def marked_lines(source, mark="CAUSE"):

@@ -5,10 +5,8 @@ model-labelled, and the figures are those that each program printed of itself. M
 what the other detectors say of them is not judged here.
 """
 
-import lzma
-
 import pytest
-from conftest import FIXTURES, alarms_of, report_of
+from conftest import FIXTURES, alarms_of, report_of, unpacked
 
 # The finding, its line and its figures.
 FAULTY = {
@@ -82,9 +80,7 @@ HEALTHY = [
 
 def judge(name, folder):
     """Gives the alarms about GPU memory, having checked that every ledger adds up."""
-    path = folder / "run.gpuwhy"
-    path.write_bytes(lzma.decompress((FIXTURES / "gpu" / f"{name}.gpuwhy.xz").read_bytes()))
-    report = report_of(path)
+    report = report_of(unpacked(f"gpu/{name}", folder))
     alarms = [finding for finding in alarms_of(report) if finding["id"] in ("gpu-leak", "gpu-oom")]
     for ledger in [*report["peaks"], *(alarm["evidence"]["ledger"] for alarm in alarms if alarm["id"] == "gpu-oom")]:
         assert sum(row["bytes"] for row in ledger["rows"]) == pytest.approx(ledger["total_bytes"])

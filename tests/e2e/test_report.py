@@ -1,7 +1,6 @@
 """`gpuwhy report` as text, JSON and Markdown, its output files, and `gpuwhy explain`."""
 
 import json
-import lzma
 import os
 import re
 import resource
@@ -14,7 +13,7 @@ import jsonschema
 import made_up
 import pexpect
 import pytest
-from conftest import FIXTURES, GPUWHY, ROOT, gpuwhy, report_of
+from conftest import FIXTURES, GPUWHY, ROOT, gpuwhy, report_of, unpacked
 
 SCHEMA = json.loads((ROOT / "docs" / "report.schema.json").read_text())
 CAUSES = {
@@ -131,8 +130,7 @@ def test_json_is_the_contract(leak):
 
 @pytest.mark.parametrize("packed", sorted(FIXTURES.rglob("*.gpuwhy.xz")), ids=lambda path: path.stem)
 def test_real_recordings_say_the_same_in_every_format(tmp_path, packed):
-    recording = tmp_path / packed.stem
-    recording.write_bytes(lzma.decompress(packed.read_bytes()))
+    recording = unpacked(str(packed.relative_to(FIXTURES)).removesuffix(".gpuwhy.xz"), tmp_path)
     report = report_of(recording)
     jsonschema.Draft202012Validator(SCHEMA).validate(report)
     alarms = [finding["id"] for finding in report["findings"] if finding["severity"] != "note"]

@@ -1,15 +1,7 @@
 """`stalled` and `gpu-starved` on recordings from an H100."""
 
-import lzma
-
 import pytest
-from conftest import FIXTURES, alarms_of, report_of
-
-
-def alarms_in(folder, name):
-    path = folder / "run.gpuwhy"
-    path.write_bytes(lzma.decompress((FIXTURES / f"{name}.gpuwhy.xz").read_bytes()))
-    return alarms_of(report_of(path))
+from conftest import recorded_alarms
 
 
 @pytest.mark.parametrize(
@@ -26,18 +18,18 @@ def alarms_in(folder, name):
     ],
 )
 def test_cause_and_line(tmp_path, name, verdict, source):
-    (alarm,) = alarms_in(tmp_path, f"stalls/{name}")
+    (alarm,) = recorded_alarms(f"stalls/{name}", tmp_path)
     assert f"{alarm['id']}/{alarm['cause']}" == verdict
     assert source in alarm["where"]["source"]
 
 
 def test_the_kernel_that_hangs_is_named(tmp_path):
-    (alarm,) = alarms_in(tmp_path, "stalls/kernel_spins")
+    (alarm,) = recorded_alarms("stalls/kernel_spins", tmp_path)
     assert alarm["evidence"]["kernel"] == "wait_for_peer"
 
 
 def test_a_workers_helper_thread_is_not_counted_as_making_input(tmp_path):
-    (alarm,) = alarms_in(tmp_path, "stalls/slow_loader")
+    (alarm,) = recorded_alarms("stalls/slow_loader", tmp_path)
     assert [line for line in alarm["details"] if "busy worker" in line] == [
         "95% of its one busy worker's time is at job250.py:40 in __getitem__"
     ]
@@ -48,4 +40,4 @@ def test_a_workers_helper_thread_is_not_counted_as_making_input(tmp_path):
     "name", ["stalls/small_model_at_full_speed", "gpu/oom_inside_jax", "gpu/healthy_training", "gpu/healthy_jax"]
 )
 def test_neither_stalled_nor_starved(tmp_path, name):
-    assert not [alarm for alarm in alarms_in(tmp_path, name) if alarm["id"] in ("stalled", "gpu-starved")]
+    assert not [alarm for alarm in recorded_alarms(name, tmp_path) if alarm["id"] in ("stalled", "gpu-starved")]

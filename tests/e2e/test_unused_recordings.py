@@ -1,15 +1,7 @@
 """gpu-unused on recordings from an H100 that other jobs were keeping busy."""
 
-import lzma
-
 import pytest
-from conftest import FIXTURES, alarms_of, report_of
-
-
-def recorded(tmp_path, name):
-    path = tmp_path / "run.gpuwhy"
-    path.write_bytes(lzma.decompress((FIXTURES / "unused" / f"{name}.gpuwhy.xz").read_bytes()))
-    return report_of(path)
+from conftest import recorded_alarms, report_of, unpacked
 
 
 @pytest.mark.parametrize(
@@ -24,15 +16,15 @@ def recorded(tmp_path, name):
     ],
 )
 def test_cause_and_line(tmp_path, name, cause, source):
-    (alarm,) = alarms_of(recorded(tmp_path, name))
+    (alarm,) = recorded_alarms(f"unused/{name}", tmp_path)
     assert (alarm["id"], alarm["cause"]) == ("gpu-unused", cause)
     assert source in alarm["where"]["source"]
 
 
 def test_the_memory_in_use_is_said_to_be_the_neighbours(tmp_path):
-    (alarm,) = alarms_of(recorded(tmp_path, "trainer_on_cpu"))
+    (alarm,) = recorded_alarms("unused/trainer_on_cpu", tmp_path)
     assert any("not this job's" in note and "hold_gpu_memory.py" in note for note in alarm["notes"])
 
 
 def test_importing_a_framework_is_no_alarm(tmp_path):
-    assert recorded(tmp_path, "healthy_import_only")["findings"] == []
+    assert report_of(unpacked("unused/healthy_import_only", tmp_path))["findings"] == []
