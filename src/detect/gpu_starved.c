@@ -122,8 +122,11 @@ static bool is_overshadowed(const struct inquiry *inquiry, const struct finding 
 // Counts the processes that had to be profiled in `profiled`.
 static struct finding *judge_process(const struct inquiry *inquiry, const struct process *process, size_t *profiled) {
     struct finding *finding = NULL;
+    double tried_from = NAN;
     for (size_t i = 0; i < COUNT_OF(WARM_UP_SHARES) && !finding; i++) {
         struct starvation starvation = {.process = process, .steady = steady_span(inquiry, process, WARM_UP_SHARES[i])};
+        if (starvation.steady.from == tried_from) break; // a span that is given has no warm-up to cut
+        tried_from = starvation.steady.from;
         if (!is_starved(inquiry, &starvation)) continue;
         ++*profiled;
         profile_feeder(inquiry->model, &starvation);
