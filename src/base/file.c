@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 bool file_read(struct buffer *buffer, size_t limit, const char *path_format, ...) {
@@ -29,4 +30,11 @@ bool file_read(struct buffer *buffer, size_t limit, const char *path_format, ...
     close(file);
     errno = cause;
     return got >= 0;
+}
+
+bool file_read_regular(struct buffer *buffer, size_t limit, const char *path) {
+    struct stat status;
+    buffer_clear(buffer);
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || (size_t)status.st_size > limit) return false;
+    return file_read(buffer, (size_t)status.st_size, "%s", path);
 }

@@ -60,6 +60,11 @@ static void announce(const struct finding *finding, double now) {
 void alerts_update(struct alerts *alerts, const struct verdict *verdict, double now) {
     for (size_t i = 0; i < verdict->findings.count; i++) {
         const struct finding *finding = verdict->findings.items[i];
+        // It is no alarm, but whoever knows the job can tell at a glance whether it should be one.
+        if (finding_number(finding, "may_be_working") > 0 && !alerts->has_shown_doubt) {
+            alerts->has_shown_doubt = true;
+            announce(finding, now);
+        }
         if (finding->severity == SEVERITY_NOTE) continue;
         struct alert *alert = alert_for(alerts, finding);
         alert->last_seen = now;

@@ -4,6 +4,7 @@
 
 struct alerts {
     LIST(struct alert) raised;
+    bool has_shown_doubt; // a stall that may be none is shown once in a run
 };
 
 void alerts_update(struct alerts *alerts, const struct verdict *verdict, double now);

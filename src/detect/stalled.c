@@ -90,7 +90,8 @@ static bool is_explained_otherwise(const struct inquiry *inquiry, struct spell s
     if (is_out_of_memory(inquiry->verdict, spell, stall)) return true;
     const struct finding *leak = verdict_alarm(inquiry->verdict, "gpu-leak");
     if (!leak) leak = verdict_alarm(inquiry->verdict, "host-leak");
-    if (leak && stall.meaning == MEANS_POLLING && leak->to > (spell.span.from + spell.span.to) / 2) return true;
+    bool is_loop = stall.meaning == MEANS_POLLING || stall.meaning == MEANS_PACING;
+    if (leak && is_loop && leak->to > (spell.span.from + spell.span.to) / 2) return true;
     const double in_use = 0.05;
     if (!stall.waiter || stall.meaning >= MEANS_WINDOW) return false;
     double launches =
@@ -98,8 +99,8 @@ static bool is_explained_otherwise(const struct inquiry *inquiry, struct spell s
     return !(launches > 0) && job_gpu_utilization(inquiry->model, spell.span) >= in_use;
 }
 
-static bool is_meant(const struct scene *scene, struct stall stall) {
-    if (stall.meaning == MEANS_STOPPED) return true;
+static bool may_be_meant(const struct scene *scene, struct stall stall) {
+    if (stall.meaning == MEANS_STOPPED || possible_worker(scene, stall)) return true;
     if (stall.meaning == MEANS_CHILD && stall.holdup) return is_brief_sleep(scene, stall.holdup);
     return stall.waiter && is_brief_sleep(scene, stall.waiter);
 }
@@ -151,7 +152,7 @@ static void report(const struct inquiry *inquiry, const struct scene *scene, str
                    size_t *findings) {
     struct verdict *verdict = inquiry->verdict;
     bool is_stuck = spell.goes_on || was_fatal(inquiry->model, spell) || never_came_unstuck(inquiry->model, stall);
-    bool is_excused = is_meant(scene, stall) || (!inquiry->options.live && follows_a_kill(verdict, spell, stall));
+    bool is_excused = may_be_meant(scene, stall) || (!inquiry->options.live && follows_a_kill(verdict, spell, stall));
     enum severity severity = SEVERITY_NOTE;
     if (is_stuck && !is_excused) severity = inquiry->options.live ? SEVERITY_WARNING : SEVERITY_ERROR;
     struct finding *finding = verdict_add(verdict, "stalled", stall_cause(stall.meaning), severity);

@@ -1,7 +1,6 @@
 #include "probe/loop_source.h"
 
 #include <stdlib.h>
-#include <sys/stat.h>
 
 #include "base/alloc.h"
 #include "base/file.h"
@@ -26,7 +25,12 @@ static const char *const ENDLESS[] = {
 static const char *const STOP_FLAGS[] = {
     "stop", "STOP", "Stop", "shutdown", "quit", "should_exit", "terminat", "cancel", "running:", "running)",
 };
-static const char *const FILLERS[] = {"sleep", "print", "puts(", "flush(", "log"};
+static const char *const FILLERS[] = {
+    "sleep", "print", "puts(", "putc", "flush(", "log", "warn", "stdout.write(", "stderr.write(", "cout", "cerr",
+};
+static const char *const BRANCHES[] = {"if", "elif", "else", "try", "except", "catch", "finally", "with"};
+static const char *const LEAVES[] = {"break", "return", "raise", "throw", "goto"};
+static const char *const NOTHINGS[] = {"pass", "continue", "assert"};
 static const char *const WAITS[] = {".wait(", ".wait_for(", ".wait_until("};
 static const char *const PATIENCE[] = {"wait", "delay", "pause", "elapsed", "timeout", "backoff", "interval", "remain"};
 // clang-format on
@@ -34,6 +38,7 @@ static const char *const PATIENCE[] = {"wait", "delay", "pause", "elapsed", "tim
 static const char LETTERS[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
 
 #define MENTIONS(line, words) text_has_any(line, words, COUNT_OF(words))
+#define STARTS_WITH(line, words) starts_with(line, words, COUNT_OF(words))
 
 static size_t indent_of(const char *line) {
     return strspn(line, " \t");
@@ -50,6 +55,14 @@ static bool has_statement(const char *line, const char *keyword) {
         at += strspn(at, "{ \t");
         if (strncmp(at, keyword, length) == 0 && strchr(" ({\r", at[length])) return true;
     }
+    return false;
+}
+
+static bool starts_with(const char *line, const char *const *words, size_t count) {
+    const char *first = line + indent_of(line);
+    size_t length = strspn(first, LETTERS);
+    for (size_t i = 0; i < count; i++)
+        if (strlen(words[i]) == length && strncmp(first, words[i], length) == 0) return true;
     return false;
 }
 
@@ -86,8 +99,12 @@ static bool builds_on_last_turn(const char *line) {
     return sign[0] == '=' && sign[1] != '=' && strchr(sign, '(') && uses_name(sign, name, length);
 }
 
-bool line_only_waits(const char *line) {
-    return line && MENTIONS(line, WAITS) && !strchr(line, '=') && !starts_loop(line) && !has_statement(line, "if");
+static bool only_waits(const char *line) {
+    return MENTIONS(line, WAITS) && !text_has(line, " = ") && !starts_loop(line) && !has_statement(line, "if");
+}
+
+bool line_may_pause(const char *line) {
+    return line && MENTIONS(line, WAITS) && (only_waits(line) || has_statement(line, "while"));
 }
 
 // Such a loop runs until it is told not to. That is not what it waits for.
@@ -111,6 +128,7 @@ struct loop {
     size_t length;
     bool checks, counts, exits, reads_clock;
     bool does_more; // than to sleep and to say so
+    bool may_work;  // by doing more than to test, to count and to keep time, too
     bool uses_items, builds;
 };
 
@@ -119,7 +137,28 @@ static bool is_filler(const char *line) {
     bool has_three_clauses = starts_for(line) && !text_has(line, " in ");
     for (int i = 0; i < 2 && semicolon && has_three_clauses; i++) semicolon = strchr(semicolon + 1, ';');
     bool has_two_statements = semicolon && is_code(semicolon + 1);
-    return (MENTIONS(line, FILLERS) || line_only_waits(line)) && !has_two_statements;
+    return (MENTIONS(line, FILLERS) || only_waits(line)) && !has_two_statements;
+}
+
+// To plain names, so that nothing is left of it after the next turn.
+static bool is_assignment(const char *line) {
+    const char *at = line;
+    while (*at && (strchr(LETTERS, *at) || strchr(" \t,*&", *at))) at++;
+    return at[0] == '=' && at[1] != '=' && at > line && at[-1] != '*';
+}
+
+// A condition can be the work itself, but not by reading what it has just opened again.
+static bool advances(const char *line) {
+    return MENTIONS(line, ADVANCES) && !text_has(line, "open(");
+}
+
+// Of a line in a loop's body. What comes just before the way out is done once, or is what is being tried.
+static bool may_be_work(const char *line, const char *next) {
+    if (STARTS_WITH(line, LEAVES) || (indent_of(next) == indent_of(line) && STARTS_WITH(next, LEAVES))) return false;
+    if (starts_loop(line) || builds_on_last_turn(line) || text_has(line, "step(")) return true;
+    if (is_filler(line) || MENTIONS(line, CHECKS) || MENTIONS(line, PATIENCE)) return false;
+    bool only_counts = MENTIONS(line, COUNTERS) && !strpbrk(line, "([");
+    return !only_counts && !is_assignment(line) && !STARTS_WITH(line, BRANCHES) && !STARTS_WITH(line, NOTHINGS);
 }
 
 // The line that has the condition, which for a `do` is its last.
@@ -132,7 +171,8 @@ static const char *condition_of(char *const *lines, size_t count, size_t header)
 static struct loop read_loop(char *const *lines, size_t count, size_t header) {
     const char *condition = condition_of(lines, count, header);
     struct loop loop = {.checks = MENTIONS(condition, CHECKS) && !tests_stop_flag(condition),
-                        .counts = MENTIONS(condition, COUNTERS)};
+                        .counts = MENTIONS(condition, COUNTERS),
+                        .may_work = advances(condition)};
     for (size_t i = header; i < count; i++) {
         if (!is_code(lines[i])) continue;
         if (i > header && indent_of(lines[i]) <= indent_of(lines[header])) break;
@@ -142,6 +182,7 @@ static struct loop read_loop(char *const *lines, size_t count, size_t header) {
         loop.exits |= MENTIONS(lines[i], EXITS);
         loop.reads_clock |= MENTIONS(lines[i], CLOCKS);
         loop.does_more |= (i > header || text_has(lines[i], "sleep")) && !is_filler(lines[i]);
+        loop.may_work |= i > header ? may_be_work(lines[i], i + 1 < count ? lines[i + 1] : "") : loop.does_more;
         loop.uses_items |= i > header && !is_filler(lines[i]) && uses_item(lines[i], lines[header]);
         loop.builds |= builds_on_last_turn(lines[i]);
     }
@@ -155,32 +196,39 @@ static enum loop_kind kind_of(const char *header, struct loop loop) {
     bool awaits_nothing = loop.exits ? loop.reads_clock && !MENTIONS(header, CLOCKS) : is_bounded || is_endless;
     if ((awaits_nothing || loop.builds || loop.uses_items) && loop.does_more && !loop.checks) return LOOP_WORKS;
     if (loop.uses_items && !text_has(header, "range(")) return LOOP_WORKS; // each turn checks something new
-    if (is_for || loop.counts || loop.length > LONGEST_POLLING_LOOP) return LOOP_UNCLEAR;
-    // A condition can be the work itself, but not by reading what it has just opened again.
-    bool advances = MENTIONS(header, ADVANCES) && !text_has(header, "open(");
-    bool only_tests_its_condition = !is_endless && !is_bounded && !loop.does_more && !advances;
-    return loop.checks || only_tests_its_condition ? LOOP_POLLS : LOOP_UNCLEAR;
+    if (loop.may_work) return LOOP_UNCLEAR;
+    if (is_for || loop.counts || loop.length > LONGEST_POLLING_LOOP) return LOOP_WAITS;
+    bool only_tests_its_condition = !is_endless && !is_bounded && !loop.does_more;
+    return loop.checks || only_tests_its_condition ? LOOP_POLLS : LOOP_WAITS;
 }
 
-enum loop_kind loop_in_text(const char *text, int line) {
+static bool is_directly_under(char *const *lines, size_t header, size_t index) {
+    for (size_t i = header + 1; i < index; i++)
+        if (is_code(lines[i]) && indent_of(lines[i]) < indent_of(lines[index])) return false;
+    return !has_statement(lines[index], "if");
+}
+
+struct loop_reading loop_in_text(const char *text, int line) {
     char *copy = xstrdup(text);
     LIST(char *) lines = {0};
     for (char *rest = copy; rest;) *LIST_PUSH(&lines) = strsep(&rest, "\n");
     bool exists = line > 0 && (size_t)line <= lines.count;
     size_t header = exists ? header_above(lines.items, lines.count, (size_t)line - 1) : lines.count;
-    enum loop_kind kind = LOOP_NONE;
-    if (header < lines.count)
-        kind = kind_of(condition_of(lines.items, lines.count, header), read_loop(lines.items, lines.count, header));
+    struct loop_reading reading = {LOOP_NONE, false};
+    if (header < lines.count) {
+        const char *condition = condition_of(lines.items, lines.count, header);
+        reading.kind = kind_of(condition, read_loop(lines.items, lines.count, header));
+        reading.is_every_turn = is_directly_under(lines.items, header, (size_t)line - 1);
+    }
     free((void *)lines.items);
     free(copy);
-    return kind;
+    return reading;
 }
 
-enum loop_kind loop_in_file(const char *path, int line) {
-    struct stat status;
+struct loop_reading loop_in_file(const char *path, int line) {
     struct buffer text = {0};
-    bool is_read = stat(path, &status) == 0 && S_ISREG(status.st_mode) && file_read(&text, LARGEST_SOURCE, "%s", path);
-    enum loop_kind kind = is_read ? loop_in_text(buffer_text(&text), line) : LOOP_NONE;
+    file_read_regular(&text, LARGEST_SOURCE, path);
+    struct loop_reading reading = loop_in_text(buffer_text(&text), line);
     buffer_free(&text);
-    return kind;
+    return reading;
 }

@@ -1,7 +1,6 @@
 #include "probe/symbols_source.h"
 
 #include <stdlib.h>
-#include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/strings.h"
@@ -15,10 +14,7 @@ static const char *text_of(struct sources *sources, const char *path) {
     if (sources->bytes > MOST_BYTES || sources->files.count >= MOST_FILES) sources_free(sources);
     struct source_file *file = LIST_PUSH(&sources->files);
     file->path = xstrdup(path);
-    struct stat status;
-    // Reading /dev/stdin or a pipe would take the job's input.
-    if (stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_size <= LARGEST_FILE)
-        file_read(&file->text, (size_t)status.st_size, "%s", path);
+    file_read_regular(&file->text, LARGEST_FILE, path);
     if (strlen(buffer_text(&file->text)) != file->text.length) buffer_free(&file->text);
     sources->bytes += file->text.length;
     return buffer_text(&file->text);

@@ -45,6 +45,9 @@ def assert_at(place, source, mark):
         ("file_lock", "lock", "/lock"),
         ("chatty_marker", "polling", "loop"),
         ("status_file", "polling", "loop"),
+        ("counted_tries", "polling", "loop"),
+        ("retries", "polling", "loop"),
+        ("sleep_in_one_turn", "polling", "sleeps for"),
         ("endless_sleep", "polling", "sleeps for"),
         ("silent_peer", "network", "127.0.0.1:"),
         ("silent_peer_in_pool", "network", "thread"),
@@ -96,6 +99,33 @@ def test_shells_and_filters_are_looked_through(tmp_path):
 
 def test_a_shell_loop_is_polling(tmp_path):
     stall_of(tmp_path, "polling", "sh", "-c", "until test -e done; do sleep 0.4; done", stall_after=2)
+
+
+def test_a_shell_script_is_read_for_its_loop(tmp_path):
+    (tmp_path / "wait.sh").write_text("while [ ! -f done ]\ndo\n  sleep 0.4\ndone\n")
+    stall_of(tmp_path, "polling", "sh", "-e", "wait.sh", stall_after=2)
+
+
+def test_polling_in_a_library(tmp_path):
+    library = tmp_path / "site-packages"
+    library.mkdir()
+    (library / "cache.py").write_text(
+        "import os, time\ndef get():\n  while not os.path.exists('x'):\n    time.sleep(0.1)"
+    )
+    (tmp_path / "job.py").write_text("import cache\ncache.get()  # CAUSE")
+    finding = stall_of(tmp_path, "polling", sys.executable, tmp_path / "job.py", env={"PYTHONPATH": str(library)})
+    assert_at(finding, tmp_path / "job.py", "CAUSE")
+
+
+def test_a_loop_that_cannot_be_read_is_shown_once_as_a_note(tmp_path):
+    with Watched(tmp_path, [sys.executable, HANGS, "marker_in_asyncio"]) as job:
+        job.wait_for("note[stalled]")
+        time.sleep(2)
+        assert job.err.read_text().count("[stalled]") == 1
+        done = job.stop()
+    (finding,) = [finding for finding in done.report["findings"] if finding["id"] == "stalled"]
+    assert (finding["severity"], finding["cause"], finding["evidence"]["may_be_working"]) == ("note", "polling", 1)
+    assert_at(finding, HANGS, "# marker_in_asyncio")
 
 
 def test_window(tmp_path):
@@ -195,6 +225,18 @@ def assert_well(done):
         "works_until_told",
         "works_until_stopped",
         "paces_itself_by_an_event",
+        "controls_until_done",
+        "waits_in_its_condition",
+        "works_between_long_sleeps",
+        "is_paced_by_a_scheduler",
+        "is_paced_by_a_timerfd",
+        "is_paced_by_timers",
+        "is_paced_by_slow_timers",
+        "is_paced_by_signals",
+        "is_paced_by_asyncio",
+        "is_paced_by_a_shell",
+        "has_no_source",
+        "keeps_alive_beside_a_scheduler",
         "runs_tasks_that_sleep",
         "consumes_a_queue",
         "grows_slowly",

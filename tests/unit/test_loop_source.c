@@ -7,6 +7,7 @@
 
 #include "base/alloc.h"
 #include "probe/loop_source.h"
+#include "probe/shell_script.h"
 
 static const struct {
     enum loop_kind kind;
@@ -45,17 +46,23 @@ static const struct {
     {LOOP_WORKS, 4, "for i in range(9):\n    try: load(i)\n    except OSError: pass\n    sleep(1)"},
     {LOOP_WORKS, 3, "for _ in range(9):\n    step()\n    stop.wait(1)"},
 
-    {LOOP_UNCLEAR, 3, "for i in range(99):\n    if fetch(): break\n    sleep(2**i)"},
-    {LOOP_UNCLEAR, 4, "for i in range(99):\n    if exists(p): break\n    if i == 9: warn()\n    sleep(1)"},
-    {LOOP_UNCLEAR, 3, "while not fetch():\n    delay = min(2 * delay, 9)\n    sleep(delay)"},
-    {LOOP_UNCLEAR, 3, "while not fetch():\n    tries = tries + 1\n    sleep(1)"},
-    {LOOP_UNCLEAR, 2, "while True:\n    event.wait(1)"},
-    {LOOP_UNCLEAR, 1, "for (int i = 0; i < 9; i++) usleep(9);"},
-    {LOOP_UNCLEAR, 3, "for _ in range(99):\n    if fetch(): break\n    sleep(1)"},
-    {LOOP_UNCLEAR, 3, "while time() < deadline:\n    if fetch(): break\n    sleep(1)"},
-    {LOOP_UNCLEAR, 2, "for _ in range(99):\n    sleep(1)"},
-    {LOOP_UNCLEAR, 2, "while True:\n    sleep(1)"},
-    {LOOP_UNCLEAR, 3, "while not exists(p):\n    step += 1\n    sleep(1)"},
+    {LOOP_WAITS, 3, "for i in range(99):\n    if fetch(): break\n    sleep(2**i)"},
+    {LOOP_WAITS, 4, "for i in range(99):\n    if exists(p): break\n    if i == 9: warn()\n    sleep(1)"},
+    {LOOP_WAITS, 3, "while not fetch():\n    delay = min(2 * delay, 9)\n    sleep(delay)"},
+    {LOOP_WAITS, 3, "while not fetch():\n    tries = tries + 1\n    sleep(1)"},
+    {LOOP_WAITS, 2, "while True:\n    event.wait(1)"},
+    {LOOP_WAITS, 1, "for (int i = 0; i < 9; i++) usleep(9);"},
+    {LOOP_WAITS, 3, "for _ in range(99):\n    if fetch(): break\n    sleep(1)"},
+    {LOOP_WAITS, 3, "while time() < deadline:\n    if fetch(): break\n    sleep(1)"},
+    {LOOP_WAITS, 2, "for _ in range(99):\n    sleep(1)"},
+    {LOOP_WAITS, 2, "while True:\n    sleep(1)"},
+    {LOOP_WAITS, 3, "while not exists(p):\n    step += 1\n    sleep(1)"},
+    {LOOP_WAITS, 6, "while True:\n    try:\n        connect()\n        break\n    except OSError:\n        sleep(1)"},
+    {LOOP_WAITS, 4, "while True:\n    state = status(job)\n    if state == 'done': break\n    sleep(1)"},
+
+    {LOOP_UNCLEAR, 3, "while not done.is_set():\n    control()\n    sleep(1)"},
+    {LOOP_UNCLEAR, 3, "while not exists(p):\n    samples.append(sensor())\n    sleep(1)"},
+    {LOOP_UNCLEAR, 4, "while True:\n    seen, over = env.step(act())\n    if over: break\n    sleep(1)"},
     {LOOP_UNCLEAR, 4, "while True:\n    for p in glob(new):\n        serve(p)\n    sleep(1)"},
     {LOOP_UNCLEAR, 3, "while line := log.readline():\n    print(line)\n    sleep(1)"},
     {LOOP_UNCLEAR, 1, "while file.read(65536): sleep(0.01)"},
@@ -72,20 +79,41 @@ static const struct {
 static void each_loop_is_of_its_kind(void **state) {
     (void)state;
     for (size_t i = 0; i < COUNT_OF(LOOPS); i++) {
-        enum loop_kind kind = loop_in_text(LOOPS[i].text, LOOPS[i].line);
+        enum loop_kind kind = loop_in_text(LOOPS[i].text, LOOPS[i].line).kind;
         if (kind != LOOPS[i].kind) fail_msg("kind %d for:\n%s", kind, LOOPS[i].text);
     }
 }
 
+static void a_sleep_under_a_condition_is_not_of_every_turn(void **state) {
+    (void)state;
+    const char *text = "for batch in data:\n    if bad:\n        sleep(99)\n    sleep(1)\n    if worse: sleep(99)";
+    assert_false(loop_in_text(text, 3).is_every_turn);
+    assert_true(loop_in_text(text, 4).is_every_turn);
+    assert_false(loop_in_text(text, 5).is_every_turn);
+}
+
+static void a_shell_polls_if_a_test_ends_its_loop(void **state) {
+    (void)state;
+    assert_true(shell_script_polls("sh -c until test -e done; do sleep 1; done", NULL));
+    assert_true(shell_script_polls("sh -c while [[ ! -f $out ]]; do sleep 1; done", NULL));
+    assert_true(shell_script_polls("sh -c while kill -0 $pid; do sleep 1; done", NULL));
+    assert_true(shell_script_polls("sh -c while :; do [ -s out ] && break; sleep 1; done", NULL));
+    assert_false(shell_script_polls("sh -c while [ $i -lt 9 ]; do i=$((i + 1)); sleep 1; done", NULL));
+    assert_false(shell_script_polls("sh /dev/zero", NULL));
+    assert_false(shell_script_polls("sh", "/"));
+}
+
 static void only_regular_files_are_read(void **state) {
     (void)state;
-    assert_int_equal(loop_in_file("/dev/zero", 1), LOOP_NONE);
-    assert_int_equal(loop_in_file("<stdin>", 1), LOOP_NONE);
+    assert_int_equal(loop_in_file("/dev/zero", 1).kind, LOOP_NONE);
+    assert_int_equal(loop_in_file("<stdin>", 1).kind, LOOP_NONE);
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_loop_is_of_its_kind),
+        cmocka_unit_test(a_sleep_under_a_condition_is_not_of_every_turn),
+        cmocka_unit_test(a_shell_polls_if_a_test_ends_its_loop),
         cmocka_unit_test(only_regular_files_are_read),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

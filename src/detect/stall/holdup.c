@@ -17,7 +17,7 @@ static const struct waiter *thread_of(const struct scene *scene, const struct pr
 }
 
 static bool is_pausing(const struct waiter *wait) {
-    return wait->meaning == MEANS_SLEEP || wait->meaning == MEANS_POLLING ||
+    return (wait->meaning >= MEANS_SLEEP && wait->meaning <= MEANS_POLLING) ||
            text_is(wait->activity->object, OBJECT_SIGNAL);
 }
 
@@ -129,8 +129,10 @@ static struct stall from_process(const struct scene *scene, const struct waiter 
     const struct waiter *waiter = stall.waiter;
     bool names_process = stall.meaning == MEANS_CHILD || stall.meaning == MEANS_NETWORK;
     int64_t peer = names_process ? waiter->activity->peer : 0;
-    if (stall.meaning == MEANS_CHILD && !waiter->own_code && is_shell_loop(scene, waiter->process))
-        return (struct stall){MEANS_POLLING, waiter, NULL};
+    if (stall.meaning == MEANS_CHILD && !waiter->own_code && is_shell_loop(scene, waiter->process)) {
+        bool polls = model_fact(scene->model, waiter->process->row.id, FACT_SCRIPT_POLLS);
+        return (struct stall){polls ? MEANS_POLLING : MEANS_PACING, waiter, NULL};
+    }
     // A shell waits for the last of a pipeline, which is not the one that matters.
     struct stall child = among_children(scene, waiter->process, waiter->own_code ? peer : 0, depth);
     if (!child.waiter) return stall;
@@ -169,4 +171,19 @@ struct stall follow_waits(const struct scene *scene) {
             return (struct stall){stall.meaning, stall.waiter, absent_rank(scene, stall.waiter)};
     }
     return among_children(scene, NULL, 0, 0);
+}
+
+const struct waiter *possible_worker(const struct scene *scene, struct stall stall) {
+    if (stall.meaning == MEANS_PACING) return stall.waiter;
+    if (!stall.waiter || stall.meaning > MEANS_NETWORK) return NULL;
+    const struct waiter *last = innermost(stall);
+    if (last->meaning == MEANS_PACING) return last;
+    if (last->meaning == MEANS_LOCK && !last->is_for_thread) return NULL;
+    EACH_WAIT(other, scene) {
+        bool is_sibling = other->process == last->process, paces = other->meaning == MEANS_PACING;
+        if (is_sibling && last->is_for_thread && (paces || is_pending_timer(other))) return other;
+        if (is_sibling && paces && other->own_code && may_be_parked(last)) return other;
+        if (!is_sibling && paces && other->own_code && other->activity->is_main) return other;
+    }
+    return NULL;
 }

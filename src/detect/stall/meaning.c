@@ -62,7 +62,7 @@ static const struct {
     {OBJECT_TIMER, MEANS_SLEEP},  {OBJECT_POLL_LOOP, MEANS_POLLING}, {OBJECT_CHILD, MEANS_CHILD},
     {OBJECT_FILE, MEANS_FILE},    {OBJECT_PIPE, MEANS_FILE},       {OBJECT_STDIN, MEANS_STDIN},
     {OBJECT_SOCKET, MEANS_NETWORK}, {OBJECT_NETWORK, MEANS_NETWORK}, {OBJECT_LISTENER, MEANS_IDLE},
-    {OBJECT_DEBUGGER, MEANS_DEBUGGER},
+    {OBJECT_DEBUGGER, MEANS_DEBUGGER}, {OBJECT_PACED_LOOP, MEANS_PACING},
 };
 // clang-format on
 
@@ -129,7 +129,7 @@ static enum meaning meaning_of_line(const struct waiter *wait) {
     if (line_calls(wait, "input(")) return MEANS_STDIN;
     if (wait->activity->call || !text_is(wait->activity->state, STATE_SLEEPING)) return MEANS_UNKNOWN;
     if (line_calls(wait, ".acquire(")) return MEANS_LOCK;
-    return line_calls(wait, "sleep(") ? MEANS_POLLING : MEANS_UNKNOWN;
+    return line_calls(wait, "sleep(") ? MEANS_PACING : MEANS_UNKNOWN;
 }
 
 static bool waits_for_busy_gpu(const struct scene *scene, const struct waiter *wait) {
@@ -170,6 +170,16 @@ void interpret_wait(const struct scene *scene, struct waiter *wait) {
     if (STACK_HAS(inner, MUTEXES) || STACK_HAS(inner, LOCKS)) return;
     wait->is_join = wait->activity->peer || STACK_HAS(inner, JOINS);
     wait->is_for_thread = wait->is_join || STACK_HAS(inner, HANDOVERS) || STACK_HAS(inner, EVENT_LOOPS);
+}
+
+bool is_pending_timer(const struct waiter *wait) {
+    for (size_t i = 0; i + 1 < wait->stack.count; i++) {
+        const struct frame *inner = wait->stack.frames[i], *outer = wait->stack.frames[i + 1];
+        if (text_is(inner->function, "wait") && text_is(outer->function, "run") &&
+            text_ends(outer->file, "/threading.py"))
+            return true;
+    }
+    return false;
 }
 
 // One that is over within a few times --stall-after was meant, and is no hang.

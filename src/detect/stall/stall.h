@@ -8,6 +8,7 @@ enum meaning {
     MEANS_IDLE,    // a server without clients, a prompt, a notebook between cells
     MEANS_STOPPED, // by a signal
     MEANS_SLEEP,   // one sleep, not a loop
+    MEANS_PACING,  // a loop that may be doing light work
     MEANS_POLLING,
     MEANS_LOCK,
     MEANS_CHILD,
@@ -52,10 +53,13 @@ double job_gpu_utilization(const struct model *model, struct span span);        
 
 // meaning.c
 void interpret_wait(const struct scene *scene, struct waiter *wait);
+bool is_pending_timer(const struct waiter *wait); // a threading.Timer
 bool is_brief_sleep(const struct scene *scene, const struct waiter *wait);
 
 // holdup.c
 struct stall follow_waits(const struct scene *scene);
+// A thread that the clock keeps going and on which the stall may be waiting, which puts it in doubt. May be NULL.
+const struct waiter *possible_worker(const struct scene *scene, struct stall stall);
 
 // text.c
 const char *stall_cause(enum meaning meaning);

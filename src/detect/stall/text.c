@@ -18,6 +18,8 @@ static const struct {
     [MEANS_IDLE] = {"unknown", "is idle", NULL},
     [MEANS_STOPPED] = {"unknown", "is stopped by a signal", "continue it with `fg` or `kill -CONT`"},
     [MEANS_SLEEP] = {"polling", "sleeps", "shorten or remove the sleep, unless the wait is meant"},
+    [MEANS_PACING] = {"polling", "sleeps in a loop, which may be waiting for something or doing light work",
+        "nothing, if the loop is meant to go on; if not, find what it waits for, and give it a deadline"},
     [MEANS_POLLING] = {"polling", "sleeps in a loop, waiting for something that does not happen",
         "find why the loop's condition never changes (is whatever should meet it running?), and give the loop a deadline"},
     [MEANS_LOCK] = {"lock", "waits for a lock",
@@ -210,6 +212,11 @@ void describe_stall(const struct inquiry *inquiry, const struct scene *scene, st
             "started or told to stop; a timeout turns a hang into an error";
     if (stall.holdup) name_holdup(inquiry, stall, finding);
     name_other_waiters(inquiry, scene, stall, finding);
+    const struct waiter *worker = possible_worker(scene, stall);
+    if (worker) evidence_number(finding, "may_be_working", 1);
+    if (worker && worker != waiter && worker != stall.holdup)
+        verdict_say(verdict, &finding->notes, "the job may be getting on, as %s",
+                    is_pending_timer(worker) ? "a timer has yet to fire" : sentence(verdict, worker));
     if (stall.meaning == MEANS_CHILD || stall.meaning == MEANS_COLLECTIVE)
         name_the_departed(inquiry, scene, stall, finding);
     if (stall.meaning == MEANS_GPU_WAIT)

@@ -40,7 +40,8 @@ static enum wait_kind kind_of(const struct link *link, int descriptor, bool writ
 void wait_add_descriptor(struct thread_wait *wait, int pid, int descriptor) {
     struct link link;
     if (descriptor < 0 || !link_read(pid, descriptor, &link)) return;
-    if (text_has(link.target, ":[timerfd]")) wait->timeout = NAN;
+    wait->has_timerfd |= text_has(link.target, ":[timerfd]");
+    if (wait->has_timerfd) wait->timeout = NAN;
     enum wait_kind kind = kind_of(&link, descriptor, wait->writes);
     if (kind == WAIT_SOCKET && wait->socket_count < WAIT_MOST_SOCKETS)
         wait->sockets[wait->socket_count++] = inode_of(&link, "socket:[");

@@ -29,7 +29,7 @@ struct thread_wait {
     double timeout;                          // INFINITY for none, NAN when unknown
     bool is_relative;                        // the timeout counts from the start of the wait, and not from now
     bool resumes; // if the thread is stopped and continued, the kernel takes the call up again unnoticed
-    bool accepts, writes;
+    bool accepts, writes, has_timerfd;
     int peer; // the child, or the thread that holds the mutex or is being joined
     char detail[256];
     uint64_t pipe;                       // its inode

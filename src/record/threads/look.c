@@ -33,6 +33,7 @@ static void read_wait(struct threads *threads, struct watched_thread *thread) {
         seen->state = STATE_RUNNING;
         return;
     }
+    if (wait->kind == WAIT_EVENT && wait->has_timerfd) wait->kind = WAIT_TIMER;
     seen->object = wait->accepts ? OBJECT_LISTENER : OBJECTS[wait->kind];
     if (text_is(seen->state, STATE_STOPPED)) seen->object = thread->status.state == 't' ? OBJECT_DEBUGGER : NULL;
     if (wait->kind == WAIT_PIPE) snprintf(wait->detail, sizeof wait->detail, "%s", wait->writes ? "write" : "read");
@@ -77,13 +78,12 @@ static bool is_profile_due(const struct threads *threads, const struct watched_p
     return threads->recorder->now - process->profiled_at >= period;
 }
 
-// asyncio's loops are in coroutines that no stack shows, so they get the benefit of the doubt.
-static enum loop_kind loop_around_sleep(struct threads *threads, const struct sighting *seen,
-                                        const struct sampled_stack *stack) {
-    if (seen->wait.kind == WAIT_LOCK && isfinite(seen->wait.timeout) && stack_paces_work(threads, stack))
-        return LOOP_WORKS;
-    if (seen->wait.kind != WAIT_TIMER) return LOOP_NONE;
-    return text_starts(seen->wait.call, "epoll") ? LOOP_WORKS : stack_loop(threads, stack);
+// An event loop's own loops are in coroutines and callbacks that no stack shows.
+static struct loop_reading loop_around_sleep(struct threads *threads, const struct sighting *seen,
+                                             const struct sampled_stack *stack) {
+    if (seen->wait.kind == WAIT_LOCK && isfinite(seen->wait.timeout)) return stack_loop_of_wait(threads, stack);
+    bool is_sleep = seen->wait.kind == WAIT_TIMER && !text_starts(seen->wait.call, "epoll");
+    return is_sleep ? stack_loop(threads, stack) : (struct loop_reading){LOOP_NONE, false};
 }
 
 static const struct native_sample *take_native_sample(struct threads *threads, const struct watched_process *process,
@@ -170,7 +170,6 @@ static void look_afresh(struct threads *threads, struct watched_process *process
 static void credit(struct threads *threads, struct watched_process *process, const struct watched_thread *thread,
                    double from) {
     const struct sighting *seen = &thread->seen;
-    bool is_loop = text_is(seen->object, OBJECT_POLL_LOOP);
     struct row_activity row = {.process = process->member->row.id,
                                .thread = thread->id.tid,
                                .stack = seen->stack,
@@ -179,7 +178,7 @@ static void credit(struct threads *threads, struct watched_process *process, con
                                .state = seen->state,
                                .call = seen->wait.call[0] ? seen->wait.call : NULL,
                                .object = seen->object,
-                               .detail = seen->wait.detail[0] && !is_loop ? seen->wait.detail : NULL,
+                               .detail = seen->wait.detail[0] && !is_in_loop(seen) ? seen->wait.detail : NULL,
                                .peer = seen->wait.peer,
                                .from = from,
                                .to = thread->looked_at};

@@ -142,6 +142,7 @@ void progress_of_process(struct threads *threads, struct watched_process *proces
     bool is_sleep = text_is(process->threads.items[0].status.name, "sleep");
     struct watched_process *parent = is_new || is_sleep ? parent_of(threads->recorder, process) : NULL;
     if (parent && is_sleep) parent->child_slept_at = now;
+    if (parent && is_sleep && job_is_quiet(threads)) find_script_loop(threads, parent);
 
     if (process->is_bystander) {
         if (overflows(&process->cpu, BYSTANDER_CPU_SECONDS, member->cpu_seconds, seconds, stall_after))

@@ -34,7 +34,7 @@ static bool has_written(struct watched_thread *thread, const struct watched_thre
 static bool works_between_sleeps(struct watched_thread *thread) {
     enum { LEAST_WORK_NANOSECONDS = 1000000, TURNS_WEIGHED = 2 };
     const struct sighting *seen = &thread->seen;
-    if (seen->loop == LOOP_WORKS) return true;
+    if (seen->loop.kind == LOOP_WORKS) return true;
     uint64_t turns = thread->status.sleeps - thread->cpu_sleeps, before = thread->cpu_nanoseconds;
     if (seen->wait.kind != WAIT_TIMER || !seen->in_user_code || turns < TURNS_WEIGHED) return false;
     thread->cpu_sleeps = thread->status.sleeps;
@@ -45,21 +45,29 @@ static bool works_between_sleeps(struct watched_thread *thread) {
 // What it does by the clock is no news: it polls, or the main thread is not waiting for it.
 static bool is_heartbeat(const struct watched_process *process, const struct watched_thread *thread) {
     const struct watched_thread *main_thread = &process->threads.items[0];
-    if (thread->seen.loop == LOOP_POLLS) return true;
+    if (thread->seen.loop.kind == LOOP_POLLS) return true;
     return thread != main_thread && isfinite(thread->seen.wait.timeout) && !main_thread->seen.may_await_threads;
+}
+
+// A loop is called polling only where its source shows that. A pause after each turn of work paces it, however long.
+static void name_loop(struct sighting *seen, bool has_recurred) {
+    bool only_waits = loop_only_waits(seen->loop);
+    if (has_recurred || is_in_loop(seen) || (seen->loop.is_every_turn && !only_waits))
+        seen->object = only_waits ? OBJECT_POLL_LOOP : OBJECT_PACED_LOOP;
 }
 
 // True if the thread has settled at a place that is new to it. Also tells a loop's sleep from a single one.
 static bool has_moved_on(const struct threads *threads, struct watched_thread *thread, bool has_woken) {
     struct sighting *seen = &thread->seen;
     bool is_timer = seen->wait.kind == WAIT_TIMER && seen->object;
-    if (!is_timer && thread->looks_at_place < 2) return false;
     size_t index = 0;
     while (index < KNOWN_PLACES && thread->known[index].place != seen->place) index++;
     bool is_new = index == KNOWN_PLACES;
+    bool has_recurred = !is_new && has_woken && thread->known[index].seen_at >= threads->progress_at;
+    if (text_is(seen->state, STATE_SLEEPING))
+        name_loop(seen, has_recurred && (is_timer || seen->wait.kind == WAIT_SIGNAL));
+    if (!is_timer && seen->wait.kind != WAIT_SIGNAL && thread->looks_at_place < 2) return false;
     if (is_new) index = thread->next_known++ % KNOWN_PLACES;
-    if (is_timer && !is_new && has_woken && thread->known[index].seen_at >= threads->progress_at)
-        seen->object = OBJECT_POLL_LOOP;
     thread->known[index].place = seen->place;
     thread->known[index].seen_at = threads->recorder->now;
     return is_new;
@@ -91,7 +99,7 @@ void progress_of_thread(struct threads *threads, struct watched_process *process
     bool is_new_place = !is_running && has_moved_on(threads, thread, has_woken);
     if (!is_foreground(thread)) return;
     if (is_first) thread_transfers(thread->id, &thread->transfers);
-    if (seen->loop == LOOP_POLLS && thread == process->threads.items) process->polled_at = threads->recorder->now;
+    if (seen->loop.kind == LOOP_POLLS && thread == process->threads.items) process->polled_at = threads->recorder->now;
     bool progress =
         has_woken && (has_written(thread, before) || works_between_sleeps(thread)) && !is_heartbeat(process, thread);
     // A thread that we have only just begun to watch may have been at its place for long.

@@ -65,11 +65,16 @@ static struct watched_thread *enlist(struct watched_process *process, int tid, d
 static void enlist_python_threads(struct threads *threads, struct watched_process *process) {
     struct python_thread found[MOST_PYTHON_THREADS];
     size_t count = interpreter_threads(&process->layout, &threads->remote, found, COUNT_OF(found));
-    for (size_t i = 0; i < process->threads.count; i++) process->threads.items[i].python_state = 0;
+    size_t known = process->threads.count;
+    for (size_t i = 0; i < known; i++) process->threads.items[i].python_state = 0;
     for (size_t i = 0; i < count; i++) {
         struct watched_thread *thread = enlist(process, found[i].tid, threads->recorder->now);
         if (thread && !thread->python_state) thread->python_state = found[i].state;
     }
+    // The work that the main thread waits for may be done by one short-lived thread after another, as by Timers.
+    const struct sighting *main_thread = &process->threads.items[0].seen;
+    if (process->threads.count > known && main_thread->wait.kind == WAIT_LOCK && main_thread->may_await_threads)
+        made_progress(threads, process);
 }
 
 static void enlist_native_threads(struct watched_process *process, double now) {

@@ -37,7 +37,7 @@ static const struct known_frame *frame_for(struct threads *threads, struct watch
     return &process->frames.items[process->frames.count - 1];
 }
 
-static size_t innermost_user_frame(const struct sampled_stack *stack) {
+size_t innermost_user_frame(const struct sampled_stack *stack) {
     size_t index = 0;
     while (index < stack->count && !stack->frames[index].is_user) index++;
     return index;
@@ -81,37 +81,6 @@ void stack_read_python(struct threads *threads, struct watched_process *process,
 
 bool stack_has_user_code(const struct sampled_stack *stack) {
     return innermost_user_frame(stack) < stack->count;
-}
-
-static enum loop_kind loop_at(struct threads *threads, const struct frame *frame) {
-    uint64_t key = hash_number(hash_text(0, frame->file), (uint64_t)frame->line);
-    if (!map_get(&threads->loop_kinds, key))
-        map_set(&threads->loop_kinds, key, 1 + (uint64_t)loop_in_file(frame->file, frame->line));
-    return (enum loop_kind)(map_get(&threads->loop_kinds, key) - 1);
-}
-
-enum loop_kind stack_loop(struct threads *threads, const struct sampled_stack *stack) {
-    // A library's sleep is in a loop of its own, whatever called it.
-    size_t user = innermost_user_frame(stack);
-    if (user == stack->count || (user && stack->frames[user - 1].is_python)) return LOOP_NONE;
-    bool is_all_python_source = true, is_called_back = false;
-    for (size_t i = user; i < stack->count; i++) {
-        const struct frame *frame = &stack->frames[i];
-        is_called_back |= frame->is_python && !frame->is_user;
-        if (!frame->is_user) continue;
-        is_all_python_source &= frame->is_python && frame->source;
-        enum loop_kind kind = frame->source ? loop_at(threads, frame) : LOOP_NONE;
-        if (kind == LOOP_UNCLEAR && is_called_back) break;
-        if (kind != LOOP_NONE) return kind;
-    }
-    // A sleep that recurs in no loop is in a function that is called again and again: by a pool, a loader or map().
-    return is_all_python_source ? LOOP_WORKS : LOOP_NONE;
-}
-
-bool stack_paces_work(struct threads *threads, const struct sampled_stack *stack) {
-    size_t user = innermost_user_frame(stack);
-    return user < stack->count && line_only_waits(stack->frames[user].source) &&
-           loop_at(threads, &stack->frames[user]) == LOOP_WORKS;
 }
 
 static int admit(struct threads *threads, uint64_t hash, const struct frame *frames, size_t count) {

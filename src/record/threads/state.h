@@ -1,5 +1,6 @@
 // What the thread sampler remembers, and its parts.
 #pragma once
+#include "base/strings.h"
 #include "probe/cpu_quota.h"
 #include "probe/loop_source.h"
 #include "probe/thread/descriptors.h"
@@ -8,6 +9,7 @@
 #include "probe/thread/unwind.h"
 #include "record/recorder.h"
 #include "record/threads/activity_log.h"
+#include "store/names_threads.h"
 
 enum { PYTHON_DEPTH = 96, KNOWN_PLACES = 8, NATIVE_SAMPLES = 4 };
 
@@ -17,17 +19,21 @@ struct sighting {
     struct thread_wait wait;    // empty for a running thread
     uint64_t place;             // a hash of where it is
     int stack;
-    enum loop_kind loop; // around a sleep
+    struct loop_reading loop; // around a sleep
     bool in_user_code, in_gpu_wait, may_await_threads;
     bool is_examined; // has its peer and its native frames
 };
+
+static inline bool is_in_loop(const struct sighting *seen) {
+    return text_is(seen->object, OBJECT_POLL_LOOP) || text_is(seen->object, OBJECT_PACED_LOOP);
+}
 
 // The stack, with native frames, that a thread had at a place.
 struct native_sample {
     uint64_t place;
     double time;
     int stack;
-    enum loop_kind loop;
+    struct loop_reading loop;
     bool in_user_code;
 };
 
@@ -66,7 +72,7 @@ struct watched_process {
     enum interpreter_state interpreter;
     struct python_layout layout;
     double search_at, search_pause; // for the interpreter
-    bool is_refused, is_toolkit_known;
+    bool is_refused, is_toolkit_known, is_script_read;
     struct map frame_places; // from a code object and an instruction to a place in `frames`, from 1
     LIST(struct known_frame) frames;
 
@@ -96,7 +102,7 @@ struct threads {
     size_t next_member, processes_left;
 
     struct map stack_ids, stack_sightings; // by a hash of the frames
-    struct map loop_kinds;                 // by a hash of the line, plus 1
+    struct map loops;                      // packed readings, by a hash of the line
     struct unwinder *unwinder;
     int unwinder_process;
     double unwinder_opened_at;
@@ -135,11 +141,15 @@ struct sampled_stack {
 };
 void stack_read_python(struct threads *threads, struct watched_process *process, const struct watched_thread *thread,
                        struct sampled_stack *stack);
+size_t innermost_user_frame(const struct sampled_stack *stack); // `count` if there is none
 bool stack_has_user_code(const struct sampled_stack *stack);
-enum loop_kind stack_loop(struct threads *threads, const struct sampled_stack *stack); // the innermost of the user's
-bool stack_paces_work(struct threads *threads, const struct sampled_stack *stack);     // by a wait in place of a sleep
 // A rare stack may be cut to the user's line, unless it `matters`, so that their number stays bounded.
 int stack_id(struct threads *threads, struct sampled_stack *stack, bool matters);
+
+// loops.c
+struct loop_reading stack_loop(struct threads *threads, const struct sampled_stack *stack); // around a sleep
+// Around a timed wait on an event that takes the place of a sleep between turns of work; LOOP_NONE for other waits.
+struct loop_reading stack_loop_of_wait(struct threads *threads, const struct sampled_stack *stack);
 
 // native.c: puts the native frames inside the Python ones, if any. False if there are none to be had.
 bool stack_add_native(struct threads *threads, const struct watched_process *process, struct watched_thread *thread,
@@ -149,6 +159,7 @@ void unwinder_expire(struct threads *threads);
 // peers.c: who or what is at the other end of the wait.
 void find_peer(struct threads *threads, struct watched_process *process, struct sighting *seen);
 void find_toolkit(struct threads *threads, struct watched_process *process);
+void find_script_loop(struct threads *threads, struct watched_process *shell);
 const end_list *ends_of(const struct threads *threads, struct watched_process *process);
 
 // progress.c

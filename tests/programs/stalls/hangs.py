@@ -88,6 +88,37 @@ def status_file():
         time.sleep(0.1)  # status_file
 
 
+def counted_tries():
+    for _ in range(9999):
+        if os.path.exists("done"):
+            break
+        time.sleep(0.1)  # counted_tries
+
+
+def retries():
+    while True:
+        try:
+            os.rmdir("done")
+            break
+        except OSError:
+            time.sleep(0.1)  # retries
+
+
+def marker_in_asyncio():
+    async def wait():
+        while not os.path.exists("done"):
+            await asyncio.sleep(0.1)
+
+    asyncio.run(wait())  # marker_in_asyncio
+
+
+def sleep_in_one_turn():
+    for step in range(9):
+        os.getloadavg()
+        if step == 3:
+            time.sleep(3600)  # sleep_in_one_turn
+
+
 def endless_sleep():
     time.sleep(3600)  # endless_sleep
 

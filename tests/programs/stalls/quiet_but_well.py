@@ -1,10 +1,14 @@
 """Each function looks stalled for a few seconds and is not. The first argument chooses one."""
 
+import asyncio
 import concurrent.futures
+import ctypes
 import http.server
 import multiprocessing
 import os
 import queue
+import sched
+import signal
 import socket
 import subprocess
 import sys
@@ -62,6 +66,91 @@ def paces_itself_by_an_event():
     for _ in range(int(SECONDS / 0.1)):
         os.getloadavg()
         stop.wait(0.1)
+
+
+def controls_until_done():
+    done = threading.Event()
+    threading.Timer(SECONDS, done.set).start()
+    while not done.is_set():
+        os.getloadavg()
+        time.sleep(0.1)
+
+
+def waits_in_its_condition():
+    stop = threading.Event()
+    threading.Timer(SECONDS, stop.set).start()
+    while not stop.wait(0.1):
+        os.getloadavg()
+
+
+def works_between_long_sleeps():
+    end_soon()
+    while True:
+        os.getloadavg()
+        time.sleep(600)
+
+
+def is_paced_by_a_scheduler():
+    scheduler = sched.scheduler()
+    for turn in range(int(SECONDS / 0.1)):
+        scheduler.enter(turn * 0.1, 0, os.getloadavg)
+    scheduler.run()
+
+
+def is_paced_by_a_timerfd():
+    libc = ctypes.CDLL(None)
+    timer = libc.timerfd_create(time.CLOCK_MONOTONIC, 0)
+    libc.timerfd_settime(timer, 0, (ctypes.c_long * 4)(0, 10**8, 0, 10**8), None)
+    for _ in range(int(SECONDS / 0.1)):
+        os.read(timer, 8)
+
+
+def is_paced_by_timers(pause=0.1):
+    done = threading.Event()
+
+    def tick(left):
+        if left > 0:
+            threading.Timer(pause, tick, [left - pause]).start()
+        else:
+            done.set()
+
+    tick(SECONDS)
+    done.wait()
+
+
+def is_paced_by_slow_timers():
+    is_paced_by_timers(SECONDS)
+
+
+def is_paced_by_signals():
+    signal.signal(signal.SIGALRM, lambda *_: os.getloadavg())
+    signal.setitimer(signal.ITIMER_REAL, 0.1, 0.1)
+    for _ in range(int(SECONDS / 0.1)):
+        signal.pause()
+    signal.setitimer(signal.ITIMER_REAL, 0)
+
+
+def is_paced_by_asyncio():
+    async def tick():
+        for _ in range(int(SECONDS / 0.1)):
+            await asyncio.sleep(0.1)
+
+    asyncio.run(tick())
+
+
+def is_paced_by_a_shell():
+    os.execlp("sh", "sh", "-c", "i=0; while [ $i -lt 9 ]; do i=$((i + 1)); sleep 0.3; done")
+
+
+def has_no_source():
+    exec("for _ in range(int(SECONDS / 0.1)):\n    os.getloadavg()\n    time.sleep(0.1)")
+
+
+def keeps_alive_beside_a_scheduler():
+    threading.Thread(target=is_paced_by_a_scheduler, daemon=True).start()
+    end_soon()
+    while True:
+        time.sleep(0.2)
 
 
 def runs_tasks_that_sleep():
@@ -150,8 +239,6 @@ def serves_from_a_thread():
 
 
 def serves_with_asyncio():
-    import asyncio
-
     async def serve():
         await (await asyncio.start_server(print, "127.0.0.1", 0)).serve_forever()
 
