@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "base/strings.h"
 
-enum { LARGEST_SOURCE = 1 << 20, LONGEST_POLLING_LOOP = 12, LONGEST_TARGET_LIST = 200 };
+enum { LARGEST_SOURCE = 1 << 20, LONGEST_POLLING_LOOP = 12, LONGEST_TARGET_LIST = 200, DEEPEST_NESTING = 4 };
 
 // clang-format off
 static const char *const CHECKS[] = {
@@ -14,8 +14,12 @@ static const char *const CHECKS[] = {
     "is_alive(", "ready(", ".done(", "waiting", "Waiting", "retry", "retries", "attempt",
 };
 static const char *const ADVANCES[] = {
-    ":=", "read(", "readline(", "readinto(", "recv(", "fgets(", "getline(", "next(", "step(",
+    ":=", "read(", "readline(", "readinto(", "recv(", "fgets(", "getline(", "next(", "step(", "tick(", "advance(",
 };
+static const char *const QUERIES[] = {
+    "get", "stat", "load", "read", "open(", "query", "fetch", "describe", "check", "poll", "len(", "is_", "has_",
+};
+static const char *const CONNECTIVES[] = {" and ", " or ", "&&", "||"};
 static const char *const CLOCKS[] = {"time(", "monotonic", "perf_counter", "now(", "elapsed"};
 static const char *const EXITS[] = {"break", "return", "except", "catch", "exit(", "goto "};
 static const char *const COUNTERS[] = {"+=", "++", "-="};
@@ -74,9 +78,12 @@ static bool starts_loop(const char *line) {
     return starts_for(line) || has_statement(line, "while") || has_statement(line, "do");
 }
 
+// As a variable: an attribute or a key of the same name is something else.
 static bool uses_name(const char *text, const char *name, size_t length) {
-    for (const char *at = text; *(at += strcspn(at, LETTERS)); at += strspn(at, LETTERS))
-        if (strspn(at, LETTERS) == length && strncmp(at, name, length) == 0) return true;
+    for (const char *at = text; *(at += strcspn(at, LETTERS)); at += strspn(at, LETTERS)) {
+        bool is_variable = at == text || !strchr(".'\"", at[-1]);
+        if (is_variable && strspn(at, LETTERS) == length && strncmp(at, name, length) == 0) return true;
+    }
     return false;
 }
 
@@ -112,9 +119,8 @@ static bool tests_stop_flag(const char *header) {
     return !starts_for(header) && MENTIONS(header, STOP_FLAGS) && !strchr(header, '=');
 }
 
-// `count` if there is none.
-static size_t header_above(char *const *lines, size_t count, size_t index) {
-    size_t indent = indent_of(lines[index]) + 1;
+// Of the nearest loop that is indented less than `indent`; `count` if there is none.
+static size_t header_above(char *const *lines, size_t count, size_t index, size_t indent) {
     for (size_t i = index + 1; i-- > 0;) {
         if (!is_code(lines[i]) || indent_of(lines[i]) >= indent) continue;
         indent = indent_of(lines[i]);
@@ -140,11 +146,12 @@ static bool is_filler(const char *line) {
     return (MENTIONS(line, FILLERS) || only_waits(line)) && !has_two_statements;
 }
 
-// To plain names, so that nothing is left of it after the next turn.
-static bool is_assignment(const char *line) {
+// It gives plain names a value, by no call other than one that asks for something.
+static bool only_asks(const char *line) {
     const char *at = line;
     while (*at && (strchr(LETTERS, *at) || strchr(" \t,*&", *at))) at++;
-    return at[0] == '=' && at[1] != '=' && at > line && at[-1] != '*';
+    if (at[0] != '=' || at[1] == '=' || at == line || at[-1] == '*') return false;
+    return !strchr(at, '(') || MENTIONS(at, QUERIES) || MENTIONS(at, CLOCKS);
 }
 
 // A condition can be the work itself, but not by reading what it has just opened again.
@@ -158,7 +165,12 @@ static bool may_be_work(const char *line, const char *next) {
     if (starts_loop(line) || builds_on_last_turn(line) || text_has(line, "step(")) return true;
     if (is_filler(line) || MENTIONS(line, CHECKS) || MENTIONS(line, PATIENCE)) return false;
     bool only_counts = MENTIONS(line, COUNTERS) && !strpbrk(line, "([");
-    return !only_counts && !is_assignment(line) && !STARTS_WITH(line, BRANCHES) && !STARTS_WITH(line, NOTHINGS);
+    return !only_counts && !only_asks(line) && !STARTS_WITH(line, BRANCHES) && !STARTS_WITH(line, NOTHINGS);
+}
+
+// The loop is left as soon as what it tries does not fail.
+static bool ends_a_try(const char *line, const char *next) {
+    return (has_statement(line, "break") || has_statement(line, "return")) && text_has(next, "except");
 }
 
 // The line that has the condition, which for a `do` is its last.
@@ -177,14 +189,15 @@ static struct loop read_loop(char *const *lines, size_t count, size_t header) {
         if (!is_code(lines[i])) continue;
         if (i > header && indent_of(lines[i]) <= indent_of(lines[header])) break;
         loop.length++;
-        loop.checks |= i > header && MENTIONS(lines[i], CHECKS);
+        const char *next = i + 1 < count ? lines[i + 1] : "";
+        loop.checks |= i > header && (MENTIONS(lines[i], CHECKS) || ends_a_try(lines[i], next));
         loop.counts |= MENTIONS(lines[i], COUNTERS) || (i > header && starts_loop(lines[i]));
         loop.exits |= MENTIONS(lines[i], EXITS);
         loop.reads_clock |= MENTIONS(lines[i], CLOCKS);
         loop.does_more |= (i > header || text_has(lines[i], "sleep")) && !is_filler(lines[i]);
-        loop.may_work |= i > header ? may_be_work(lines[i], i + 1 < count ? lines[i + 1] : "") : loop.does_more;
+        loop.may_work |= i > header ? may_be_work(lines[i], next) : loop.does_more;
         loop.uses_items |= i > header && !is_filler(lines[i]) && uses_item(lines[i], lines[header]);
-        loop.builds |= builds_on_last_turn(lines[i]);
+        loop.builds |= builds_on_last_turn(lines[i]) && !MENTIONS(lines[i], QUERIES);
     }
     return loop;
 }
@@ -208,17 +221,40 @@ static bool is_directly_under(char *const *lines, size_t header, size_t index) {
     return !has_statement(lines[index], "if");
 }
 
+// As `while time() < due: sleep(0.01)` is: one sleep, taken in pieces.
+static bool is_one_sleep(const char *condition, struct loop loop) {
+    return MENTIONS(condition, CLOCKS) && strpbrk(condition, "<>") && !MENTIONS(condition, CONNECTIVES) &&
+           !loop.does_more && !loop.checks;
+}
+
+static struct loop_reading reading_at(char *const *lines, size_t count, size_t index, size_t header, int depth) {
+    if (header == count || depth == DEEPEST_NESTING) return (struct loop_reading){0};
+    const char *condition = condition_of(lines, count, header);
+    struct loop loop = read_loop(lines, count, header);
+    struct loop_reading reading = {.kind = kind_of(condition, loop),
+                                   .is_every_turn = is_directly_under(lines, header, index)};
+    reading.may_throttle =
+        loop_only_waits(reading) && !loop.checks && strpbrk(condition, "<>") && !starts_for(condition);
+    if (!reading.may_throttle) return reading;
+    size_t above = header_above(lines, count, header, indent_of(lines[header]));
+    struct loop_reading outer = reading_at(lines, count, header, above, depth + 1);
+    return is_one_sleep(condition, loop) ? outer : loop_within(reading, outer);
+}
+
+struct loop_reading loop_within(struct loop_reading inner, struct loop_reading outer) {
+    bool is_throttle = inner.may_throttle && outer.kind != LOOP_NONE && !loop_only_waits(outer);
+    return is_throttle ? (struct loop_reading){.kind = LOOP_UNCLEAR} : inner;
+}
+
 struct loop_reading loop_in_text(const char *text, int line) {
     char *copy = xstrdup(text);
     LIST(char *) lines = {0};
     for (char *rest = copy; rest;) *LIST_PUSH(&lines) = strsep(&rest, "\n");
-    bool exists = line > 0 && (size_t)line <= lines.count;
-    size_t header = exists ? header_above(lines.items, lines.count, (size_t)line - 1) : lines.count;
-    struct loop_reading reading = {LOOP_NONE, false};
-    if (header < lines.count) {
-        const char *condition = condition_of(lines.items, lines.count, header);
-        reading.kind = kind_of(condition, read_loop(lines.items, lines.count, header));
-        reading.is_every_turn = is_directly_under(lines.items, header, (size_t)line - 1);
+    struct loop_reading reading = {0};
+    if (line > 0 && (size_t)line <= lines.count) {
+        size_t index = (size_t)line - 1;
+        size_t header = header_above(lines.items, lines.count, index, indent_of(lines.items[index]) + 1);
+        reading = reading_at(lines.items, lines.count, index, header, 0);
     }
     free((void *)lines.items);
     free(copy);

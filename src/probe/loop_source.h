@@ -14,6 +14,7 @@ enum loop_kind {
 struct loop_reading {
     enum loop_kind kind;
     bool is_every_turn; // the line is under no condition within the loop
+    bool may_throttle;  // it waits for an amount, as a rate limiter does, and so may end and be entered again unseen
 };
 
 static inline bool loop_only_waits(struct loop_reading loop) {
@@ -23,5 +24,7 @@ static inline bool loop_only_waits(struct loop_reading loop) {
 // Of the innermost loop around the line.
 struct loop_reading loop_in_text(const char *text, int line);
 struct loop_reading loop_in_file(const char *path, int line);
+// What the inner loop comes to, given the loop around it or around the call of its function.
+struct loop_reading loop_within(struct loop_reading inner, struct loop_reading outer);
 // It waits on an event or a condition, and ignores the result or loops on it. With a timeout that serves as a sleep.
 bool line_may_pause(const char *line); // NULL is false

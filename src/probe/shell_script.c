@@ -10,7 +10,8 @@
 enum { LARGEST_SCRIPT = 1 << 16 };
 
 #define TEST "(\\[\\[?|test) +(! +)?-[defrsSx] "
-static const char POLLING[] = "(while|until) +(! +)?(" TEST "|kill -0)|" TEST ".*(&&|\\|\\||then)[[:space:]]+break";
+#define PROBE "(kill -0|pgrep|grep|ls|curl|wget|nc|ping) "
+static const char POLLING[] = "(while|until) +(! +)?(" TEST "|" PROBE ")|" TEST ".*(&&|\\|\\||then)[[:space:]]+break";
 
 static void read_script(struct buffer *text, const char *command, const char *directory) {
     const char *word = strchr(command, ' ');

@@ -131,7 +131,8 @@ static void close_sampler(struct recorder *recorder) {
     unwinder_close(threads->unwinder);
     map_free(&threads->stack_ids);
     map_free(&threads->stack_sightings);
-    map_free(&threads->loops);
+    map_free(&threads->loop_places);
+    free(threads->loops.items);
     map_free(&threads->socket_bytes);
     free(threads->sockets.items);
     free(threads->book.free_ids.items);

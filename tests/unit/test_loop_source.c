@@ -57,9 +57,18 @@ static const struct {
     {LOOP_WAITS, 2, "for _ in range(99):\n    sleep(1)"},
     {LOOP_WAITS, 2, "while True:\n    sleep(1)"},
     {LOOP_WAITS, 3, "while not exists(p):\n    step += 1\n    sleep(1)"},
-    {LOOP_WAITS, 6, "while True:\n    try:\n        connect()\n        break\n    except OSError:\n        sleep(1)"},
+    {LOOP_WAITS, 3, "while state != 'done':\n    state = job.state()\n    sleep(1)"},
+    {LOOP_WAITS, 3, "while state != 'done':\n    state = load(file)['state']\n    sleep(1)"},
+    {LOOP_POLLS, 2, "while len(results) < 9:\n    sleep(1)"},
+    {LOOP_POLLS, 4, "for epoch in all:\n    train(epoch)\n    while not exists(p):\n        sleep(1)"},
+    {LOOP_POLLS, 6, "while True:\n    try:\n        connect()\n        break\n    except OSError:\n        sleep(1)"},
     {LOOP_WAITS, 4, "while True:\n    state = status(job)\n    if state == 'done': break\n    sleep(1)"},
 
+    {LOOP_UNCLEAR, 3, "while status == RUNNING:\n    status = tree.act()\n    sleep(1)"},
+    {LOOP_UNCLEAR, 3, "while not job.over:\n    job = fetch(job.id)\n    sleep(1)"},
+    {LOOP_UNCLEAR, 3, "for row in rows:\n    while tokens() < 1:\n        sleep(1)\n    send(row)"},
+    {LOOP_WORKS, 3, "for due, row in rows:\n    while time() < due:\n        sleep(1)\n    send(row)"},
+    {LOOP_NONE, 2, "while time() < due:\n    sleep(1)"},
     {LOOP_UNCLEAR, 3, "while not done.is_set():\n    control()\n    sleep(1)"},
     {LOOP_UNCLEAR, 3, "while not exists(p):\n    samples.append(sensor())\n    sleep(1)"},
     {LOOP_UNCLEAR, 4, "while True:\n    seen, over = env.step(act())\n    if over: break\n    sleep(1)"},
@@ -98,6 +107,7 @@ static void a_shell_polls_if_a_test_ends_its_loop(void **state) {
     assert_true(shell_script_polls("sh -c while [[ ! -f $out ]]; do sleep 1; done", NULL));
     assert_true(shell_script_polls("sh -c while kill -0 $pid; do sleep 1; done", NULL));
     assert_true(shell_script_polls("sh -c while :; do [ -s out ] && break; sleep 1; done", NULL));
+    assert_true(shell_script_polls("sh -c until grep -q ready log; do sleep 1; done", NULL));
     assert_false(shell_script_polls("sh -c while [ $i -lt 9 ]; do i=$((i + 1)); sleep 1; done", NULL));
     assert_false(shell_script_polls("sh /dev/zero", NULL));
     assert_false(shell_script_polls("sh", "/"));

@@ -71,6 +71,10 @@ static struct stall within_process(const struct scene *scene, const struct waite
     }
     if (waiter->meaning == MEANS_LOCK && (other = other_thread_that(scene, waiter, MEANS_GPU_WAIT)))
         return (struct stall){MEANS_GPU_WAIT, waiter->own_code && !other->own_code ? waiter : other, NULL};
+    // At its exit, a process waits for the thread that writes what it has put in a multiprocessing.Queue.
+    static const struct landmark QUEUE_FLUSH[] = {{"/multiprocessing/queues.py", "_finalize_join"}};
+    if (STACK_HAS(waiter->stack, QUEUE_FLUSH) && (other = other_thread_that(scene, waiter, MEANS_CHILD)))
+        return (struct stall){MEANS_CHILD, other, NULL};
     // A process pool's results come through a thread of its own.
     if (waiter->is_join && other_thread_that(scene, waiter, MEANS_CHILD))
         return (struct stall){MEANS_CHILD, waiter, NULL};

@@ -107,10 +107,10 @@ static bool is_between_commands(const struct waiter *wait, enum meaning plain) {
            (STACK_HAS(wait->stack, BASIC_PROMPTS) || (plain == MEANS_STDIN && is_interactive(wait)));
 }
 
-static bool has_recent_children(const struct scene *scene, const struct process *process) {
+static bool has_children_since(const struct scene *scene, const struct process *process, double time) {
     for (size_t i = 0; i < scene->model->processes.count; i++)
         if (scene->model->processes.items[i]->row.parent == process->row.id &&
-            process_end(scene->model, scene->model->processes.items[i]) >= scene->spell.from - scene->stall_after)
+            process_end(scene->model, scene->model->processes.items[i]) >= time)
             return true;
     return false;
 }
@@ -157,9 +157,11 @@ static enum meaning meaning_of(const struct scene *scene, const struct waiter *w
     if (STACK_HAS(wait->stack, LOCKS)) return MEANS_LOCK;
     if (plain == MEANS_IDLE || text_is(activity->object, OBJECT_NETWORK)) return plain;
     struct stack inner = stack_below_user(wait->stack);
-    if (STACK_HAS(inner, CHILD_WAITS) && has_recent_children(scene, wait->process)) return MEANS_CHILD;
+    double lately = scene->spell.from - scene->stall_after; // a pool goes on waiting for a worker that has died
+    if (STACK_HAS(inner, CHILD_WAITS) && has_children_since(scene, wait->process, lately)) return MEANS_CHILD;
     if (plain == MEANS_UNKNOWN && STACK_HAS(inner, EVENT_LOOPS))
-        return has_recent_children(scene, wait->process) ? MEANS_CHILD : MEANS_LOCK;
+        return has_children_since(scene, wait->process, (scene->spell.from + scene->spell.to) / 2) ? MEANS_CHILD
+                                                                                                   : MEANS_LOCK;
     return waits_for_busy_gpu(scene, wait) ? MEANS_GPU_WAIT : plain;
 }
 

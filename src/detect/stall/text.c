@@ -209,7 +209,7 @@ void describe_stall(const struct inquiry *inquiry, const struct scene *scene, st
     if (stall.meaning == MEANS_LOCK && waiter->is_for_thread)
         finding->fix =
             "find the thread or task that should wake this one: it may have died of an exception, or never been "
-            "started or told to stop; a timeout turns a hang into an error";
+            "started or told to stop; giving up at a deadline turns a hang into an error";
     if (stall.holdup) name_holdup(inquiry, stall, finding);
     name_other_waiters(inquiry, scene, stall, finding);
     const struct waiter *worker = possible_worker(scene, stall);

@@ -83,7 +83,7 @@ static struct loop_reading loop_around_sleep(struct threads *threads, const stru
                                              const struct sampled_stack *stack) {
     if (seen->wait.kind == WAIT_LOCK && isfinite(seen->wait.timeout)) return stack_loop_of_wait(threads, stack);
     bool is_sleep = seen->wait.kind == WAIT_TIMER && !text_starts(seen->wait.call, "epoll");
-    return is_sleep ? stack_loop(threads, stack) : (struct loop_reading){LOOP_NONE, false};
+    return is_sleep ? stack_loop(threads, stack) : (struct loop_reading){0};
 }
 
 static const struct native_sample *take_native_sample(struct threads *threads, const struct watched_process *process,

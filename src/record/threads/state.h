@@ -102,7 +102,8 @@ struct threads {
     size_t next_member, processes_left;
 
     struct map stack_ids, stack_sightings; // by a hash of the frames
-    struct map loops;                      // packed readings, by a hash of the line
+    struct map loop_places;                // from a hash of a line to a place in `loops`, from 1
+    LIST(struct loop_reading) loops;
     struct unwinder *unwinder;
     int unwinder_process;
     double unwinder_opened_at;

@@ -101,6 +101,7 @@ def retries():
             os.rmdir("done")
             break
         except OSError:
+            print("not there yet", flush=True)
             time.sleep(0.1)  # retries
 
 
@@ -151,6 +152,7 @@ def never_set_in_asyncio():
     async def wait():
         await asyncio.Event().wait()
 
+    subprocess.run(["sleep", "0.3"])  # a child that has ended is not what it waits for
     asyncio.run(wait())  # never_set_in_asyncio
 
 
@@ -231,6 +233,13 @@ def dead_worker():
 def full_pipe():
     child = subprocess.Popen(["head", "-c", "1000000", "/dev/zero"], stdout=subprocess.PIPE)
     child.wait()  # full_pipe
+
+
+def join_before_get():
+    results = fork.Queue()
+    worker = fork.Process(target=results.put, args=[bytes(1 << 20)])
+    worker.start()
+    worker.join()  # join_before_get
 
 
 def stopped_child():

@@ -142,6 +142,28 @@ def is_paced_by_a_shell():
     os.execlp("sh", "sh", "-c", "i=0; while [ $i -lt 9 ]; do i=$((i + 1)); sleep 0.3; done")
 
 
+def sleep_until(due):
+    while time.monotonic() < due:
+        time.sleep(0.01)
+
+
+def keeps_a_precise_rate():
+    for _ in range(int(SECONDS / 0.1)):
+        os.getloadavg()
+        sleep_until(time.monotonic() + 0.1)
+
+
+def take_token(allowance, taken):
+    while allowance() < taken:
+        time.sleep(0.02)
+
+
+def is_throttled():
+    start = time.monotonic()
+    for taken in range(int(SECONDS / 0.1)):
+        take_token(lambda: (time.monotonic() - start) / 0.1, taken)
+
+
 def has_no_source():
     exec("for _ in range(int(SECONDS / 0.1)):\n    os.getloadavg()\n    time.sleep(0.1)")
 
