@@ -75,6 +75,24 @@ static void needs_work_in_the_framework(void **state) {
     }
 }
 
+static void does_not_blame_a_sleep_that_queues_for_a_cpu(void **state) {
+    (void)state;
+    struct run_builder run = training_on_cpu(true, 5);
+    struct frame nap = {.file = "/train.py", .line = 9, .source = "time.sleep(1)", .is_python = true, .is_user = true};
+    add_activity(&run, (struct row_activity){.process = JOB,
+                                             .thread = 2,
+                                             .stack = add_stack(&run, &nap, 1),
+                                             .state = STATE_RUNNING,
+                                             .to = 8,
+                                             .seconds = 8});
+    struct verdict verdict = {0};
+    detect_gpu_unused(&(struct inquiry){run.model, {NAN, NAN, false}, &verdict});
+    assert_int_equal(verdict.findings.count, 1);
+    assert_int_equal(verdict.findings.items[0]->location.where->line, 7);
+    verdict_free(&verdict);
+    model_free(run.model);
+}
+
 static void waits_in_mid_run_for_a_job_that_can_still_reach_the_gpu(void **state) {
     (void)state;
     check(training_on_cpu(true, 30), true, "note never-launched");
@@ -217,6 +235,7 @@ static void knows_which_code_runs_on_which_gpu(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(needs_work_in_the_framework),
+        cmocka_unit_test(does_not_blame_a_sleep_that_queues_for_a_cpu),
         cmocka_unit_test(waits_in_mid_run_for_a_job_that_can_still_reach_the_gpu),
         cmocka_unit_test(is_a_warning_only_where_a_gpu_was_meant),
         cmocka_unit_test(leaves_gpu_work_alone),

@@ -141,7 +141,8 @@ static int busiest_stack(const struct model *model, const struct process *proces
 
         if (!text_is(activity->state, STATE_RUNNING) && !(has_pool && waits_for_pool(model, activity, framework->key)))
             continue;
-        double weight = stack_where(stack)->is_user ? 1000 : 10;
+        // On a crowded machine, a thread that has woken from a sleep queues for a CPU at that line.
+        double weight = stack_where(stack)->is_user && !text_has(stack_where(stack)->source, "sleep(") ? 1000 : 10;
         uint64_t key = place_of(stack),
                  total = map_get(&milliseconds, key) + (uint64_t)fmin(fmax(activity->seconds, 0) * weight, 1e12);
         map_set(&milliseconds, key, total);
