@@ -1,8 +1,9 @@
 """Programs whose fault is known, on a real GPU.
 
 A case's header says what is expected of it: `expect:` (id/cause, or healthy), `also:` (ids that may stand beside it),
-`build:` (compiler flags) and `env:`. One marked `alone` fills the GPU. The line to blame ends in CAUSE, and a line of
-output such as `truth bytes_per_second=1000` must match the evidence within 15%. The expectations are model-labelled.
+`build:` (compiler flags) and `env:`. One marked `alone` needs the GPU to itself, and one with `stop-after:` is stopped
+once its stall is announced. The line to blame ends in CAUSE, and a line of output such as `truth bytes_per_second=1000`
+must match the evidence within 15%. The expectations are model-labelled.
 """
 
 import re
@@ -14,6 +15,7 @@ from pathlib import Path
 
 import pytest
 from conftest import marked_lines
+from watching import Watched
 
 pytestmark = pytest.mark.skipif(not shutil.which("nvidia-smi"), reason="needs a GPU")
 
@@ -27,7 +29,7 @@ def case(source):
     return pytest.param(source, id=source.stem, marks=[pytest.mark.alone] if alone else [])
 
 
-@pytest.mark.parametrize("source", map(case, sorted((Path(__file__).parent / "cases").glob("*.*"))))
+@pytest.mark.parametrize("source", [case(source) for source in sorted((Path(__file__).parent / "cases").glob("*.*"))])
 def test_verdict(run, tmp_path, source):
     header = header_of(source)
     command = [sys.executable, source]
@@ -35,7 +37,13 @@ def test_verdict(run, tmp_path, source):
         command = [tmp_path / "job"]
         compiler = "nvcc" if source.suffix == ".cu" else "cc"
         subprocess.run([compiler, "-g", "-O1", "-w", source, "-o", *command, *header.get("build", [])], check=True)
-    job = run(*command, flags=["--stall-after", 4], env=dict(word.split("=", 1) for word in header.get("env", [])))
+    env = dict(word.split("=", 1) for word in header.get("env", []))
+    if "stop-after" in header:
+        with Watched(tmp_path, command, stall_after=4, env=env) as hung:
+            hung.wait_for("warning[stalled]")
+            job = hung.stop()
+    else:
+        job = run(*command, flags=["--stall-after", 4], env=env)
     alarms = [alarm for alarm in job.alarms if alarm["id"] not in header.get("also", [])]
     if header["expect"] == ["healthy"]:
         assert (job.status, alarms) == (0, []), job.stderr
