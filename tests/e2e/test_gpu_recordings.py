@@ -69,6 +69,7 @@ HEALTHY = [
     "healthy_jax_losses",
     "healthy_jax_rollouts",
     "healthy_replay_buffer",
+    "healthy_replay_buffer_fills_late",
     "healthy_restarting_workers",
     "healthy_slow_model_load",
     "healthy_stream_pool",
@@ -108,5 +109,11 @@ def test_the_ledger_of_a_failure_leaves_little_unexplained(tmp_path):
     assert rest < 32 * 2**20
 
 
+def test_a_neighbour_that_fills_the_gpu_is_blamed_and_a_small_leak_is_still_named(tmp_path):
+    alarms = judge("leak_beside_a_neighbour", tmp_path)
+    assert [(alarm["id"], alarm["cause"]) for alarm in alarms] == [("gpu-oom", "other-process"), ("gpu-leak", "pool")]
+
+
 def test_every_recording_is_judged():
-    assert {path.name.split(".")[0] for path in (FIXTURES / "gpu").iterdir()} == {*FAULTY, *HEALTHY}
+    names = {path.name.split(".")[0] for path in (FIXTURES / "gpu").iterdir()}
+    assert names == {*FAULTY, *HEALTHY, "leak_beside_a_neighbour"}

@@ -10,6 +10,7 @@ from conftest import recorded_alarms
         ("kernel_spins", "stalled/gpu-wait", "cudaDeviceSynchronize()"),
         ("torch_waits_for_kernel", "stalled/gpu-wait", "loss.item()"),
         ("jax_waits_for_input", "stalled/stdin", "input()"),
+        ("waits_for_checkpoint", "stalled/polling", "time.sleep(0.5)"),
         ("slow_loader", "gpu-starved/input-pipeline", "range(60_000)"),
         ("jax_recompiles", "gpu-starved/recompiling", "encode("),
         ("item_in_loop", "gpu-starved/sync", ".item() > 1"),
@@ -37,7 +38,14 @@ def test_a_workers_helper_thread_is_not_counted_as_making_input(tmp_path):
 
 # The first leaves the GPU 85% idle, and the second waits 10 s for memory.
 @pytest.mark.parametrize(
-    "name", ["stalls/small_model_at_full_speed", "gpu/oom_inside_jax", "gpu/healthy_training", "gpu/healthy_jax"]
+    "name",
+    [
+        "stalls/small_model_at_full_speed",
+        "stalls/healthy_scheduled_evaluation",
+        "gpu/oom_inside_jax",
+        "gpu/healthy_training",
+        "gpu/healthy_jax",
+    ],
 )
 def test_neither_stalled_nor_starved(tmp_path, name):
     assert not [alarm for alarm in recorded_alarms(name, tmp_path) if alarm["id"] in ("stalled", "gpu-starved")]

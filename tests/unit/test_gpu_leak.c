@@ -197,6 +197,16 @@ static void spares_a_buffer_that_changes_hands(void **state) {
     assert_null(job_alarm(job));
 }
 
+static void spares_a_queue_that_fills_just_before_the_end(void **state) {
+    struct gpu_job *job = *state;
+    int site = tensors(job, 5, NULL);
+    job_pile_up(job, site, 0, 100, 4, MIB);
+    run_until(&job->run, 104);
+    expect_leak(job, "tensor", 5);
+    add_ramp(&job->run, site_series(&job->run, site, METRIC_SITE_CREATED), 100.1, 104, 400, 10);
+    assert_null(job_alarm(job));
+}
+
 static void one_release_hides_no_leak(void **state) {
     struct gpu_job *job = *state;
     int released = site_series(&job->run, tensors(job, 4, NULL), METRIC_SITE_BYTES);
@@ -297,6 +307,7 @@ int main(void) {
         TEST(spares_an_upload_before_the_work),
         TEST(spares_a_last_evaluation),
         TEST(spares_a_buffer_that_changes_hands),
+        TEST(spares_a_queue_that_fills_just_before_the_end),
         TEST(one_release_hides_no_leak),
         TEST(tells_concatenation_from_longer_inputs),
         TEST(tells_a_graph_that_slows_the_job_from_a_saturating_cache),

@@ -145,6 +145,17 @@ static void a_neighbour_is_named_and_a_stale_figure_gives_way(void **state) {
     assert_true(group_bytes(finding->ledger, "other-process") == 68 * GIB);
 }
 
+static void a_small_leak_in_what_a_neighbour_left_is_not_the_cause(void **state) {
+    struct gpu_job *job = *state;
+    add_other_process(job, false, 77);
+    job_pile_up(job, job_site(job, SITE_TENSOR, "pytorch", 7, NULL), 2, FAILURE_TIME, 10, 20 * MIB);
+    happen(job, refusal(job, "pytorch", 1, 0.5), "pytorch", 2, 2);
+    die(job);
+    detect(job->run.model, (struct detect_options){NAN, NAN, false}, &job->verdict);
+    assert_string_equal(verdict_alarm(&job->verdict, "gpu-oom")->cause, "other-process");
+    assert_int_equal(verdict_alarm(&job->verdict, "gpu-leak")->location.where->line, 7);
+}
+
 static void a_neighbour_out_of_sight_is_inferred(void **state) {
     struct gpu_job *job = *state;
     happen(job, refusal(job, "pytorch", 8, 4), "pytorch", 8, 8);
@@ -340,6 +351,7 @@ int main(void) {
         TEST(a_closed_pool_may_or_may_not_be_idle),
         TEST(a_negative_size_is_recognised),
         TEST(a_neighbour_is_named_and_a_stale_figure_gives_way),
+        TEST(a_small_leak_in_what_a_neighbour_left_is_not_the_cause),
         TEST(a_neighbour_out_of_sight_is_inferred),
         TEST(jaxs_limit_gets_a_fraction_that_fits),
         TEST(a_refusal_with_room_to_spare_is_unknown),

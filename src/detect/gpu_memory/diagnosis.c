@@ -8,7 +8,7 @@
 // much is often small, and would fit in any sliver.
 static const double IDLE_SHARE = 0.05, LEAK_SHARE = 0.2;
 // Shares of the device.
-static const double NEIGHBOUR_SHARE = 0.15, SIBLING_SHARE = 0.25, UNSEEN_SHARE = 0.25;
+static const double NEIGHBOUR_SHARE = 0.15, SIBLING_SHARE = 0.25, UNSEEN_SHARE = 0.25, CROWDED_LEAK_SHARE = 0.05;
 // The driver refuses somewhat before its last free byte, and a context needs about this much.
 static const double DRIVER_MARGIN = 64 * MIB, UNSIZED_REQUEST = 1 * GIB;
 
@@ -59,10 +59,11 @@ static enum oom_cause find_cause(struct diagnosis *diagnosis, const struct inqui
     diagnosis->leak = leak_before(inquiry, failure);
     double leaked = leak_grown_bytes(&diagnosis->leak);
     bool leak_would_do = leaked + own_idle >= diagnosis->shortfall && leaked >= LEAK_SHARE * reach;
-    if (leak_would_do && leaked > other_idle) return OOM_LEAK;
+    // Someone else's large share is a better reason than a little leaked or idle memory in what they left.
+    bool crowded = books->ledger && !diagnosis->is_capped && others_hold_it(diagnosis);
+    if (leak_would_do && leaked > other_idle && (!crowded || leaked >= CROWDED_LEAK_SHARE * books->total))
+        return OOM_LEAK;
     if (!books->ledger) return OOM_UNKNOWN;
-    // Someone else's large share is a better reason than a little idle memory in what they left.
-    bool crowded = !diagnosis->is_capped && others_hold_it(diagnosis);
     double idle_floor = fmax(diagnosis->shortfall, crowded ? NEIGHBOUR_SHARE * books->total : IDLE_SHARE * reach);
     if (other_idle >= idle_floor && other_idle >= own_idle) return OOM_CACHE_STARVED;
     if (own_idle >= fmax(idle_floor, diagnosis->requested)) return OOM_FRAGMENTATION;

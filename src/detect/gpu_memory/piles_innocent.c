@@ -9,6 +9,7 @@
 static const double MIN_SHARE_OF_WORK = 0.25, LONG_SECONDS = 600;
 static const double MAX_LAUNCHES_PER_WEIGHT = 4, MAX_TENSORS_PER_WEIGHT = 10, QUICK_PASS_SECONDS = 3, MIN_TURNS = 5;
 static const double SAMPLING_MARGIN_SECONDS = 0.25, MIN_LAUNCHES_OF_WORK = 20, MIN_LAYER_BUFFERS = 8;
+static const double MIN_REPLACEMENTS = 16;
 
 // Data is uploaded, and then most of the work is done on it with no more growth.
 static bool came_before_the_work(const struct pile *pile, struct gpu_user user, struct trend_window window) {
@@ -79,6 +80,16 @@ static bool changes_hands(const struct pile *pile, struct gpu_user user) {
     return fallen > 0.6 * pile->trend.growth;
 }
 
+// A queue of fixed length that filled just before the end: it kept all that it was given, and now drops one for each.
+static bool has_begun_to_turn_over(const struct pile *pile, struct trend_window window) {
+    const struct site *site = pile->site;
+    double from = pile->trend.from, to = pile->trend.to;
+    double made_after = series_increase(site->created, to, window.to);
+    double kept_after = series_high(site->count, to, window.to) - series_high(site->count, from, to);
+    return series_increase(site->count, from, to) >= 0.8 * series_increase(site->created, from, to) &&
+           made_after >= fmax(MIN_REPLACEMENTS, pile->objects / 20) && kept_after < made_after / 4;
+}
+
 // As inputs lengthen, each step's passing memory grows far faster than what stays from one step to the next.
 static bool follows_working_set(const struct pile *pile, struct gpu_user user) {
     double from = pile->trend.from, to = pile->trend.to, part = (to - from) / 5, grown = 0;
@@ -115,7 +126,7 @@ bool pile_is_explained(const struct pile *pile, struct gpu_user user, struct tre
     if (comes_of_compiling(pile, user)) return true;
     if (!pile->site) return false;
     if (is_model_loading(pile, user) || is_one_pass(pile, user) || changes_hands(pile, user)) return true;
-    if (comes_with_arrays(pile, user)) return true;
+    if (comes_with_arrays(pile, user) || has_begun_to_turn_over(pile, window)) return true;
     return pile->is_resized && (is_task_state(pile, user) || follows_working_set(pile, user));
 }
 

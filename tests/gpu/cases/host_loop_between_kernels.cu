@@ -1,5 +1,6 @@
 // needs: gpu
 // expect: gpu-starved/host-code
+// alone
 // build: -arch=native
 #include <chrono>
 #include <cmath>

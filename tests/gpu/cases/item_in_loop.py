@@ -1,5 +1,6 @@
 # needs: gpu torch-cuda
 # expect: gpu-starved/sync
+# alone
 import time
 
 import torch

@@ -1,5 +1,6 @@
 # needs: gpu jax
 # expect: gpu-oom/oversized-request
+# env: XLA_PYTHON_CLIENT_MEM_FRACTION=.05
 import jax
 import jax.numpy as jnp
 

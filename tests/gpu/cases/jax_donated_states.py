@@ -1,5 +1,6 @@
 # needs: gpu jax
 # expect: healthy
+# env: XLA_PYTHON_CLIENT_MEM_FRACTION=.05
 """Every old state is kept, but each was donated to the next step and holds no memory."""
 
 import time

@@ -1,5 +1,6 @@
 # needs: gpu torch-cuda
 # expect: gpu-leak/tensor
+# alone
 # also: gpu-starved
 """One tensor is replaced by a longer one at each step."""
 

@@ -1,5 +1,6 @@
 # needs: gpu torch-cuda
 # expect: gpu-starved/host-code
+# alone
 import time
 
 import torch

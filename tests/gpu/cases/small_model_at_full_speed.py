@@ -1,5 +1,6 @@
 # needs: gpu torch-cuda
 # expect: healthy
+# alone
 import time
 
 import torch

@@ -1,5 +1,6 @@
 // needs: gpu
 // expect: gpu-unused/devices-hidden
+// alone
 // env: CUDA_VISIBLE_DEVICES=
 #include <cstdio>
 
