@@ -231,7 +231,8 @@ static void describe_others(const struct inquiry *inquiry, const struct crash *c
         const struct process *other = model->processes.items[i];
         if (other == crash->process || !other->row.in_job || !has_failed(other)) continue;
         double delay = time_of_death(model, other) - crash->time;
-        later += delay > -SAME_TICK_SECONDS && !sent_by_job(model, other, 0);
+        bool was_stopped = sent_by_job(model, other, 0) || time_of_death(model, other) >= told_to_stop_at(model);
+        later += delay > -SAME_TICK_SECONDS && !was_stopped;
         bool is_peer = other->row.parent == crash->process->row.parent && other->row.ended - other->row.started > 1;
         if (is_peer && other->row.exit_code > 0 && delay < 0 && delay > -KNOCK_ON_SECONDS &&
             other->row.ended > crash->process->row.started)

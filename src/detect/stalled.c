@@ -10,6 +10,8 @@
 
 enum { MOST_SPELLS = 32, MOST_FINDINGS = 3 };
 static const double MUCH_OF_THE_RUN = 0.5, ENDING_SECONDS = 2, GRACE_SECONDS = 60, LEAST_WATCHED = 1;
+// A signal to the whole group may wake the job before gpuwhy has noted its own.
+static const double SIGNAL_LAG_SECONDS = 0.25;
 
 struct spell {
     struct span span;
@@ -57,7 +59,8 @@ static void find_spells(const struct inquiry *inquiry, const struct series *quie
 static bool was_fatal(const struct model *model, struct spell spell) {
     const struct process *first = model_process(model, 1);
     double told = told_to_stop_at(model);
-    if (told > spell.span.from && told <= spell.span.to) return model->duration - spell.span.to <= GRACE_SECONDS;
+    if (told > spell.span.from && told <= spell.span.to + SIGNAL_LAG_SECONDS)
+        return model->duration - spell.span.to <= GRACE_SECONDS;
     if (told <= spell.span.from) return spell.span.to >= model->duration - ENDING_SECONDS && first && first->row.signal;
     if (!first || !(fabs(first->row.ended - spell.span.to) <= ENDING_SECONDS)) return false;
     return isnan(told) && (first->row.signal || first->row.exit_code > 0);

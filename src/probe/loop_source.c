@@ -30,7 +30,9 @@ static const char *const STOP_FLAGS[] = {
     "stop", "STOP", "Stop", "shutdown", "quit", "should_exit", "terminat", "cancel", "running:", "running)",
 };
 static const char *const FILLERS[] = {
-    "sleep", "print", "puts(", "putc", "flush(", "log", "warn", "stdout.write(", "stderr.write(", "cout", "cerr",
+    "sleep", "print(", "printf(", "println(", "puts(", "putc", "flush(", "stdout.write(", "stderr.write(", "cout", "cerr",
+    " log(", "\tlog(", "self.log(", "syslog(", "info(", "debug(", "warn(", "warning(", ".error(", ".exception(", "INFO",
+    "DEBUG", "WARN",
 };
 static const char *const BRANCHES[] = {"if", "elif", "else", "try", "except", "catch", "finally", "with"};
 static const char *const LEAVES[] = {"break", "return", "raise", "throw", "goto"};

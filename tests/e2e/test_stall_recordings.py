@@ -1,4 +1,4 @@
-"""`stalled` and `gpu-starved` on recordings from an H100."""
+"""`stalled` and `gpu-starved` on recordings, all but `woken_by_its_stop_signal` from an H100."""
 
 import pytest
 from conftest import recorded_alarms
@@ -27,6 +27,11 @@ def test_cause_and_line(tmp_path, name, verdict, source):
 def test_the_kernel_that_hangs_is_named(tmp_path):
     (alarm,) = recorded_alarms("stalls/kernel_spins", tmp_path)
     assert alarm["evidence"]["kernel"] == "wait_for_peer"
+
+
+def test_a_hang_is_an_error_though_the_stop_signal_woke_the_job_first(tmp_path):
+    (alarm,) = recorded_alarms("stalls/woken_by_its_stop_signal", tmp_path)
+    assert (alarm["cause"], alarm["severity"]) == ("child", "error")
 
 
 def test_a_workers_helper_thread_is_not_counted_as_making_input(tmp_path):

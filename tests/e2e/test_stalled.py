@@ -87,8 +87,11 @@ def test_a_wait_is_followed_to_the_child_that_is_stuck(tmp_path, how):
 def test_a_pool_that_waits_for_a_dead_worker(tmp_path):
     with Watched(tmp_path, [sys.executable, HANGS, "dead_worker"]) as job:
         job.wait_for(ANNOUNCEMENT)
-        (finding,) = [alarm for alarm in job.stop().alarms if alarm["id"] == "stalled"]
+        alarms = {alarm["id"]: alarm for alarm in job.stop().alarms}
+    finding = alarms["stalled"]
+    assert alarms["crash"]["evidence"]["later_failures"] == 0  # the rest were told to stop
     assert finding["cause"] == "child"
+    assert "why that process ended" in finding["fix"]
     assert_at(finding, HANGS, "# dead_worker")
     assert not finding.get("related")
 
@@ -158,6 +161,13 @@ def test_native_hang(tmp_path, compile_c, how, cause, flag):
     finding = stall_of(tmp_path, cause, compile_c(HANGS_C, flag), how)
     assert_at(finding, HANGS_C, f"// {how}")
     assert "main" in [frame["function"] for frame in (finding, *finding.get("related", []))[-1]["stack"]]
+
+
+def test_a_thread_that_waits_for_its_own_lock_has_no_other_side(tmp_path, compile_c):
+    finding = stall_of(tmp_path, "lock", compile_c(HANGS_C, "-O0"), "relock")
+    assert_at(finding, HANGS_C, "// relock")
+    assert "already holds" in finding["summary"]
+    assert not finding.get("related")
 
 
 def test_a_call_that_a_stop_would_break_is_not_disturbed(tmp_path, compile_c):

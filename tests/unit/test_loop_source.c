@@ -64,6 +64,9 @@ static const struct {
     {LOOP_POLLS, 6, "while True:\n    try:\n        connect()\n        break\n    except OSError:\n        sleep(1)"},
     {LOOP_WAITS, 4, "while True:\n    state = status(job)\n    if state == 'done': break\n    sleep(1)"},
 
+    {LOOP_POLLS, 3, "while not exists(p):\n    log.info('not yet')\n    sleep(1)"},
+    {LOOP_UNCLEAR, 3, "while not over:\n    log.append(random())\n    sleep(1)"},
+    {LOOP_UNCLEAR, 3, "while not over:\n    send(np.log(logits), fingerprint)\n    sleep(1)"},
     {LOOP_UNCLEAR, 3, "while status == RUNNING:\n    status = tree.act()\n    sleep(1)"},
     {LOOP_UNCLEAR, 3, "while not job.over:\n    job = fetch(job.id)\n    sleep(1)"},
     {LOOP_UNCLEAR, 3, "for row in rows:\n    while tokens() < 1:\n        sleep(1)\n    send(row)"},

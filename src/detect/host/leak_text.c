@@ -13,9 +13,10 @@ static const struct {
     [LEAK_UNKNOWN] = {"unknown", "host memory keeps growing",
                       "start the job with `gpuwhy run`, dynamically linked and with its environment passed on, to have "
                       "its allocations sampled"},
-    [LEAK_NATIVE_HEAP] = {"native-heap", "memory from `malloc` or `new` is allocated again and again and never freed",
-                          "free what this line allocates once it has been used, or drop the references that keep it "
-                          "(a list of arrays, a tensor with its graph); or allocate once and reuse it"},
+    [LEAK_NATIVE_HEAP] =
+        {"native-heap", "arrays or other heap blocks are allocated again and again and never freed",
+         "free what this line allocates once it has been used, or drop the references that keep it "
+         "(a list of arrays, a tensor with its graph, a figure left open); or allocate once and reuse it"},
     [LEAK_PYTHON_OBJECTS] = {"python-objects", "Python objects pile up",
                              "find the list, dict or cache that keeps what this line makes, and clear it or bound it "
                              "(`collections.deque(maxlen=N)`, `functools.lru_cache(maxsize=N)`)"},

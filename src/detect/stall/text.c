@@ -147,6 +147,8 @@ static void name_the_departed(const struct inquiry *inquiry, const struct scene 
     const char *how = last->signal ? verdict_text(inquiry->verdict, "was killed by signal %d", last->signal) : "ended";
     verdict_say(inquiry->verdict, &finding->details, "%s (pid %d) %s as the wait began, and may be what is awaited",
                 last->name, last->pid, how);
+    if (stall.meaning == MEANS_CHILD && !stall.holdup)
+        finding->fix = "find why that process ended, and give the wait a timeout";
 }
 
 static void explain_refusal(const struct inquiry *inquiry, const struct waiter *waiter, struct finding *finding) {
@@ -210,7 +212,12 @@ void describe_stall(const struct inquiry *inquiry, const struct scene *scene, st
         finding->fix =
             "find the thread or task that should wake this one: it may have died of an exception, or never been "
             "started or told to stop; giving up at a deadline turns a hang into an error";
-    if (stall.holdup) name_holdup(inquiry, stall, finding);
+    if (stall.holdup == waiter) {
+        finding->summary = verdict_text(verdict, "%s that it already holds: a deadlock", finding->summary);
+        finding->fix = "release the lock on every path, early returns too, or make it recursive";
+    } else if (stall.holdup) {
+        name_holdup(inquiry, stall, finding);
+    }
     name_other_waiters(inquiry, scene, stall, finding);
     const struct waiter *worker = possible_worker(scene, stall);
     if (worker) evidence_number(finding, "may_be_working", 1);

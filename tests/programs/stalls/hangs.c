@@ -23,6 +23,11 @@ static int deadlock(void) {
     return pthread_join(threads[0], NULL);
 }
 
+static int relock(void) {
+    pthread_mutex_lock(locks);
+    return pthread_mutex_lock(locks); // relock
+}
+
 // A stop would make this call fail.
 static int epoll_on_stdin(void) {
     struct epoll_event event = {.events = EPOLLIN};
@@ -44,6 +49,7 @@ static int poll_for_marker(void) {
 int main(int argc, char **argv) {
     if (argc < 2) return 2;
     if (strcmp(argv[1], "deadlock") == 0) return deadlock();
+    if (strcmp(argv[1], "relock") == 0) return relock();
     if (strcmp(argv[1], "epoll") == 0) return epoll_on_stdin();
     if (strcmp(argv[1], "marker") == 0) return poll_for_marker();
     int typed = getchar(); // prompt
