@@ -16,7 +16,8 @@ static const char POLLING[] = "(while|until) +(! +)?(" TEST "|" PROBE ")|" TEST 
 static void read_script(struct buffer *text, const char *command, const char *directory) {
     const char *word = strchr(command, ' ');
     while (word && word[1] == '-') word = strchr(word + 1, ' ');
-    if (!word++) return;
+    if (!word) return;
+    word++;
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/%.*s", *word == '/' ? "" : or_empty(directory), (int)strcspn(word, " "), word);
     file_read_regular(text, LARGEST_SCRIPT, path);
