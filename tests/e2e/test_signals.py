@@ -90,6 +90,13 @@ class Terminal(Output):
         wait_until(lambda: state_of(pid) != "T" and os.tcgetpgrp(self.descriptor) != self.shell.pid)
 
 
+def log_in():
+    fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+    # Under nohup, or in a script's background, the tests inherit these as ignored.
+    for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT:
+        signal.signal(number, signal.SIG_DFL)
+
+
 @pytest.fixture
 def terminal(tmp_path):
     ours, theirs = os.openpty()
@@ -100,7 +107,7 @@ def terminal(tmp_path):
         cwd=tmp_path,
         env=os.environ | {"HISTFILE": "", "NO_COLOR": "1"},
         start_new_session=True,
-        preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
+        preexec_fn=log_in,
     )
     os.close(theirs)
     yield terminal
