@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -21,6 +22,7 @@ enum { QUEUE_LENGTH = 64, WITNESS_WAITS_MS = 25, ANSWER_TIMEOUT_MS = 1000, HIGHE
 struct relay {
     int witness, socket;
     bool started;
+    atomic_bool closing;
     pthread_t thread;
     pthread_mutex_t lock;
     int job;         // 0 once it has ended
@@ -122,12 +124,13 @@ static void handle(struct relay *relay, const siginfo_t *info) {
 }
 
 static void *relay_signals(void *argument) {
+    struct relay *relay = argument;
     sigset_t all;
     sigfillset(&all);
     sigdelset(&all, SIGCHLD);
-    for (;;) {
+    while (!relay->closing) {
         siginfo_t info;
-        if (sigwaitinfo(&all, &info) > 0 && (info.si_code > 0 || info.si_pid != getpid())) handle(argument, &info);
+        if (sigwaitinfo(&all, &info) > 0 && (info.si_code > 0 || info.si_pid != getpid())) handle(relay, &info);
     }
     return NULL;
 }
@@ -175,13 +178,17 @@ void relay_job_ended(struct relay *relay) {
     pthread_mutex_unlock(&relay->lock);
 }
 
-// A thread that was started keeps the relay until gpuwhy exits.
 void relay_close(struct relay *relay) {
     if (relay->witness) {
         kill(relay->witness, SIGKILL);
         waitpid(relay->witness, NULL, __WALL);
     }
-    if (relay->started) return;
+    // The thread must be gone before gpuwhy dies of the job's signal: an emulator raises that for the whole process.
+    if (relay->started) {
+        relay->closing = true;
+        pthread_kill(relay->thread, SIGUSR1);
+        pthread_join(relay->thread, NULL);
+    }
     close(relay->socket);
     free(relay);
 }

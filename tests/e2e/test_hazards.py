@@ -199,7 +199,7 @@ def test_python_does_not_warn_of_threads_at_fork(same):
 def test_masks_dispositions_and_descriptors_are_inherited(same, build):
     def prepare():
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1, signal.SIGTERM])
-        for number in signal.SIGHUP, signal.SIGCHLD, signal.SIGPIPE:
+        for number in signal.SIGHUP, signal.SIGCHLD, signal.SIGPIPE, signal.SIGUSR1:
             signal.signal(number, signal.SIG_IGN)
         os.dup2(os.open(os.devnull, os.O_RDONLY), 77)
         os.close(0)
