@@ -27,6 +27,10 @@ void tensor(int count) {
     }
 }
 
+void keep_tensors(int count) {
+    for (int i = 1; i <= count; i++) report_block(512 * (uintptr_t)i, 512, 512, 512, CUDA_DEVICE_0);
+}
+
 void event(int count) {
     for (int i = 0; i < count; i++) {
         void *handle;
