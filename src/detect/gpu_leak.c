@@ -54,13 +54,21 @@ static bool same_line(const struct frame *a, const struct frame *b) {
     return a->line ? frames_share_line(a, b) : a->offset == b->offset && text_is(a->module, b->module);
 }
 
-// Workers that are replaced before their growth matters give all of it back each time.
+// Two findings can show that workers are replaced even where their growth has no line.
 static bool is_recycled(const struct leak *leak, const struct finding *earlier) {
-    const struct process *other = model_process(leak->user.model, earlier->location.process);
-    const struct row_device *device = model_device(leak->user.model, leak->user.device);
-    return other && device && other->row.ended <= leak->piles.items[0].trend.from && other->row.exit_code <= 0 &&
-           finding_number(earlier, "grown_bytes") < device->total_bytes / 10 &&
-           leak_bytes_per_second(leak) * pile_seconds(&leak->piles.items[0]) < device->total_bytes / 10;
+    const struct model *model = leak->user.model;
+    const struct process *other = model_process(model, earlier->location.process);
+    if (!leak_is_modest(model, leak->user.device, leak_grown_bytes(leak))) return false;
+    return finding_number(earlier, "recycled") > 0 ||
+           (other && other->row.ended <= leak->piles.items[0].trend.from && other->row.exit_code <= 0 &&
+            leak_is_modest(model, leak->user.device, finding_number(earlier, "grown_bytes")));
+}
+
+static void excuse_as_recycled(struct verdict *verdict, struct finding *finding) {
+    if (finding_number(finding, "recycled") > 0) return;
+    finding->severity = SEVERITY_NOTE;
+    evidence_number(finding, "recycled", 1);
+    verdict_say(verdict, &finding->notes, "each worker ends and gives the memory back long before it matters");
 }
 
 // Ranks that run the same code have the same leak.
@@ -70,7 +78,7 @@ static void fold_into_like_finding(struct verdict *verdict, const struct leak *l
         if (earlier == finding || !text_is(earlier->id, finding->id) || !text_is(earlier->cause, finding->cause) ||
             !same_line(earlier->location.where, finding->location.where))
             continue;
-        bool recycled = finding_number(earlier, "recycled") > 0 || is_recycled(leak, earlier);
+        bool recycled = is_recycled(leak, earlier);
         double count = finding_number(earlier, "occurrences") + 1;
         struct finding *kept = finding->severity > earlier->severity && !recycled ? finding : earlier;
         struct finding *dropped = kept == finding ? earlier : finding;
@@ -78,10 +86,7 @@ static void fold_into_like_finding(struct verdict *verdict, const struct leak *l
         dropped->location.label = "the same in another process or on another GPU";
         *LIST_PUSH(&kept->related) = dropped->location;
         evidence_number(kept, "occurrences", count);
-        if (!recycled) return;
-        kept->severity = SEVERITY_NOTE;
-        evidence_number(kept, "recycled", 1);
-        verdict_say(verdict, &kept->notes, "each worker ends and gives the memory back long before it matters");
+        if (recycled) excuse_as_recycled(verdict, kept);
         return;
     }
 }
@@ -107,6 +112,7 @@ static void report(const struct inquiry *inquiry, const struct leak *leak) {
         verdict_say(verdict, &finding->details, "if this continues, memory on GPU %d runs out in about %s",
                     leak->user.device, seconds_text(left).text);
     if (weight == SMALL) verdict_say(verdict, &finding->notes, "too little so far to be an alarm");
+    if (leak_is_in_replaced_worker(leak)) excuse_as_recycled(verdict, finding);
     fold_into_like_finding(verdict, leak, finding);
 }
 

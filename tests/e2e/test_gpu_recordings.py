@@ -114,6 +114,11 @@ def test_a_neighbour_that_fills_the_gpu_is_blamed_and_a_small_leak_is_still_name
     assert [(alarm["id"], alarm["cause"]) for alarm in alarms] == [("gpu-oom", "other-process"), ("gpu-leak", "pool")]
 
 
+def test_a_replaced_worker_is_a_note_however_little_is_seen_of_the_next(tmp_path):
+    report = report_of("--to", 8, unpacked("gpu/healthy_restarting_workers", tmp_path))
+    assert [(finding["id"], finding["severity"]) for finding in report["findings"]] == [("gpu-leak", "note")]
+
+
 def test_every_recording_is_judged():
     names = {path.name.split(".")[0] for path in (FIXTURES / "gpu").iterdir()}
     assert names == {*FAULTY, *HEALTHY, "leak_beside_a_neighbour"}

@@ -122,6 +122,61 @@ static void spares_workers_that_are_replaced(void **state) {
     assert_non_null(job_note(job));
 }
 
+static void work_and_end(struct gpu_job *job, int line, double from, double to, double size) {
+    job->process = add_process(&job->run, "worker", 1);
+    job_pile_up(job, tensors(job, line, NULL), from, to, 50, size);
+    end_process(&job->run, job->process, to + 0.1, 0, 0);
+}
+
+static void spares_a_worker_whose_successor_is_cut_short(void **state) {
+    struct gpu_job *job = *state;
+    work_and_end(job, 5, 0, 10, MIB);
+    work_and_end(job, 5, 11, 11.5, MIB);
+    assert_null(job_alarm(job));
+    assert_non_null(job_note(job));
+}
+
+static void spares_a_worker_whose_forerunner_was_just_too_brief_to_judge(void **state) {
+    struct gpu_job *job = *state;
+    work_and_end(job, 5, 0, 1.8, MIB);
+    work_and_end(job, 5, 3, 6, MIB);
+    assert_null(job_alarm(job));
+    assert_non_null(job_note(job));
+}
+
+static void a_short_trial_run_hides_no_leak(void **state) {
+    struct gpu_job *job = *state;
+    work_and_end(job, 5, 0, 1, MIB);
+    work_and_end(job, 5, 2, 30, MIB);
+    expect_leak(job, "tensor", 5);
+}
+
+static void a_later_process_that_keeps_nothing_at_the_line_hides_no_leak(void **state) {
+    struct gpu_job *job = *state;
+    work_and_end(job, 5, 0, 10, MIB);
+    work_and_end(job, 6, 11, 12, MIB);
+    job->process = add_process(&job->run, "evaluation", 1);
+    int site = tensors(job, 5, NULL);
+    add_ramp(&job->run, site_series(&job->run, site, METRIC_SITE_CREATED), 13, 20, 0, 50);
+    add_ramp(&job->run, site_series(&job->run, site, METRIC_SITE_COUNT), 13, 20, 12, 0);
+    expect_leak(job, "tensor", 5);
+}
+
+static void a_brief_process_alongside_hides_no_leak(void **state) {
+    struct gpu_job *job = *state;
+    work_and_end(job, 5, 0, 10, MIB);
+    work_and_end(job, 5, 4, 5, MIB);
+    expect_leak(job, "tensor", 5);
+}
+
+static void replaced_workers_hide_no_worker_that_grows_large(void **state) {
+    struct gpu_job *job = *state;
+    work_and_end(job, 5, 0, 10, MIB);
+    work_and_end(job, 5, 11, 21, MIB);
+    work_and_end(job, 5, 22, 32, GPU_BYTES / 2000);
+    expect_leak(job, "tensor", 5);
+}
+
 static void small_growth_is_a_note_until_it_has_lasted(void **state) {
     struct gpu_job *job = *state;
     job_pile_up(job, tensors(job, 5, NULL), 0, 100, 90, 512);
@@ -297,6 +352,12 @@ int main(void) {
         TEST(sees_growth_in_jaxs_own_count),
         TEST(folds_like_ranks),
         TEST(spares_workers_that_are_replaced),
+        TEST(spares_a_worker_whose_successor_is_cut_short),
+        TEST(spares_a_worker_whose_forerunner_was_just_too_brief_to_judge),
+        TEST(a_short_trial_run_hides_no_leak),
+        TEST(a_later_process_that_keeps_nothing_at_the_line_hides_no_leak),
+        TEST(a_brief_process_alongside_hides_no_leak),
+        TEST(replaced_workers_hide_no_worker_that_grows_large),
         TEST(small_growth_is_a_note_until_it_has_lasted),
         TEST(a_live_alert_waits_a_minute_and_is_withdrawn),
         TEST(a_live_alert_comes_early_if_memory_will_not_last),

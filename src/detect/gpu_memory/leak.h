@@ -15,7 +15,11 @@ double leak_grown_bytes(const struct leak *leak);
 
 // These need at least one pile.
 double leak_seconds_to_full(const struct leak *leak);
-bool leak_is_plan_cache(const struct leak *leak); // PyTorch keeps thousands of cuFFT plans, one for each shape
+bool leak_is_plan_cache(const struct leak *leak);         // PyTorch keeps thousands of cuFFT plans, one for each shape
+bool leak_is_in_replaced_worker(const struct leak *leak); // a sibling piled up the same, before it or after
+
+// Whether so much growth harms nobody in a worker that ends.
+bool leak_is_modest(const struct model *model, int device, double grown_bytes);
 
 // Fills in the finding's place, summary, evidence and fix.
 void leak_describe(const struct inquiry *inquiry, const struct leak *leak, struct finding *finding);
