@@ -54,16 +54,6 @@ static bool same_line(const struct frame *a, const struct frame *b) {
     return a->line ? frames_share_line(a, b) : a->offset == b->offset && text_is(a->module, b->module);
 }
 
-// Two findings can show that workers are replaced even where their growth has no line.
-static bool is_recycled(const struct leak *leak, const struct finding *earlier) {
-    const struct model *model = leak->user.model;
-    const struct process *other = model_process(model, earlier->location.process);
-    if (!leak_is_modest(model, leak->user.device, leak_grown_bytes(leak))) return false;
-    return finding_number(earlier, "recycled") > 0 ||
-           (other && other->row.ended <= leak->piles.items[0].trend.from && other->row.exit_code <= 0 &&
-            leak_is_modest(model, leak->user.device, finding_number(earlier, "grown_bytes")));
-}
-
 static void excuse_as_recycled(struct verdict *verdict, struct finding *finding) {
     if (finding_number(finding, "recycled") > 0) return;
     finding->severity = SEVERITY_NOTE;
@@ -78,7 +68,7 @@ static void fold_into_like_finding(struct verdict *verdict, const struct leak *l
         if (earlier == finding || !text_is(earlier->id, finding->id) || !text_is(earlier->cause, finding->cause) ||
             !same_line(earlier->location.where, finding->location.where))
             continue;
-        bool recycled = is_recycled(leak, earlier);
+        bool recycled = leak_follows_replaced_worker(leak, earlier);
         double count = finding_number(earlier, "occurrences") + 1;
         struct finding *kept = finding->severity > earlier->severity && !recycled ? finding : earlier;
         struct finding *dropped = kept == finding ? earlier : finding;

@@ -4,7 +4,6 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -127,11 +126,9 @@ bool origin_is_user_function(const char *name, bool has_source) {
 // The few lines that pip, uv or conda write to bin/ to start a package's command.
 static bool is_console_script(const char *path) {
     enum { LONGEST_SCRIPT = 2048 };
-    struct stat status;
-    if (!text_has(path, "/bin/") || stat(path, &status) != 0) return false;
-    if (!S_ISREG(status.st_mode) || status.st_size > LONGEST_SCRIPT) return false;
+    if (!text_has(path, "/bin/")) return false;
     struct buffer script = {0};
-    bool is_shim = file_read(&script, LONGEST_SCRIPT, "%s", path) && text_has(script.data, "sys.exit(") &&
+    bool is_shim = file_read_regular(&script, LONGEST_SCRIPT, path) && text_has(script.data, "sys.exit(") &&
                    (text_has(script.data, "sys.argv[0] = ") || text_has(script.data, "load_entry_point"));
     buffer_free(&script);
     return is_shim;

@@ -17,9 +17,8 @@ double leak_grown_bytes(const struct leak *leak);
 double leak_seconds_to_full(const struct leak *leak);
 bool leak_is_plan_cache(const struct leak *leak);         // PyTorch keeps thousands of cuFFT plans, one for each shape
 bool leak_is_in_replaced_worker(const struct leak *leak); // a sibling piled up the same, before it or after
-
-// Whether so much growth harms nobody in a worker that ends.
-bool leak_is_modest(const struct model *model, int device, double grown_bytes);
+// Two like findings can show that workers are replaced even where their growth has no line.
+bool leak_follows_replaced_worker(const struct leak *leak, const struct finding *earlier);
 
 // Fills in the finding's place, summary, evidence and fix.
 void leak_describe(const struct inquiry *inquiry, const struct leak *leak, struct finding *finding);

@@ -3,8 +3,9 @@
 
 enum { MIN_OBJECTS = 5 };
 
-bool leak_is_modest(const struct model *model, int device_index, double grown_bytes) {
-    const struct row_device *device = model_device(model, device_index);
+// Whether so much growth harms nobody in a worker that ends.
+static bool is_modest(const struct leak *leak, double grown_bytes) {
+    const struct row_device *device = model_device(leak->user.model, leak->user.device);
     return device && grown_bytes < device->total_bytes / 10;
 }
 
@@ -42,10 +43,18 @@ static bool takes_turns_with(const struct leak *leak, const struct process *othe
 bool leak_is_in_replaced_worker(const struct leak *leak) {
     const struct model *model = leak->user.model;
     const struct process *own = leak->user.process;
-    if (!leak->piles.items[0].site || !leak_is_modest(model, leak->user.device, leak_grown_bytes(leak))) return false;
+    if (!leak->piles.items[0].site || !is_modest(leak, leak_grown_bytes(leak))) return false;
     for (size_t i = 0; i < model->processes.count; i++) {
         const struct process *other = model->processes.items[i];
         if (other != own && other->row.parent == own->row.parent && takes_turns_with(leak, other)) return true;
     }
     return false;
+}
+
+bool leak_follows_replaced_worker(const struct leak *leak, const struct finding *earlier) {
+    if (!is_modest(leak, leak_grown_bytes(leak))) return false;
+    if (finding_number(earlier, "recycled") > 0) return true;
+    const struct process *other = model_process(leak->user.model, earlier->location.process);
+    return other && ended_before(other, leak->piles.items[0].trend.from) &&
+           is_modest(leak, finding_number(earlier, "grown_bytes"));
 }
