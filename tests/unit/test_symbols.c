@@ -7,7 +7,10 @@
 #include <dlfcn.h>
 #include <limits.h>
 #include <link.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/demangle.h"
@@ -99,6 +102,37 @@ static void tells_whose_code_it_is(void **state) {
     assert_false(origin_is_user_python("/tmp/torchinductor_me/ab/cab.py", "call", 9));
 }
 
+// Writes the text, padded with spaces to the size, and asks whether that file is the user's own code.
+static bool is_users_script(const char *path, const char *text, int size) {
+    FILE *file = fopen(path, "w");
+    assert_non_null(file);
+    fprintf(file, "%-*s", size, text);
+    fclose(file);
+    bool is_user = origin_is_user_python(path, "<module>", 1);
+    unlink(path);
+    return is_user;
+}
+
+static void tells_an_installed_command_from_a_script_in_bin(void **state) {
+    (void)state;
+    const char *shim = "sys.argv[0] = sys.argv[0].removesuffix('.exe')\nsys.exit(main())\n";
+    char root[] = "/tmp/gpuwhy-origin-XXXXXX", bin[64], script[80];
+    assert_non_null(mkdtemp(root));
+    snprintf(bin, sizeof bin, "%s/bin", root);
+    snprintf(script, sizeof script, "%s/train", bin);
+    assert_int_equal(mkdir(bin, 0700), 0);
+    assert_false(is_users_script(script, shim, 0));
+    assert_true(is_users_script(script, shim, 4096));
+    assert_true(is_users_script(script, "sys.exit(train())\n", 0));
+    assert_true(is_users_script(script, "", 0));
+
+    assert_int_equal(mkfifo(script, 0600), 0); // reading it would block
+    assert_true(origin_is_user_python(script, "<module>", 1));
+    unlink(script);
+    rmdir(bin);
+    rmdir(root);
+}
+
 static void settles_what_needs_the_whole_stack(void **state) {
     (void)state;
     struct frame native[] = {
@@ -146,6 +180,7 @@ int main(void) {
         cmocka_unit_test(says_nothing_of_a_rebuilt_or_missing_file),
         cmocka_unit_test(names_a_system_function_without_blaming_it),
         cmocka_unit_test(tells_whose_code_it_is),
+        cmocka_unit_test(tells_an_installed_command_from_a_script_in_bin),
         cmocka_unit_test(settles_what_needs_the_whole_stack),
         cmocka_unit_test(shortens_cxx_names),
     };
