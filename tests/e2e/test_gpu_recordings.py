@@ -23,6 +23,7 @@ FAULTY = {
     "kept_outputs": ("gpu-leak/tensor", 29, {"bytes_per_second": 26474303}),
     "leak_array": ("gpu-leak/allocation", 22, {"bytes_per_object": 4194304}),
     "leak_at_the_limit": ("gpu-leak/allocation", 52, {}),
+    "leak_best_weights": ("gpu-leak/tensor", 30, {"bytes_per_object": 8392704}),
     "leak_concatenation": ("gpu-leak/tensor", 65, {}),
     "leak_context": ("gpu-leak/context", 42, {}),
     "leak_cublas_handle": ("gpu-leak/allocation", 33, {}),
@@ -56,6 +57,8 @@ FAULTY = {
 }
 HEALTHY = [
     "batch_size_search",
+    "healthy_attention_cache",
+    "healthy_best_weights",
     "healthy_buffer_changes_hands",
     "healthy_cache_retry",
     "healthy_cupy_sizes",
@@ -66,8 +69,10 @@ HEALTHY = [
     "healthy_gradient_accumulation",
     "healthy_growing_sequences",
     "healthy_jax",
+    "healthy_jax_buckets",
     "healthy_jax_losses",
     "healthy_jax_rollouts",
+    "healthy_recycled_pool",
     "healthy_replay_buffer",
     "healthy_replay_buffer_fills_late",
     "healthy_restarting_workers",
@@ -75,6 +80,7 @@ HEALTHY = [
     "healthy_stream_pool",
     "healthy_tile_cache",
     "healthy_training",
+    "healthy_width_sweep",
     "stream_destroyed",
 ]
 
