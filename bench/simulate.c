@@ -11,9 +11,9 @@
 #include "base/map.h"
 #include "base/units.h"
 #include "model/model.h"
-#include "store/names.h"
-#include "store/names_host.h"
-#include "store/names_nvml.h"
+#include "schema/names.h"
+#include "schema/names_host.h"
+#include "schema/names_nvml.h"
 #include "store/writer.h"
 
 enum { PROCESS_SERIES = 25, STACK_DEPTH = 20, DEVICES = 8, RANKS_PER_HOST = 8 };

@@ -2,7 +2,7 @@
 # Included, this file adds the build step. That step runs this same file as a script, which writes the C source.
 
 if(NOT CMAKE_SCRIPT_MODE_FILE)
-  file(GLOB assets CONFIGURE_DEPENDS docs/findings/*.md src/report/html/*.css src/report/html/*.js)
+  file(GLOB assets CONFIGURE_DEPENDS src/rules/*/*.md src/report/html/*.css src/report/html/*.js)
   string(REPLACE ";" "|" asset_list "${assets}")
   add_custom_command(
     OUTPUT assets.c

@@ -8,3 +8,6 @@ struct error {
 
 // Always false, for `return fail(error, ...)`.
 bool fail(struct error *error, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+// Prints "gpuwhy: ..." to standard error as one line, with control codes made visible.
+void complain(const char *format, ...) __attribute__((format(printf, 1, 2)));

@@ -13,7 +13,7 @@
 #include "cli/cli.h"
 #include "cli/watch.h"
 #include "probe/process.h"
-#include "record/record.h"
+#include "record/ticks.h"
 
 static const char USAGE[] =
     "usage: gpuwhy attach PID [OPTION...]\n\n"

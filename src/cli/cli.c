@@ -3,23 +3,7 @@
 #include <errno.h>
 #include <getopt.h>
 #include <math.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
-
-#include "base/printable.h"
-
-void complain(const char *format, ...) {
-    char text[2048];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
-    struct buffer line = {0};
-    printable_add(&line, text);
-    fprintf(stderr, "gpuwhy: %s\n", buffer_text(&line));
-    buffer_free(&line);
-}
 
 void complain_of_option(int result, char **argv) {
     if (result == ':')

@@ -2,6 +2,8 @@
 #pragma once
 #include <stdbool.h>
 
+#include "base/error.h"
+
 enum { EXIT_BAD_CALL = 2, EXIT_OWN_FAILURE = 125 };
 
 int command_run(int argc, char **argv);
@@ -12,8 +14,6 @@ int command_export(int argc, char **argv);
 int command_env(int argc, char **argv);
 int command_explain(int argc, char **argv);
 
-// Prints "gpuwhy: ..." to standard error as one line, with control codes made visible.
-void complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
 // For getopt_long called with opterr = 0 and options that start with ":" or "+:": complains of the option at fault.
 void complain_of_option(int result, char **argv);
 // Each complains, naming the option, when it returns false.

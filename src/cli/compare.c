@@ -5,9 +5,9 @@
 #include "base/strings.h"
 #include "cli/cli.h"
 #include "cli/output.h"
-#include "detect/detect.h"
 #include "report/compare/print.h"
-#include "store/names.h"
+#include "schema/names.h"
+#include "verdict/verdict.h"
 
 enum { MOST_RUNS = 100 };
 
@@ -50,7 +50,7 @@ static bool load_run(struct runs *runs, const char *path) {
     }
     size_t at = runs->count++;
     runs->models[at] = model;
-    detect(model, (struct detect_options){.from = NAN, .to = NAN}, &runs->verdicts[at]);
+    judge_run(model, (struct judge_options){.from = NAN, .to = NAN}, &runs->verdicts[at]);
     private_names_add_run(&runs->hidden, model);
     runs->compared[at] = (struct compared_run){.path = path, .model = model, .verdict = &runs->verdicts[at]};
     return true;

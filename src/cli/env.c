@@ -12,12 +12,12 @@
 #include "cli/cli.h"
 #include "cli/env_print.h"
 #include "cli/output.h"
-#include "probe/nvml_watch.h"
+#include "probe/gpu/nvml_watch.h"
 #include "probe/process.h"
-#include "record/environment.h"
-#include "store/names.h"
-#include "store/names_env.h"
-#include "store/names_nvml.h"
+#include "record/environment/environment.h"
+#include "schema/names.h"
+#include "schema/names_env.h"
+#include "schema/names_nvml.h"
 
 // Without persistence mode, the driver takes a second or two to wake each GPU.
 static const double NVML_PATIENCE = 10, SHIM_PATIENCE = 3;

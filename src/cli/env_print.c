@@ -6,14 +6,14 @@
 
 #include "base/strings.h"
 #include "base/units.h"
-#include "detect/compatibility.h"
 #include "probe/process.h"
 #include "report/json_values.h"
 #include "report/markdown_writer.h"
 #include "report/terminal.h"
-#include "store/names.h"
-#include "store/names_env.h"
-#include "store/names_nvml.h"
+#include "rules/gpu-unused/compatibility.h"
+#include "schema/names.h"
+#include "schema/names_env.h"
+#include "schema/names_nvml.h"
 
 enum { LABEL_WIDTH = 11 };
 

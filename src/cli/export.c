@@ -10,7 +10,7 @@
 #include "base/strings.h"
 #include "cli/cli.h"
 #include "cli/output.h"
-#include "detect/detect.h"
+#include "verdict/verdict.h"
 
 static const char USAGE[] =
     "usage: gpuwhy export --format FORMAT -o PATH RECORDING\n\n"
@@ -33,7 +33,7 @@ static bool write_perfetto(const struct model *model, const char *path) {
     struct output output;
     struct verdict verdict = {0};
     if (!output_open(&output, path)) return false;
-    detect(model, (struct detect_options){.from = NAN, .to = NAN}, &verdict);
+    judge_run(model, (struct judge_options){.from = NAN, .to = NAN}, &verdict);
     export_perfetto(output.stream, model, &verdict);
     verdict_free(&verdict);
     return output_close(&output);

@@ -9,15 +9,15 @@
 
 #include "base/map.h"
 #include "base/strings.h"
-#include "cli/progress.h"
-#include "detect/merge.h"
+#include "cli/progress_bar.h"
+#include "verdict/merge.h"
 
 enum { MOST_READERS = 6 }; // each holds a model of up to some 50 MB
 
 struct reading {
     LIST(char *) files;
     struct map seen; // by device and inode, so that no file counts twice
-    struct detect_options options;
+    struct judge_options options;
     struct model_visitor visitor;
     struct progress progress;
 
@@ -78,7 +78,7 @@ static void read_one(struct reading *reading, size_t place) {
     struct error error;
     struct verdict verdict = {0};
     struct model *model = model_load(file, &error);
-    if (model) detect(model, reading->options, &verdict);
+    if (model) judge_run(model, reading->options, &verdict);
 
     pthread_mutex_lock(&reading->lock);
     while (reading->done != place) pthread_cond_wait(&reading->turn, &reading->lock);
@@ -119,7 +119,7 @@ static void read_in_parallel(struct reading *reading) {
     while (started) pthread_join(threads[--started], NULL);
 }
 
-bool judge_many(char *const *arguments, int count, struct detect_options options, struct model_visitor visitor,
+bool judge_many(char *const *arguments, int count, struct judge_options options, struct model_visitor visitor,
                 struct verdict *verdict, struct error *error) {
     struct reading reading = {.options = options,
                               .visitor = visitor,

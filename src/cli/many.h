@@ -1,7 +1,7 @@
 // Reads the recordings of one job, and gives one verdict on them all.
 #pragma once
 #include "base/error.h"
-#include "detect/detect.h"
+#include "verdict/verdict.h"
 
 // Sees each recording that was read, one at a time. `visit` may be NULL.
 struct model_visitor {
@@ -13,5 +13,5 @@ struct model_visitor {
 bool are_many(char *const *arguments, int count);
 // Each argument is a recording or a folder of them. Fills an all-zeros verdict, in which files that could not be read
 // are listed as not checked. False if none could be. Shows its progress where standard error is a terminal.
-bool judge_many(char *const *arguments, int count, struct detect_options options, struct model_visitor visitor,
+bool judge_many(char *const *arguments, int count, struct judge_options options, struct model_visitor visitor,
                 struct verdict *verdict, struct error *error);

@@ -10,7 +10,7 @@
 #include "base/file.h"
 #include "base/map.h"
 #include "base/strings.h"
-#include "probe/rank.h"
+#include "probe/environment/rank.h"
 
 static void add_plain(struct buffer *name, const char *text) {
     for (; *text; text++) buffer_add(name, isalnum((unsigned char)*text) || strchr("-_.", *text) ? text : "_", 1);

@@ -5,11 +5,11 @@
 #include "cli/cli.h"
 #include "cli/many.h"
 #include "cli/output.h"
-#include "detect/detect.h"
 #include "report/html/html.h"
 #include "report/json.h"
 #include "report/markdown.h"
 #include "report/text.h"
+#include "verdict/verdict.h"
 
 static const char USAGE[] =
     "usage: gpuwhy report [OPTIONS] RECORDING...\n\n"
@@ -63,7 +63,7 @@ static void note_names(void *hidden, const struct model *model) {
     private_names_add_run(hidden, model);
 }
 
-static bool judge(char **recordings, int count, struct detect_options options, struct subject *subject,
+static bool judge(char **recordings, int count, struct judge_options options, struct subject *subject,
                   struct error *error) {
     if (are_many(recordings, count))
         return judge_many(recordings, count, options, (struct model_visitor){note_names, &subject->hidden},
@@ -74,11 +74,11 @@ static bool judge(char **recordings, int count, struct detect_options options, s
         return fail(error, "--from is past the end of the recording, which is %.1f seconds long",
                     subject->model->duration);
     note_names(&subject->hidden, subject->model);
-    detect(subject->model, options, &subject->verdict);
+    judge_run(subject->model, options, &subject->verdict);
     return true;
 }
 
-static bool report(const struct format *format, const char *path, struct detect_options options, char **recordings,
+static bool report(const struct format *format, const char *path, struct judge_options options, char **recordings,
                    int count) {
     struct subject subject = {0};
     struct output output;
@@ -103,7 +103,7 @@ int command_report(int argc, char **argv) {
                                             {"help", no_argument, NULL, 'h'},
                                             {0}};
     const char *format_name = NULL, *path = NULL;
-    struct detect_options options = {.from = NAN, .to = NAN};
+    struct judge_options options = {.from = NAN, .to = NAN};
     opterr = 0;
     for (int option; (option = getopt_long(argc, argv, ":o:h", OPTIONS, NULL)) != -1;) {
         switch (option) {

@@ -5,8 +5,8 @@
 #include "base/buffer.h"
 #include "cli/cli.h"
 #include "cli/watch.h"
-#include "detect/suppress.h"
-#include "record/supervise.h"
+#include "record/job/supervise.h"
+#include "verdict/suppress.h"
 
 static const char USAGE[] =
     "usage: gpuwhy run [OPTION...] -- COMMAND...\n\n"

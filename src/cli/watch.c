@@ -6,14 +6,14 @@
 
 #include "base/clock.h"
 #include "base/strings.h"
-#include "cli/alerts.h"
 #include "cli/cli.h"
-#include "cli/metrics.h"
 #include "cli/output_name.h"
-#include "detect/detect.h"
+#include "live/alerts.h"
+#include "live/metrics.h"
 #include "report/text.h"
-#include "store/names.h"
+#include "schema/names.h"
 #include "store/writer.h"
+#include "verdict/verdict.h"
 
 // Live verdicts come once a second, or as often as this share of a core allows.
 static const double JUDGE_INTERVAL = 1, SLOWEST_JUDGE_INTERVAL = 30, JUDGE_CPU_SHARE = 0.003;
@@ -59,7 +59,7 @@ static bool job_has_ended(const struct model *model) {
 static void judge_live(struct watch *watch, double now) {
     double before = clock_thread_cpu();
     struct verdict verdict = {0};
-    detect(watch->model, (struct detect_options){.from = NAN, .to = NAN, .live = true}, &verdict);
+    judge_run(watch->model, (struct judge_options){.from = NAN, .to = NAN, .live = true}, &verdict);
     alerts_update(&watch->alerts, &verdict, now);
     if (watch->metrics) metrics_publish(watch->metrics, watch->model, &verdict);
     verdict_free(&verdict);
@@ -105,7 +105,7 @@ bool watch_finish(struct watch *watch) {
     struct error error;
     bool written = writer_close(watch->writer, &error);
     struct verdict verdict = {0};
-    detect(watch->model, (struct detect_options){.from = NAN, .to = NAN}, &verdict);
+    judge_run(watch->model, (struct judge_options){.from = NAN, .to = NAN}, &verdict);
     bool alarmed = verdict_alarm(&verdict, NULL) != NULL;
     print_verdict(watch, &verdict);
     if (!written && !watch->write_failed) complain("%s", error.text);

@@ -1,7 +1,7 @@
 // What `run` and `attach` share: the recording, the model that mirrors it, live alerts, metrics and the verdict.
 #pragma once
 #include "base/error.h"
-#include "store/rows.h"
+#include "schema/rows.h"
 
 enum { DEFAULT_STALL_AFTER = 60 };
 

@@ -3,7 +3,7 @@
 #pragma once
 #include "base/alloc.h"
 #include "base/error.h"
-#include "store/rows.h"
+#include "schema/rows.h"
 #include "store/thinning.h"
 
 typedef LIST(struct row_fact) fact_list;
@@ -23,6 +23,10 @@ struct site {
     struct row_site row;
     const struct series *bytes, *count, *created; // each may be NULL
 };
+
+static inline enum site_role site_role(const struct site *site) {
+    return site_kind_role(site->row.kind);
+}
 
 struct process {
     struct row_process row;

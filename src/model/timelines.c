@@ -3,7 +3,7 @@
 
 #include "base/strings.h"
 #include "model/index.h"
-#include "store/names.h"
+#include "schema/names.h"
 
 static void attach(struct model *model, struct series *series, struct process_entry *owner, struct site *site) {
     if (!owner) {

@@ -6,9 +6,9 @@
 
 #include "base/file.h"
 #include "base/strings.h"
-#include "probe/redact.h"
+#include "probe/source/redact.h"
 #include "record/private.h"
-#include "store/names_nvml.h"
+#include "schema/names_nvml.h"
 
 enum { FIRST_EVENTS_KEPT = 16, LAST_EVENTS_KEPT = 48 };
 

@@ -1,8 +1,8 @@
 // The recorder's own state, which samplers do not see.
 #pragma once
 #include "probe/process.h"
-#include "record/record.h"
 #include "record/recorder.h"
+#include "record/ticks.h"
 
 // A process's row with the text that it borrows.
 struct process_text {

@@ -2,9 +2,9 @@
 #pragma once
 #include "base/alloc.h"
 #include "base/map.h"
-#include "probe/symbols.h"
-#include "store/rows.h"
-#include "wire/wire.h"
+#include "probe/symbols/symbols.h"
+#include "schema/rows.h"
+#include "schema/wire.h"
 
 enum sampler_id { SAMPLER_NVML, SAMPLER_ENVIRONMENT, SAMPLER_HOST, SAMPLER_THREADS, SAMPLER_COUNT };
 

@@ -8,11 +8,11 @@
 #include "base/file.h"
 #include "base/strings.h"
 #include "base/units.h"
-#include "probe/redact.h"
-#include "record/identity.h"
+#include "probe/source/redact.h"
+#include "record/environment/identity.h"
 #include "record/private.h"
-#include "record/slot_reader.h"
-#include "store/names.h"
+#include "record/slot/reader.h"
+#include "schema/names.h"
 
 enum { PAST_KEPT = 512, FORGET_AT_ONCE = 128, MAX_COMMAND_BYTES = 8192, MAX_DEPTH = 256 };
 static const double TIME_TO_HOOK = 2, SCAN_INTERVAL = 0.45, RESCAN_INTERVAL = 5;

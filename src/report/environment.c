@@ -4,9 +4,9 @@
 
 #include "base/strings.h"
 #include "base/units.h"
-#include "store/names.h"
-#include "store/names_env.h"
-#include "store/names_host.h"
+#include "schema/names.h"
+#include "schema/names_env.h"
+#include "schema/names_host.h"
 
 enum { MOST_SETTINGS = 400 };
 

@@ -4,7 +4,7 @@
 
 #include "base/version.h"
 #include "report/json_values.h"
-#include "store/names.h"
+#include "schema/names.h"
 
 enum { SCHEMA = 1 };
 

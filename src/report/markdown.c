@@ -6,7 +6,7 @@
 #include "base/units.h"
 #include "report/environment.h"
 #include "report/markdown_writer.h"
-#include "store/names.h"
+#include "schema/names.h"
 
 enum { MOST_FRAMES = 40 };
 

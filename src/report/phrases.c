@@ -6,7 +6,7 @@
 #include "base/strings.h"
 #include "base/units.h"
 #include "report/figures/job.h"
-#include "store/names.h"
+#include "schema/names.h"
 
 static const char *const SIGNAL_NAMES[] = {
 #define NAMED(signal) [signal] = #signal

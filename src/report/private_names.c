@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/strings.h"
-#include "store/names.h"
+#include "schema/names.h"
 
 static void add_name(struct private_names *names, const char *name, size_t length, const char *stand_in) {
     if (!length) return;

@@ -6,10 +6,10 @@
 #include "base/printable.h"
 #include "base/strings.h"
 #include "base/version.h"
-#include "store/names.h"
-#include "store/names_host.h"
-#include "store/names_jax.h"
-#include "store/names_nvml.h"
+#include "schema/names.h"
+#include "schema/names_host.h"
+#include "schema/names_jax.h"
+#include "schema/names_nvml.h"
 
 enum { RATE_SECONDS = 10, MOST_LABEL_BYTES = 200 };
 

@@ -1,8 +1,8 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "store/rows.h"
-#include "store/schema.h"
+#include "schema/rows.h"
+#include "store/tables.h"
 
 static size_t list_bytes(const struct row *row) {
     if (row->kind == ROW_STACK) return row->stack.count * sizeof *row->stack.frames;

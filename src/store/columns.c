@@ -4,7 +4,7 @@
 
 #include "base/buffer.h"
 #include "base/strings.h"
-#include "store/schema.h"
+#include "store/tables.h"
 
 char *column_names(const struct table *table) {
     struct buffer names = {0};

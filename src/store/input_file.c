@@ -11,7 +11,7 @@
 #include "store/database.h"
 #include "store/reader.h"
 #include "store/recovery.h"
-#include "store/schema.h"
+#include "store/tables.h"
 
 enum { WRITER_PATIENCE_MS = 10000 };
 

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/buffer.h"
-#include "store/schema.h"
+#include "store/tables.h"
 
 static void replace_row(struct database *database, const struct row *row) {
     const struct table *table = table_of(row->kind);

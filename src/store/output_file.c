@@ -12,7 +12,7 @@
 #include "base/strings.h"
 #include "store/database.h"
 #include "store/reader.h"
-#include "store/schema.h"
+#include "store/tables.h"
 
 enum { EMPTY_RECORDING_BYTES = 128 << 10 };
 

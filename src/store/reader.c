@@ -6,7 +6,7 @@
 #include "base/alloc.h"
 #include "base/units.h"
 #include "store/input_file.h"
-#include "store/schema.h"
+#include "store/tables.h"
 
 enum { MOST_STACKS = 1000000, MOST_LIST_ROWS = 20000000, HIDDEN_COLUMN = 6 };
 

@@ -1,7 +1,7 @@
 // Reads recordings, which may be damaged, hostile or still being written.
 #pragma once
 #include "base/error.h"
-#include "store/rows.h"
+#include "schema/rows.h"
 
 enum { MOST_RECORDING_BYTES = 1 << 30 };
 

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "store/schema.h"
+#include "store/tables.h"
 
 enum {
     MOST_RECENT = 100000,   // rows in new_sample

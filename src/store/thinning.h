@@ -3,7 +3,7 @@
 #include <stdbool.h>
 
 #include "base/alloc.h"
-#include "store/rows.h"
+#include "schema/rows.h"
 
 struct point {
     double time, value, low, high; // as in struct row_sample

@@ -1,7 +1,7 @@
 // Writes rows to a recording.
 #pragma once
 #include "base/error.h"
-#include "store/rows.h"
+#include "schema/rows.h"
 
 struct writer;
 

@@ -45,7 +45,7 @@ def parameters_by_function(pattern, text):
 
 @needs_cuda
 def test_each_cuda_hook_passes_on_as_many_words_as_the_driver_takes():
-    source = preprocessed(*(ROOT / "src/preload").rglob("cuda*.c"))
+    source = preprocessed(*(ROOT / "src/preload/cuda").glob("*.c"))
     hooks = parameters_by_function(r"\bint hook_(cu\w+) *\(([^)]*)\)", source)
     declared = {}
     for variant in "-DCUDA_API_PER_THREAD_DEFAULT_STREAM", "-D__CUDA_API_VERSION_INTERNAL":
@@ -84,7 +84,9 @@ def test_each_opengl_hook_has_the_headers_parameters():
 
 
 def test_the_tables_have_no_data_race(tmp_path):
-    core = [ROOT / f"src/preload/{name}.c" for name in ("session", "sites", "objects", "report", "index", "lobby")]
+    core = [
+        ROOT / f"src/preload/core/{name}.c" for name in ("session", "sites", "objects", "events", "index", "registry")
+    ]
     command = ["cc", "-g", "-O1", "-fsanitize=thread", "-Wno-tsan", "-D_GNU_SOURCE", f"-I{ROOT}/src", "-pthread"]
     subprocess.run([*command, PROGRAMS / "hooks/tables_race.c", *core, "-o", tmp_path / "race"], check=True)
     # ThreadSanitizer cannot cope with the address randomisation of recent kernels.

@@ -217,6 +217,6 @@ def test_the_manual_is_true(original):
         for (table,) in database.execute("SELECT name FROM sqlite_master WHERE type != 'index'").fetchall():
             (row,) = (line for line in manual.splitlines() if line.startswith(f"| `{table}` |"))
             assert all(f"`{column[1]}`" in row for column in database.execute(f"PRAGMA table_info({table})")), table
-    headers = "".join(path.read_text() for path in (ROOT / "src" / "store").glob("names*.h"))
+    headers = "".join(path.read_text() for path in (ROOT / "src" / "schema").glob("names*.h"))
     names = re.findall(r"`([a-z][\w.-]+?)[A-Z]*`", manual.partition("### Metrics")[2].replace("`cuInit`", ""))
     assert len(names) > 100 and [name for name in names if f'"{name}"' not in headers] == []

@@ -274,7 +274,7 @@ def test_a_bad_call_gets_one_line(tmp_path, leak, arguments, complaint):
 
 @pytest.mark.parametrize("finding", CAUSES)
 def test_explain_prints_the_page_of_each_finding_and_cause(finding):
-    page = (ROOT / "docs" / "findings" / f"{finding}.md").read_text()
+    page = (ROOT / "src" / "rules" / finding / f"{finding}.md").read_text()
     assert printed("explain", finding) == page and finding in printed("explain")
     for cause in set(CAUSES[finding]) - {"unknown"}:
         title, section = printed("explain", f"{finding}/{cause}").split("\n", 1)

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "probe/memory.h"
-#include "probe/memory_cgroup.h"
+#include "probe/host/memory.h"
+#include "probe/host/memory_cgroup.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

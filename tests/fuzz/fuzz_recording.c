@@ -6,8 +6,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "detect/detect.h"
-#include "detect/merge.h"
 #include "report/compare/print.h"
 #include "report/export/export.h"
 #include "report/html/html.h"
@@ -15,7 +13,9 @@
 #include "report/markdown.h"
 #include "report/prometheus.h"
 #include "report/text.h"
-#include "store/schema.h"
+#include "store/tables.h"
+#include "verdict/merge.h"
+#include "verdict/verdict.h"
 
 static char path[] = "/tmp/gpuwhy-fuzz-XXXXXX";
 
@@ -102,7 +102,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (!model) return 0;
 
     struct verdict verdict = {0}, merged = {0};
-    detect(model, (struct detect_options){.from = NAN, .to = NAN}, &verdict);
+    judge_run(model, (struct judge_options){.from = NAN, .to = NAN}, &verdict);
     print(model, &verdict);
     struct buffer page = {0};
     report_prometheus(&page, model, &verdict);

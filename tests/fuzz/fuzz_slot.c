@@ -7,10 +7,10 @@
 #include <sys/mman.h>
 
 #include "base/strings.h"
-#include "detect/detect.h"
 #include "record/private.h"
-#include "record/slot_reader.h"
+#include "record/slot/reader.h"
 #include "report/text.h"
+#include "verdict/verdict.h"
 
 enum { MAX_READS = 6 };
 
@@ -51,7 +51,7 @@ static void fill(struct wire_slot *slot) {
     slot->frames[0] = 1ULL << WIRE_MODULE_SHIFT | 0x1000;
     slot->frame_count = 2;
     for (uint32_t i = 1; i < SITES; i++) {
-        const uint8_t kinds[SITES] = {0, WIRE_ALLOCATION, WIRE_TENSOR, WIRE_HEAP};
+        const uint8_t kinds[SITES] = {0, SITE_ALLOCATION, SITE_TENSOR, SITE_HEAP};
         slot->sites[i] = (struct wire_site){.bytes = {9, 0, 9},
                                             .count = {1, 0, 1},
                                             .created = 1,
@@ -90,7 +90,7 @@ static void judge(const struct model *model) {
     struct verdict verdict = {0};
     char *text = NULL;
     size_t length = 0;
-    detect(model, (struct detect_options){.from = NAN, .to = NAN}, &verdict);
+    judge_run(model, (struct judge_options){.from = NAN, .to = NAN}, &verdict);
     FILE *out = open_memstream(&text, &length);
     report_text(out, (struct text_style){.width = 80}, model, &verdict);
     fclose(out);

@@ -8,16 +8,20 @@ from conftest import ROOT
 SOURCES = ROOT / "src"
 MAY_INCLUDE = {
     "base": set(),
-    "wire": set(),
+    "schema": {"base"},
+    "knowledge": {"base", "schema"},
     "python": set(),
-    "preload": {"wire", "python"},
-    "probe": {"base", "python"},
-    "store": {"base"},
-    "record": {"base", "wire", "probe", "store"},
-    "model": {"base", "store"},
+    "preload": {"schema", "python"},
+    "probe": {"base", "knowledge", "python"},
+    "store": {"base", "schema"},
+    "record": {"base", "schema", "knowledge", "probe"},
+    "model": {"base", "schema", "store"},
+    "analysis": {"base", "schema", "knowledge", "model"},
     "finding": {"base"},
-    "detect": {"base", "model", "finding"},
-    "report": {"base", "model", "finding"},
+    "rules": {"base", "schema", "knowledge", "model", "analysis", "finding"},
+    "verdict": {"base", "schema", "model", "analysis", "finding", "rules"},
+    "report": {"base", "schema", "knowledge", "model", "analysis", "finding"},
+    "live": {"base", "schema", "model", "finding", "verdict", "report"},
 }
 MAY_INCLUDE["cli"] = set(MAY_INCLUDE) - {"preload"}
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
@@ -25,9 +29,7 @@ INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
 
 def forbidden_includes(folder, text):
     allowed = MAY_INCLUDE[folder] | {folder}
-    # The names in a recording are shared by those who make and read its figures. Their headers hold only constants.
-    uses_names = folder == "preload" or "model" in allowed
-    headers = [name for name in INCLUDE.findall(text) if not (uses_names and name.startswith("store/names"))]
+    headers = INCLUDE.findall(text)
     tops = {header: header.split("/")[0] for header in headers}
     return [header for header, top in tops.items() if top == ".." or (top in MAY_INCLUDE and top not in allowed)]
 
@@ -43,6 +45,15 @@ def test_folder_includes_only_what_it_may(folder):
     assert {str(path.relative_to(ROOT)): headers for path, headers in found.items() if headers} == {}
 
 
+def test_no_rule_includes_another():
+    rules = {path.name for path in (SOURCES / "rules").iterdir() if (path / "check.c").exists()}
+    for rule in rules:
+        headers = [
+            name for path in (SOURCES / "rules" / rule).glob("*.[ch]") for name in INCLUDE.findall(path.read_text())
+        ]
+        assert {name.split("/")[1] for name in headers if name.startswith("rules/")} & rules <= {rule}
+
+
 def test_a_forbidden_include_is_seen_however_it_is_written():
-    text = '#include "base/map.h"\n#include <sys/mman.h>\n# include <store/rows.h>\n#include "../cli/cli.h"\n'
-    assert forbidden_includes("detect", text) == ["store/rows.h", "../cli/cli.h"]
+    text = '#include "base/map.h"\n#include <sys/mman.h>\n# include <store/writer.h>\n#include "../cli/cli.h"\n'
+    assert forbidden_includes("rules", text) == ["store/writer.h", "../cli/cli.h"]

@@ -5,9 +5,9 @@
 #include <stdint.h>
 #include <stdlib.h>
 
-#include "detect/activities.h"
+#include "analysis/stacks.h"
 #include "record/threads/activity_log.h"
-#include "store/names_threads.h"
+#include "schema/names_threads.h"
 #include "support/run_builder.h"
 
 #include <cmocka.h> // last: it takes the name `fail`

@@ -5,8 +5,8 @@
 
 #include "base/strings.h"
 #include "report/figures/panel.h"
-#include "store/names.h"
-#include "store/names_nvml.h"
+#include "schema/names.h"
+#include "schema/names_nvml.h"
 #include "support/run_builder.h"
 
 #include <cmocka.h>

@@ -11,7 +11,7 @@
 #include <cmocka.h>
 
 #include "base/alloc.h"
-#include "probe/cpu_quota.h"
+#include "probe/host/cpu_quota.h"
 
 static int make_root(void **root) {
     *root = mkdtemp(xstrdup("/tmp/gpuwhy-quota-XXXXXX"));

@@ -151,7 +151,7 @@ static void a_small_leak_in_what_a_neighbour_left_is_not_the_cause(void **state)
     job_pile_up(job, job_site(job, SITE_TENSOR, "pytorch", 7, NULL), 2, FAILURE_TIME, 10, 20 * MIB);
     happen(job, refusal(job, "pytorch", 1, 0.5), "pytorch", 2, 2);
     die(job);
-    detect(job->run.model, (struct detect_options){NAN, NAN, false}, &job->verdict);
+    judge_run(job->run.model, (struct judge_options){NAN, NAN, false}, &job->verdict);
     assert_string_equal(verdict_alarm(&job->verdict, "gpu-oom")->cause, "other-process");
     assert_int_equal(verdict_alarm(&job->verdict, "gpu-leak")->location.where->line, 7);
 }

@@ -6,10 +6,10 @@
 #include <stdint.h>
 
 #include "base/strings.h"
-#include "detect/detector.h"
-#include "store/names.h"
-#include "store/names_nvml.h"
-#include "store/names_threads.h"
+#include "rules/rule.h"
+#include "schema/names.h"
+#include "schema/names_nvml.h"
+#include "schema/names_threads.h"
 #include "support/run_builder.h"
 
 #include <cmocka.h> // last: it takes the name `fail`
@@ -84,7 +84,7 @@ static struct run_builder run_of(struct job job) {
 static void expect(struct job job, const char *cause, enum severity severity) {
     struct run_builder run = run_of(job);
     struct verdict verdict = {0};
-    detect_gpu_starved(&(struct inquiry){run.model, {.from = NAN, .to = NAN, .live = job.live}, &verdict});
+    check_gpu_starved(&(struct rule_context){run.model, {.from = NAN, .to = NAN, .live = job.live}, &verdict});
     assert_int_equal(verdict.findings.count, cause != NULL);
     for (size_t i = 0; i < verdict.findings.count; i++) {
         assert_string_equal(verdict.findings.items[i]->cause, or_empty(cause));

@@ -12,8 +12,8 @@
 #include <cmocka.h>
 
 #include "base/alloc.h"
-#include "probe/memory.h"
-#include "probe/memory_cgroup.h"
+#include "probe/host/memory.h"
+#include "probe/host/memory_cgroup.h"
 #include "record/host/climb.h"
 
 static void a_field_is_a_whole_name_at_the_start_of_a_line(void **state) {

@@ -7,10 +7,10 @@
 #include <stdint.h>
 
 #include "base/units.h"
-#include "detect/detect.h"
-#include "store/names.h"
-#include "store/names_host.h"
+#include "schema/names.h"
+#include "schema/names_host.h"
 #include "support/run_builder.h"
+#include "verdict/verdict.h"
 
 #include <cmocka.h>
 
@@ -40,7 +40,7 @@ static int tear_down(void **state) {
 static const struct finding *judge(struct scene *scene, const char *id, bool live) {
     verdict_free(&scene->verdict);
     scene->verdict = (struct verdict){0};
-    detect(scene->run.model, (struct detect_options){NAN, NAN, live}, &scene->verdict);
+    judge_run(scene->run.model, (struct judge_options){NAN, NAN, live}, &scene->verdict);
     return verdict_alarm(&scene->verdict, id);
 }
 

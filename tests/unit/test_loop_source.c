@@ -6,8 +6,8 @@
 #include <cmocka.h>
 
 #include "base/alloc.h"
-#include "probe/loop_source.h"
-#include "probe/shell_script.h"
+#include "probe/source/loop_source.h"
+#include "probe/source/shell_script.h"
 
 static const struct {
     enum loop_kind kind;

@@ -5,10 +5,10 @@
 #include <stdio.h>
 
 #include "base/strings.h"
-#include "detect/detector.h"
-#include "detect/merge.h"
-#include "store/names.h"
+#include "rules/rule.h"
+#include "schema/names.h"
 #include "support/run_builder.h"
+#include "verdict/merge.h"
 
 #include <cmocka.h>
 
@@ -47,8 +47,8 @@ static void begin_rank(int rank, int world_size) {
 
 static struct finding *find(const char *id, const char *cause, int process, int line, double from, double to) {
     struct finding *finding = verdict_add(&own, id, cause, text_is(id, "gpu-leak") ? SEVERITY_WARNING : SEVERITY_ERROR);
-    struct inquiry inquiry = {.model = run.model, .verdict = &own};
-    finding->location = locate(&inquiry, process, add_user_stack(&run, "train.py", line), 0);
+    struct rule_context context = {.model = run.model, .verdict = &own};
+    finding->location = locate(&context, process, add_user_stack(&run, "train.py", line), 0);
     finding->from = from;
     finding->to = to;
     return finding;
@@ -186,8 +186,8 @@ static void ranks_that_a_wait_does_not_list_are_not_blamed(void **state) {
         }
         struct finding *finding = find("stalled", "collective", 2, 10, 20, 90);
         if (node) {
-            struct inquiry inquiry = {.model = run.model, .verdict = &own};
-            *LIST_PUSH(&finding->related) = locate(&inquiry, 5, add_user_stack(&run, "train.py", 20), 0);
+            struct rule_context context = {.model = run.model, .verdict = &own};
+            *LIST_PUSH(&finding->related) = locate(&context, 5, add_user_stack(&run, "train.py", 20), 0);
             evidence_number(finding, "holdup_pid", 1005);
         }
         end_rank();

@@ -3,7 +3,7 @@
 
 #include "base/alloc.h"
 #include "base/strings.h"
-#include "probe/rank.h"
+#include "probe/environment/rank.h"
 
 #include <cmocka.h>
 

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/strings.h"
-#include "store/names.h"
+#include "schema/names.h"
 #include "store/reader.h"
 #include "store/writer.h"
 #include "support/run_builder.h"

@@ -6,7 +6,7 @@
 #include <cmocka.h>
 
 #include "base/alloc.h"
-#include "probe/redact.h"
+#include "probe/source/redact.h"
 
 struct example {
     const char *text, *masked; // NULL: unchanged

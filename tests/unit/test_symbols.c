@@ -15,8 +15,8 @@
 #include "base/alloc.h"
 #include "base/demangle.h"
 #include "base/strings.h"
-#include "probe/symbols.h"
-#include "probe/symbols_origin.h"
+#include "probe/symbols/origin.h"
+#include "probe/symbols/symbols.h"
 
 static volatile uintptr_t return_address;
 static volatile int inner_line;

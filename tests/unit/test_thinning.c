@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/map.h"
-#include "store/names.h"
+#include "schema/names.h"
 #include "support/run_builder.h"
 
 #include <cmocka.h>

@@ -5,7 +5,7 @@
 #include <stdint.h>
 #include <stdlib.h>
 
-#include "model/trend.h"
+#include "analysis/trend.h"
 #include "support/run_builder.h"
 
 #include <cmocka.h>

@@ -2,11 +2,11 @@
 // and framebuffers with their own context.
 #include <string.h>
 
+#include "preload/core/events.h"
+#include "preload/core/objects.h"
+#include "preload/core/sites.h"
 #include "preload/gl/gl.h"
-#include "preload/objects.h"
-#include "preload/report.h"
-#include "preload/sites.h"
-#include "store/names_gl.h"
+#include "schema/names_gl.h"
 
 enum { MAX_CONTEXTS = 16384, MAX_CONTEXT_ID = (1 << 27) - 1, GL_VENDOR = 0x1F00, GL_RENDERER = 0x1F01 };
 
@@ -63,7 +63,7 @@ static void destroy(void *handle) {
 void gl_context_created(void *display, void *context, void *shared_with) {
     if (!context || !hook_enter()) return;
     destroy(context); // closing an X display frees its contexts unseen
-    uint32_t site = site_here(WIRE_GL_CONTEXT, -1, BOTH_STACKS);
+    uint32_t site = site_here(SITE_GL_CONTEXT, -1, BOTH_STACKS);
     object_add((struct object){.space = SPACE_GL, .key = (uintptr_t)context, .site = site});
     tables_lock();
     add_locked(display, context, shared_with);
@@ -100,7 +100,7 @@ static void report_renderer(const char *system, const char *renderer, const char
     if (!is_new) return;
     report_fact(FACT_GL_RENDERER, renderer);
     if (vendor) report_fact(FACT_GL_VENDOR, vendor);
-    uint32_t site = site_here(WIRE_CALL, -1, BOTH_STACKS);
+    uint32_t site = site_here(SITE_CALL, -1, BOTH_STACKS);
     report_event(
         &(struct event){.kind = EVENT_GL_RENDERER, .name = system, .text = renderer, .site = site, .device = -1});
 }

@@ -1,7 +1,7 @@
 // Counts of frames and draws, which show that a program that launches no kernel is making progress.
+#include "preload/core/events.h"
 #include "preload/gl/gl.h"
-#include "preload/report.h"
-#include "store/names_gl.h"
+#include "schema/names_gl.h"
 
 static struct counter frames = {.name = METRIC_GL_FRAMES, .device = -1};
 static struct counter draws = {.name = METRIC_GL_DRAWS, .device = -1};

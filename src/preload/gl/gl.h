@@ -1,6 +1,6 @@
 // What the parts of the OpenGL hooks share.
 #pragma once
-#include "preload/hooks.h"
+#include "preload/core/hooks.h"
 
 // gl* functions. None is exported, because libraries such as nvdiffrast have global variables with these names, and the
 // loader would bind those to our code. Programs that link to them are reached by gl_patch_imports.

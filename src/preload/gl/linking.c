@@ -5,8 +5,8 @@
 #include <limits.h>
 #include <string.h>
 
+#include "preload/core/imports.h"
 #include "preload/gl/gl.h"
-#include "preload/imports.h"
 
 enum { MAX_IMPORTERS = 256 };
 

@@ -1,8 +1,8 @@
 // Textures, buffers, renderbuffers and framebuffers, charged to the line that made the name. A failed call cannot be
 // told from a good one without clearing the job's error flag, so sizes are those that were asked for.
-#include "preload/objects.h"
+#include "preload/core/objects.h"
+#include "preload/core/sites.h"
 #include "preload/gl/gl.h"
-#include "preload/sites.h"
 
 const struct hook_family gl_family = {.is_equivalent = gl_is_same_dispatch};
 
@@ -18,14 +18,14 @@ enum {
 // A texture has a second entry, charged to no site, with the bytes of its largest level.
 #define BASE_LEVEL (UINT64_C(1) << 35)
 
-static struct object object_named(enum wire_kind kind, unsigned name) {
+static struct object object_named(enum site_kind kind, unsigned name) {
     uint64_t owner =
-        kind == WIRE_GL_FRAMEBUFFER ? gl_context_owner(gl_current.context) : gl_group_owner(gl_current.share_group);
-    uint64_t key = owner >> 36 << 36 | (uint64_t)(kind - WIRE_GL_CONTEXT) << 32 | name;
+        kind == SITE_GL_FRAMEBUFFER ? gl_context_owner(gl_current.context) : gl_group_owner(gl_current.share_group);
+    uint64_t key = owner >> 36 << 36 | (uint64_t)(kind - SITE_GL_CONTEXT) << 32 | name;
     return (struct object){.space = SPACE_GL, .key = key, .owner = owner};
 }
 
-static void made(enum wire_kind kind, int count, const unsigned *names) {
+static void made(enum site_kind kind, int count, const unsigned *names) {
     if (count <= 0 || !names || !gl_current.context) return;
     gl_patch_imports(); // a module loaded since the context became current may be the one that deletes them
     if (!hook_enter()) return;
@@ -38,17 +38,17 @@ static void made(enum wire_kind kind, int count, const unsigned *names) {
     hook_leave();
 }
 
-static void deleted(enum wire_kind kind, int count, const unsigned *names) {
+static void deleted(enum site_kind kind, int count, const unsigned *names) {
     if (!names || !gl_current.context || !hook_enter()) return;
     for (int i = 0; i < count; i++) {
         uint64_t key = object_named(kind, names[i]).key;
         object_remove(SPACE_GL, key, NULL);
-        if (kind == WIRE_GL_TEXTURE) object_remove(SPACE_GL, key | BASE_LEVEL, NULL);
+        if (kind == SITE_GL_TEXTURE) object_remove(SPACE_GL, key | BASE_LEVEL, NULL);
     }
     hook_leave();
 }
 
-static void sized(enum wire_kind kind, unsigned name, int64_t bytes) {
+static void sized(enum site_kind kind, unsigned name, int64_t bytes) {
     if (!name || bytes < 0 || !gl_current.context || !hook_enter()) return;
     struct object object = object_named(kind, name), known;
     object.bytes = bytes;
@@ -58,7 +58,7 @@ static void sized(enum wire_kind kind, unsigned name, int64_t bytes) {
         object.site = site_here(kind, -1, BOTH_STACKS);
         object_add(object);
     }
-    if (kind == WIRE_GL_TEXTURE)
+    if (kind == SITE_GL_TEXTURE)
         object_add(
             (struct object){.space = SPACE_GL, .key = object.key | BASE_LEVEL, .owner = object.owner, .bytes = bytes});
     hook_leave();
@@ -66,7 +66,7 @@ static void sized(enum wire_kind kind, unsigned name, int64_t bytes) {
 
 static void mipmapped(unsigned name, unsigned target) {
     if (!name || !gl_current.context || !hook_enter()) return;
-    uint64_t key = object_named(WIRE_GL_TEXTURE, name).key;
+    uint64_t key = object_named(SITE_GL_TEXTURE, name).key;
     struct object base;
     if (object_find(SPACE_GL, key | BASE_LEVEL, &base))
         object_resize(SPACE_GL, key, base.bytes + base.bytes / (target == GL_TEXTURE_3D ? 7 : 3));
@@ -115,12 +115,12 @@ static unsigned bound_to(unsigned target) {
 }
 
 static void image_given(unsigned target, int level, int64_t bytes) {
-    if (level == 0) sized(WIRE_GL_TEXTURE, bound_to(target), is_cube(target) ? bytes * CUBE_FACES : bytes);
+    if (level == 0) sized(SITE_GL_TEXTURE, bound_to(target), is_cube(target) ? bytes * CUBE_FACES : bytes);
     if (level == 1) mipmapped(bound_to(target), target);
 }
 
 static void storage_given(unsigned name, unsigned target, int levels, int64_t bytes) {
-    sized(WIRE_GL_TEXTURE, name, is_cube(target) ? bytes * CUBE_FACES : bytes);
+    sized(SITE_GL_TEXTURE, name, is_cube(target) ? bytes * CUBE_FACES : bytes);
     if (levels > 1) mipmapped(name, target);
 }
 
@@ -147,21 +147,21 @@ static int64_t sampled_bytes(int samples, unsigned format, int width, int height
     DELETES(glDelete##objects##suffix, kind)
 
 // clang-format off
-LIFETIME(Textures, , WIRE_GL_TEXTURE)
-LIFETIME(Textures, EXT, WIRE_GL_TEXTURE)
-LIFETIME(Buffers, , WIRE_GL_BUFFER)
-LIFETIME(Buffers, ARB, WIRE_GL_BUFFER)
-LIFETIME(Renderbuffers, , WIRE_GL_RENDERBUFFER)
-LIFETIME(Renderbuffers, EXT, WIRE_GL_RENDERBUFFER)
-LIFETIME(Renderbuffers, OES, WIRE_GL_RENDERBUFFER)
-LIFETIME(Framebuffers, , WIRE_GL_FRAMEBUFFER)
-LIFETIME(Framebuffers, EXT, WIRE_GL_FRAMEBUFFER)
-LIFETIME(Framebuffers, OES, WIRE_GL_FRAMEBUFFER)
-MAKES(glCreateBuffers, WIRE_GL_BUFFER)
-MAKES(glCreateRenderbuffers, WIRE_GL_RENDERBUFFER)
-MAKES(glCreateFramebuffers, WIRE_GL_FRAMEBUFFER)
+LIFETIME(Textures, , SITE_GL_TEXTURE)
+LIFETIME(Textures, EXT, SITE_GL_TEXTURE)
+LIFETIME(Buffers, , SITE_GL_BUFFER)
+LIFETIME(Buffers, ARB, SITE_GL_BUFFER)
+LIFETIME(Renderbuffers, , SITE_GL_RENDERBUFFER)
+LIFETIME(Renderbuffers, EXT, SITE_GL_RENDERBUFFER)
+LIFETIME(Renderbuffers, OES, SITE_GL_RENDERBUFFER)
+LIFETIME(Framebuffers, , SITE_GL_FRAMEBUFFER)
+LIFETIME(Framebuffers, EXT, SITE_GL_FRAMEBUFFER)
+LIFETIME(Framebuffers, OES, SITE_GL_FRAMEBUFFER)
+MAKES(glCreateBuffers, SITE_GL_BUFFER)
+MAKES(glCreateRenderbuffers, SITE_GL_RENDERBUFFER)
+MAKES(glCreateFramebuffers, SITE_GL_FRAMEBUFFER)
 AFTER(glCreateTextures, (unsigned target, int count, unsigned *names), (target, count, names),
-      made(WIRE_GL_TEXTURE, count, names))
+      made(SITE_GL_TEXTURE, count, names))
 
 AFTER(glTexImage2D,
       (unsigned target, int level, unsigned format, int width, int height, int border, unsigned layout, unsigned type,
@@ -202,7 +202,7 @@ AFTER(glGenerateMipmapEXT, (unsigned target), (target), mipmapped(bound_to(targe
 // `which` is a target that the buffer is bound to, or its name.
 #define BUFFER_STORAGE(function, name)                                                                        \
     AFTER(function, (unsigned which, intptr_t bytes, const void *data, unsigned usage), (which, bytes, data, usage), \
-          sized(WIRE_GL_BUFFER, name, bytes < INT64_C(1) << 40 ? bytes : -1))
+          sized(SITE_GL_BUFFER, name, bytes < INT64_C(1) << 40 ? bytes : -1))
 BUFFER_STORAGE(glBufferData, bound_to(which))
 BUFFER_STORAGE(glBufferDataARB, bound_to(which))
 BUFFER_STORAGE(glBufferStorage, bound_to(which))
@@ -211,10 +211,10 @@ BUFFER_STORAGE(glNamedBufferStorage, which)
 
 #define RENDERBUFFER_STORAGE(plain, multisample, name)                                                        \
     AFTER(plain, (unsigned which, unsigned format, int width, int height), (which, format, width, height),    \
-          sized(WIRE_GL_RENDERBUFFER, name, sampled_bytes(1, format, width, height)))                         \
+          sized(SITE_GL_RENDERBUFFER, name, sampled_bytes(1, format, width, height)))                         \
     AFTER(multisample, (unsigned which, int samples, unsigned format, int width, int height),                 \
           (which, samples, format, width, height),                                                            \
-          sized(WIRE_GL_RENDERBUFFER, name, sampled_bytes(samples, format, width, height)))
+          sized(SITE_GL_RENDERBUFFER, name, sampled_bytes(samples, format, width, height)))
 RENDERBUFFER_STORAGE(glRenderbufferStorage, glRenderbufferStorageMultisample, bound_to(which))
 RENDERBUFFER_STORAGE(glRenderbufferStorageEXT, glRenderbufferStorageMultisampleEXT, bound_to(which))
 RENDERBUFFER_STORAGE(glNamedRenderbufferStorage, glNamedRenderbufferStorageMultisample, which)

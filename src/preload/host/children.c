@@ -4,11 +4,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "preload/arch.h"
+#include "preload/core/arch.h"
+#include "preload/core/events.h"
+#include "preload/core/objects.h"
+#include "preload/core/sites.h"
 #include "preload/host/next.h"
-#include "preload/objects.h"
-#include "preload/report.h"
-#include "preload/sites.h"
 
 DECLARE_NEXT(fork);
 DECLARE_NEXT(vfork);
@@ -26,7 +26,7 @@ static THREAD_LOCAL uint32_t last_vfork_site;
 EXPORT pid_t fork(void) {
     pid_t child = NEXT(fork)();
     if (child > 0 && hook_enter()) {
-        uint32_t site = site_here(WIRE_PROCESS, -1, BOTH_STACKS);
+        uint32_t site = site_here(SITE_PROCESS, -1, BOTH_STACKS);
         object_add((struct object){.key = (uint64_t)child, .site = site, .space = SPACE_PROCESS});
         hook_leave();
     }
@@ -36,7 +36,7 @@ EXPORT pid_t fork(void) {
 __attribute__((used)) void *choose_vfork(void);
 void *choose_vfork(void) {
     if (hook_enter()) {
-        last_vfork_site = site_here(WIRE_PROCESS, -1, BOTH_STACKS);
+        last_vfork_site = site_here(SITE_PROCESS, -1, BOTH_STACKS);
         site_add(last_vfork_site, 0, 1);
         hook_leave();
     }
@@ -48,7 +48,7 @@ TAIL_JUMP_HOOK(vfork, choose_vfork);
 DECLARE_NEXT(pthread_create);
 EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*start)(void *), void *argument) {
     if (is_requested(REQUEST_MORE_SAMPLES) && hook_enter()) {
-        site_add(site_here(WIRE_THREAD, -1, BOTH_STACKS), 0, 1);
+        site_add(site_here(SITE_THREAD, -1, BOTH_STACKS), 0, 1);
         hook_leave();
     }
     return NEXT(pthread_create)(thread, attributes, start, argument);

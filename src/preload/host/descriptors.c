@@ -8,13 +8,13 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "preload/core/objects.h"
+#include "preload/core/sites.h"
 #include "preload/host/next.h"
-#include "preload/objects.h"
-#include "preload/sites.h"
 
 static int noted(int descriptor) {
     if (descriptor < 0 || !is_requested(REQUEST_DESCRIPTORS) || !hook_enter()) return descriptor;
-    uint32_t site = site_here(WIRE_DESCRIPTOR, -1, BOTH_STACKS);
+    uint32_t site = site_here(SITE_DESCRIPTOR, -1, BOTH_STACKS);
     object_add((struct object){.key = (uint64_t)descriptor, .site = site, .space = SPACE_DESCRIPTOR});
     hook_leave();
     return descriptor;

@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "preload/core/events.h"
+#include "preload/core/sites.h"
 #include "preload/host/next.h"
-#include "preload/report.h"
-#include "preload/sites.h"
 
 DECLARE_NEXT(__assert_fail);
 DECLARE_NEXT(abort);
@@ -31,7 +31,7 @@ static void send(struct event event, enum stacks stacks) {
     if (!is_own_slot(session_slot()) || !hook_enter()) return;
     event.device = -1;
     if (stacks == BOTH_STACKS && is_on_signal_stack()) stacks = PYTHON_STACK;
-    if (stacks) event.site = site_here(WIRE_CALL, -1, stacks);
+    if (stacks) event.site = site_here(SITE_CALL, -1, stacks);
     report_event(&event);
     hook_leave();
 }

@@ -8,9 +8,9 @@
 #include <string.h>
 #include <sys/resource.h>
 
+#include "preload/core/events.h"
+#include "preload/core/sites.h"
 #include "preload/host/python_objects.h"
-#include "preload/report.h"
-#include "preload/sites.h"
 
 THREAD_LOCAL struct countdown heap_countdown;
 struct sample_set heap_samples;
@@ -74,7 +74,7 @@ void heap_note_failure(const char *name, size_t size) {
         atomic_store(&last_sent, now);
         report_event(&(struct event){.kind = "allocation-failed",
                                      .name = name,
-                                     .site = site_here(WIRE_CALL, -1, BOTH_STACKS),
+                                     .site = site_here(SITE_CALL, -1, BOTH_STACKS),
                                      .device = -1,
                                      .target = address_space_limit(),
                                      .bytes = size});
@@ -117,8 +117,8 @@ void heap_note(void *block, size_t size, uint64_t weight, uintptr_t caller) {
     if (factor) {
         choose_passing_malloc();
         // Inside the interpreter, native frames say nothing that the Python ones do not.
-        uint32_t site = origin.python && python_holds(caller) ? site_here(WIRE_PYTHON_OBJECTS, -1, PYTHON_STACK)
-                                                              : site_here(WIRE_HEAP, -1, BOTH_STACKS);
+        uint32_t site = origin.python && python_holds(caller) ? site_here(SITE_PYTHON_OBJECTS, -1, PYTHON_STACK)
+                                                              : site_here(SITE_HEAP, -1, BOTH_STACKS);
         samples_add(&heap_samples, (struct object){.key = (uintptr_t)block,
                                                    .bytes = (int64_t)with_overhead(weight * factor, size),
                                                    .site = site,

@@ -6,13 +6,13 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "preload/core/events.h"
+#include "preload/core/python_stack.h"
+#include "preload/core/sites.h"
 #include "preload/host/heap.h"
 #include "preload/host/python_objects.h"
 #include "preload/host/ranges.h"
 #include "preload/host/segments.h"
-#include "preload/python_stack.h"
-#include "preload/report.h"
-#include "preload/sites.h"
 
 enum { GET_SEALS = 1034, REMAP_KEEPS_OLD = 4 }; // F_GET_SEALS and MREMAP_DONTUNMAP, which old headers lack
 
@@ -32,20 +32,20 @@ static bool is_in_memory(int file) {
     return fcntl(file, GET_SEALS) >= 0;
 }
 
-// WIRE_CALL for what takes no memory of its own: a reservation, a file, a device, or the inside of malloc.
-static enum wire_kind kind_of(size_t size, int protection, int flags, int file, uintptr_t caller) {
-    if (protection == PROT_NONE || extent_holds(hooked_allocator, caller)) return WIRE_CALL;
-    if (flags & MAP_SHARED) return (flags & MAP_ANONYMOUS) || is_in_memory(file) ? WIRE_SHARED_MEMORY : WIRE_CALL;
-    if (!(flags & MAP_ANONYMOUS)) return WIRE_CALL;
-    return python_is_arena(caller, size) ? WIRE_PYTHON_ARENA : WIRE_MAPPING;
+// SITE_CALL for what takes no memory of its own: a reservation, a file, a device, or the inside of malloc.
+static enum site_kind kind_of(size_t size, int protection, int flags, int file, uintptr_t caller) {
+    if (protection == PROT_NONE || extent_holds(hooked_allocator, caller)) return SITE_CALL;
+    if (flags & MAP_SHARED) return (flags & MAP_ANONYMOUS) || is_in_memory(file) ? SITE_SHARED_MEMORY : SITE_CALL;
+    if (!(flags & MAP_ANONYMOUS)) return SITE_CALL;
+    return python_is_arena(caller, size) ? SITE_PYTHON_ARENA : SITE_MAPPING;
 }
 
-static uint32_t note_mapping(void *start, size_t size, enum wire_kind kind, uintptr_t caller) {
-    struct range range = {(uintptr_t)start, end_of(start, size), .factor = 1, .is_arena = kind == WIRE_PYTHON_ARENA};
+static uint32_t note_mapping(void *start, size_t size, enum site_kind kind, uintptr_t caller) {
+    struct range range = {(uintptr_t)start, end_of(start, size), .factor = 1, .is_arena = kind == SITE_PYTHON_ARENA};
     // The job's own malloc may hold its lock here, and the unwinder may take the loader's.
     enum stacks stacks = python_holds(caller) || extent_holds(own_allocator, caller) ? PYTHON_STACK : BOTH_STACKS;
-    if (kind == WIRE_MAPPING) range.factor = thinning_factor(origin_here(caller), size, ranges_count());
-    if (kind == WIRE_CALL) range.factor = 0;
+    if (kind == SITE_MAPPING) range.factor = thinning_factor(origin_here(caller), size, ranges_count());
+    if (kind == SITE_CALL) range.factor = 0;
     if (range.factor) range.site = site_here(kind, -1, range.is_arena ? 0 : stacks);
     ranges_add(range);
     return range.site;
@@ -56,15 +56,15 @@ static void *map(void *address, size_t size, int protection, int flags, int file
     void *start = next_mmap(address, size, protection, flags, file, offset);
     bool ran_out = start == MAP_FAILED && errno == ENOMEM;
     if ((start == MAP_FAILED && !ran_out) || !hook_enter()) return start;
-    enum wire_kind kind = kind_of(size, protection, flags, file, caller);
+    enum site_kind kind = kind_of(size, protection, flags, file, caller);
     if (!ran_out) {
         uint32_t site = note_mapping(start, size, kind, caller);
-        if (kind == WIRE_SHARED_MEMORY && !(flags & MAP_ANONYMOUS)) segments_note(file, site);
+        if (kind == SITE_SHARED_MEMORY && !(flags & MAP_ANONYMOUS)) segments_note(file, site);
     }
     hook_leave();
-    bool is_probe = kind == WIRE_CALL || (flags & MAP_HUGETLB) || extent_holds(own_allocator, caller);
+    bool is_probe = kind == SITE_CALL || (flags & MAP_HUGETLB) || extent_holds(own_allocator, caller);
     if (ran_out && !is_probe) heap_note_failure("mmap", size);
-    if (!ran_out && kind == WIRE_PYTHON_ARENA) python_note_arena();
+    if (!ran_out && kind == SITE_PYTHON_ARENA) python_note_arena();
     return start;
 }
 
@@ -113,7 +113,7 @@ static int reserved(int error, int file, off_t size) {
     if (error != ENOSPC || !hook_enter()) return error;
     if (is_in_memory(file))
         report_event(&(struct event){.kind = "shared-memory-full",
-                                     .site = site_here(WIRE_CALL, -1, BOTH_STACKS),
+                                     .site = site_here(SITE_CALL, -1, BOTH_STACKS),
                                      .device = -1,
                                      .bytes = (uint64_t)size});
     hook_leave();

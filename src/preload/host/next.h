@@ -2,8 +2,8 @@
 #pragma once
 #include <dlfcn.h>
 
-#include "preload/hooks.h"
-#include "wire/requests.h"
+#include "preload/core/hooks.h"
+#include "schema/requests.h"
 
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)

@@ -1,8 +1,8 @@
 #include "preload/host/python_objects.h"
 
+#include "preload/core/sites.h"
 #include "preload/host/samples.h"
 #include "preload/host/sampling.h"
-#include "preload/sites.h"
 
 // CPython's PyMemAllocatorEx, PyMemAllocatorDomain and pymalloc's limits; the same from 3.8 to 3.14.
 struct allocator {
@@ -40,7 +40,7 @@ static void *noted(void *block, size_t size) {
         samples_add(&samples, (struct object){.key = (uintptr_t)block,
                                               .bytes = (int64_t)(weight * factor * rounded / size),
                                               .owner = (uintptr_t)&samples,
-                                              .site = site_here(WIRE_PYTHON_OBJECTS, -1, PYTHON_STACK),
+                                              .site = site_here(SITE_PYTHON_OBJECTS, -1, PYTHON_STACK),
                                               .space = SPACE_PYTHON_OBJECT});
     hook_leave();
     return block;

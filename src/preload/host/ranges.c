@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "preload/report.h"
-#include "preload/sites.h"
-#include "wire/requests.h"
+#include "preload/core/events.h"
+#include "preload/core/sites.h"
+#include "schema/requests.h"
 
 enum { MAX_RANGES = 1 << 18 }; // four times the mappings that Linux allows by default
 

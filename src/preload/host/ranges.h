@@ -1,7 +1,7 @@
 // Recorded mappings by address range, since any part of one, or several at once, may be unmapped.
 // Use these between hook_enter and hook_leave.
 #pragma once
-#include "preload/session.h"
+#include "preload/core/session.h"
 
 struct range {
     uintptr_t start, end;

@@ -1,7 +1,7 @@
 // The sampled blocks that are still live, behind a filter that lets almost every free pass without the tables' lock.
 #pragma once
+#include "preload/core/objects.h"
 #include "preload/host/next.h"
-#include "preload/objects.h"
 
 enum { FILTER_BITS = 19 };
 

@@ -1,6 +1,6 @@
 #include "preload/host/sampling.h"
 
-#include "preload/python_stack.h"
+#include "preload/core/python_stack.h"
 
 enum {
     MEAN_DISTANCE = 256 << 10,

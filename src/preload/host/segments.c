@@ -8,8 +8,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "preload/report.h"
-#include "preload/sites.h"
+#include "preload/core/events.h"
+#include "preload/core/sites.h"
 
 enum { MAX_SEGMENTS = 1 << 15, CHECKS_PER_SEGMENT = 4, NEW_FOR_SECONDS = 2 };
 

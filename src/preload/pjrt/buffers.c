@@ -1,9 +1,9 @@
 // JAX's live device buffers, by the Python line that made them.
 #include <string.h>
 
-#include "preload/objects.h"
+#include "preload/core/objects.h"
+#include "preload/core/sites.h"
 #include "preload/pjrt/pjrt.h"
-#include "preload/sites.h"
 
 static bool is_in_host_memory(void *buffer) {
     struct pjrt_query memory, kind;
@@ -30,7 +30,7 @@ void pjrt_buffer_made(void *buffer) {
     if (bytes < 0) return;
     int ordinal = pjrt_buffer_ordinal(buffer);
     if (!pjrt_pool_could_hold(ordinal, bytes) || !hook_enter()) return;
-    uint32_t site = site_here(WIRE_JAX_BUFFER, ordinal, PYTHON_STACK);
+    uint32_t site = site_here(SITE_JAX_BUFFER, ordinal, PYTHON_STACK);
     object_add((struct object){.space = SPACE_JAX_BUFFER, .key = (uintptr_t)buffer, .bytes = bytes, .site = site});
     hook_leave();
     pjrt_note_success(site);

@@ -1,10 +1,10 @@
 // Executions make most of JAX's buffers. A step may have hundreds of outputs, whose sizes never change, so they are
 // asked for once and remembered.
-#include "preload/objects.h"
+#include "preload/core/events.h"
+#include "preload/core/objects.h"
+#include "preload/core/sites.h"
 #include "preload/pjrt/pjrt.h"
-#include "preload/report.h"
-#include "preload/sites.h"
-#include "store/names_jax.h"
+#include "schema/names_jax.h"
 
 // Each program's notes lie in a ring, and are learnt again once newer ones have taken their place. The table of objects
 // maps a program to the position of its notes, as an entry that is charged to no site.
@@ -81,7 +81,7 @@ static bool has_failed(void *completion) {
 static void add_outputs(void *const *outputs, size_t count, int64_t notes) {
     int ordinal = pjrt_buffer_ordinal(outputs[0]);
     if (!hook_enter()) return;
-    uint32_t site = site_here(WIRE_JAX_BUFFER, ordinal, PYTHON_STACK);
+    uint32_t site = site_here(SITE_JAX_BUFFER, ordinal, PYTHON_STACK);
     for (size_t i = 0; i < count; i++) {
         struct object buffer = {.space = SPACE_JAX_BUFFER,
                                 .key = (uintptr_t)outputs[i],

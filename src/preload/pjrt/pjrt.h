@@ -1,7 +1,7 @@
 // What the parts of the JAX hooks share. All of these call the plugin, so use them outside hook_enter and hook_leave.
 #pragma once
+#include "preload/core/session.h"
 #include "preload/pjrt/api.h"
-#include "preload/session.h"
 
 // table.c: the plugin's own table, and whether it serves a CUDA client in a process that is being recorded.
 struct pjrt_error *pjrt_call(enum pjrt_function_id function, void *arguments);

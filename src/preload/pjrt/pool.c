@@ -1,8 +1,8 @@
 // The figures of JAX's allocator for each device, and its failures.
-#include "preload/cuda.h"
+#include "preload/cuda/cuda.h"
 #include "preload/pjrt/pjrt.h"
-#include "store/names.h"
-#include "store/names_jax.h"
+#include "schema/names.h"
+#include "schema/names_jax.h"
 
 enum { SAMPLE_NANOSECONDS = 50 * 1000 * 1000 };
 

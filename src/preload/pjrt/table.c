@@ -3,12 +3,12 @@
 #include <sched.h>
 #include <string.h>
 
-#include "preload/compose.h"
-#include "preload/hooks.h"
+#include "preload/core/compose.h"
+#include "preload/core/events.h"
+#include "preload/core/hooks.h"
+#include "preload/core/sites.h"
 #include "preload/pjrt/pjrt.h"
-#include "preload/report.h"
-#include "preload/sites.h"
-#include "store/names_jax.h"
+#include "schema/names_jax.h"
 
 static const struct pjrt_api *original;
 static size_t function_count;
@@ -83,7 +83,7 @@ static struct pjrt_error *compile(enum pjrt_function_id function, void *argument
     counter_add(&time, (int64_t)(now_nanoseconds() - start));
     if (!error && hook_enter()) {
         counter_add(&count, 1);
-        site_add(site_here(WIRE_COMPILATION, -1, PYTHON_STACK), 0, 1);
+        site_add(site_here(SITE_COMPILATION, -1, PYTHON_STACK), 0, 1);
         hook_leave();
     }
     return pjrt_check_call(error);

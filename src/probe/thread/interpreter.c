@@ -8,7 +8,7 @@
 #include "base/file.h"
 #include "base/map.h"
 #include "base/strings.h"
-#include "probe/symbols_elf.h"
+#include "probe/symbols/elf.h"
 #include "python/code.h"
 
 enum { LARGEST_MAPS = 4 << 20, KEPT_FILES = 16, MOST_INTERPRETERS = 16, MOST_THREAD_STATES = 512 };

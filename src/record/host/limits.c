@@ -9,7 +9,7 @@
 #include "base/units.h"
 #include "probe/process.h"
 #include "record/host/watch.h"
-#include "store/names_host.h"
+#include "schema/names_host.h"
 
 enum { LONGEST_FILE = 4 << 20 };
 static const double SHORT_OF_MEMORY = 0.75, NEIGHBOUR_SHARE = 0.05;

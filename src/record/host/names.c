@@ -9,7 +9,7 @@
 #include "probe/process.h"
 #include "record/host/watch.h"
 
-#include "store/names_host.h"
+#include "schema/names_host.h"
 
 enum { LONGEST_COMMAND = 1024, LONGEST_ENVIRONMENT = 1 << 20, LONGEST_NAME = 96 };
 

@@ -1,7 +1,7 @@
 // What the parts of the host sampler share.
 #pragma once
-#include "probe/memory.h"
-#include "probe/memory_cgroup.h"
+#include "probe/host/memory.h"
+#include "probe/host/memory_cgroup.h"
 #include "record/host/climb.h"
 #include "record/recorder.h"
 

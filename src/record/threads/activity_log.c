@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/strings.h"
-#include "store/names_threads.h"
+#include "schema/names_threads.h"
 
 static const double WINDOW_SECONDS = 2, LONGEST_SEND_DELAY = 15, ROUNDING = 1e-6;
 

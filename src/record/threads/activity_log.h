@@ -2,7 +2,7 @@
 #pragma once
 #include "base/alloc.h"
 #include "base/map.h"
-#include "store/rows.h"
+#include "schema/rows.h"
 
 // What the logs of a run share. Ids of merged rows are used again.
 struct activity_book {

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "record/threads/state.h"
-#include "store/names_threads.h"
+#include "schema/names_threads.h"
 
 static const double LIMITS_PERIOD = 60, THROTTLING_PERIOD = 1;
 

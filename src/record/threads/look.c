@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "base/strings.h"
 #include "record/threads/state.h"
-#include "store/names_threads.h"
+#include "schema/names_threads.h"
 
 static const double SLEEPER_PERIOD = 0.5, LONG_GPU_WAIT = 1;
 
@@ -21,12 +21,12 @@ static const char *state_of(char letter) {
     return letter == 'T' || letter == 't' ? STATE_STOPPED : STATE_SLEEPING;
 }
 
-static bool is_busy(const struct sighting *seen) {
+static bool is_busy(const struct observation *seen) {
     return text_is(seen->state, STATE_RUNNING) && !seen->in_gpu_wait;
 }
 
 static void read_wait(struct threads *threads, struct watched_thread *thread) {
-    struct sighting *seen = &thread->seen;
+    struct observation *seen = &thread->seen;
     struct thread_wait *wait = &seen->wait;
     if (text_is(seen->state, STATE_RUNNING)) return;
     if (!thread_wait_read(thread->id, &threads->remote, wait)) {
@@ -40,7 +40,7 @@ static void read_wait(struct threads *threads, struct watched_thread *thread) {
 }
 
 // An asyncio loop whose only socket is the one by which it wakes itself waits for a timer, or for no I/O at all.
-static void see_through_asyncio(struct sighting *seen, const struct sampled_stack *stack) {
+static void see_through_asyncio(struct observation *seen, const struct sampled_stack *stack) {
     if (seen->wait.kind != WAIT_SOCKET || seen->wait.socket_count != 1 || stack->count < 2 ||
         !text_ends(stack->frames[1].file, "/asyncio/base_events.py") || !text_starts(seen->wait.call, "epoll"))
         return;
@@ -51,7 +51,7 @@ static void see_through_asyncio(struct sighting *seen, const struct sampled_stac
 
 static void read_gpu_wait(const struct threads *threads, const struct watched_process *process,
                           struct watched_thread *thread) {
-    struct sighting *seen = &thread->seen;
+    struct observation *seen = &thread->seen;
     double seconds;
     const char *call = member_gpu_wait(process->member, thread->id.tid, &seconds);
     if (!call) return;
@@ -79,7 +79,7 @@ static bool is_profile_due(const struct threads *threads, const struct watched_p
 }
 
 // An event loop's own loops are in coroutines and callbacks that no stack shows.
-static struct loop_reading loop_around_sleep(struct threads *threads, const struct sighting *seen,
+static struct loop_reading loop_around_sleep(struct threads *threads, const struct observation *seen,
                                              const struct sampled_stack *stack) {
     if (seen->wait.kind == WAIT_LOCK && isfinite(seen->wait.timeout)) return stack_loop_of_wait(threads, stack);
     bool is_sleep = seen->wait.kind == WAIT_TIMER && !text_starts(seen->wait.call, "epoll");
@@ -122,7 +122,7 @@ static bool still_holds(const struct threads *threads, const struct watched_thre
 static const struct native_sample *native_sample_for(struct threads *threads, struct watched_process *process,
                                                      struct watched_thread *thread, bool has_slept,
                                                      struct sampled_stack *stack) {
-    const struct sighting *seen = &thread->seen;
+    const struct observation *seen = &thread->seen;
     bool is_library_thread = stack->count && thread->id.tid != thread->id.pid && !stack_has_user_code(stack);
     if (process->is_bystander || is_library_thread) return NULL;
     const struct native_sample *known = native_sample_here(thread);
@@ -136,15 +136,15 @@ static const struct native_sample *native_sample_for(struct threads *threads, st
     return take_native_sample(threads, process, thread, stack);
 }
 
-static bool may_await_threads(const struct sighting *seen, const struct sampled_stack *stack) {
+static bool may_await_threads(const struct observation *seen, const struct sampled_stack *stack) {
     if (seen->wait.kind != WAIT_LOCK) return seen->wait.kind <= WAIT_SIGNAL || seen->wait.kind == WAIT_EVENT;
     return !stack->count || text_ends(stack->frames[0].file, "/threading.py");
 }
 
 static void look_afresh(struct threads *threads, struct watched_process *process, struct watched_thread *thread,
                         bool has_slept) {
-    struct sighting *seen = &thread->seen;
-    *seen = (struct sighting){.state = state_of(thread->status.state)};
+    struct observation *seen = &thread->seen;
+    *seen = (struct observation){.state = state_of(thread->status.state)};
     read_wait(threads, thread);
     read_gpu_wait(threads, process, thread);
     struct sampled_stack stack;
@@ -169,7 +169,7 @@ static void look_afresh(struct threads *threads, struct watched_process *process
 
 static void credit(struct threads *threads, struct watched_process *process, const struct watched_thread *thread,
                    double from) {
-    const struct sighting *seen = &thread->seen;
+    const struct observation *seen = &thread->seen;
     struct row_activity row = {.process = process->member->row.id,
                                .thread = thread->id.tid,
                                .stack = seen->stack,

@@ -2,7 +2,7 @@
 
 #include "base/strings.h"
 #include "record/threads/state.h"
-#include "store/names_threads.h"
+#include "schema/names_threads.h"
 
 enum { MOST_INLINED = 8 };
 static const double UNWINDER_LIFE = 20; // it maps the job's libraries, and does not learn of new ones

@@ -1,8 +1,8 @@
 #include "base/file.h"
 #include "base/strings.h"
-#include "probe/shell_script.h"
+#include "probe/source/shell_script.h"
 #include "record/threads/state.h"
-#include "store/names_threads.h"
+#include "schema/names_threads.h"
 
 static const double TABLE_LIFE = 2;
 
@@ -36,14 +36,14 @@ static const socket_list *sockets_of(struct threads *threads, const struct watch
     return &threads->sockets;
 }
 
-static void name_listener(const struct socket_facts *socket, struct sighting *seen) {
+static void name_listener(const struct socket_facts *socket, struct observation *seen) {
     seen->object = OBJECT_LISTENER;
     seen->wait.peer = 0;
     seen->wait.detail[0] = '\0';
     if (!socket->is_local) endpoint_text(socket->here, seen->wait.detail, sizeof seen->wait.detail);
 }
 
-static void find_socket(struct threads *threads, const struct watched_process *process, struct sighting *seen) {
+static void find_socket(struct threads *threads, const struct watched_process *process, struct observation *seen) {
     struct thread_wait *wait = &seen->wait;
     const socket_list *sockets = sockets_of(threads, process);
     for (size_t i = 0; i < wait->socket_count; i++) {
@@ -63,7 +63,7 @@ static void find_socket(struct threads *threads, const struct watched_process *p
 }
 
 // Where the call's arguments are kept from us, a process that listens is taken to wait for clients.
-static void guess_listener(struct threads *threads, struct watched_process *process, struct sighting *seen) {
+static void guess_listener(struct threads *threads, struct watched_process *process, struct observation *seen) {
     const end_list *ends = ends_of(threads, process);
     for (size_t i = 0; i < ends->count; i++) {
         const struct socket_facts *socket =
@@ -72,7 +72,7 @@ static void guess_listener(struct threads *threads, struct watched_process *proc
     }
 }
 
-void find_peer(struct threads *threads, struct watched_process *process, struct sighting *seen) {
+void find_peer(struct threads *threads, struct watched_process *process, struct observation *seen) {
     struct thread_wait *wait = &seen->wait;
     if (wait->socket_count) find_socket(threads, process, seen);
     if ((process->is_refused || !wait->stack_pointer) && !wait->socket_count &&

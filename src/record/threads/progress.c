@@ -6,10 +6,10 @@
 #include "base/strings.h"
 #include "base/units.h"
 #include "record/threads/state.h"
-#include "store/names.h"
-#include "store/names_gl.h"
-#include "store/names_jax.h"
-#include "store/names_threads.h"
+#include "schema/names.h"
+#include "schema/names_gl.h"
+#include "schema/names_jax.h"
+#include "schema/names_threads.h"
 
 // A flow is progress once it has outrun its floor by what `burst_rate` adds up to in --stall-after seconds. So a
 // heartbeat's spike is not, and anything steady above floor + burst_rate is.
@@ -86,7 +86,7 @@ static uint64_t gpu_work_of(const struct wire_slot *slot) {
 static int64_t objects_of(const struct wire_slot *slot) {
     uint64_t count = 0;
     for (size_t i = 1; i < slot->site_count && i < WIRE_SITES; i++)
-        if (slot->sites[i].kind != WIRE_HEAP && slot->sites[i].kind != WIRE_PYTHON_OBJECTS)
+        if (slot->sites[i].kind != SITE_HEAP && slot->sites[i].kind != SITE_PYTHON_OBJECTS)
             count += (uint64_t)slot->sites[i].count.value;
     return (int64_t)count;
 }
@@ -212,7 +212,7 @@ static void meter_traffic(struct threads *threads) {
         made_progress(threads, NULL);
 }
 
-// The series need only show when a spell began, that it passed --stall-after, and how long it came to be.
+// The series need only show when a period began, that it passed --stall-after, and how long it came to be.
 static void send_quiet(struct threads *threads) {
     struct recorder *recorder = threads->recorder;
     double quiet = job_is_quiet(threads) ? threads->quiet : 0, sent = threads->quiet_sent;

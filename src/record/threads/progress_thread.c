@@ -3,7 +3,7 @@
 
 #include "base/strings.h"
 #include "record/threads/state.h"
-#include "store/names_threads.h"
+#include "schema/names_threads.h"
 
 // Libraries' own threads send heartbeats and poll whether or not the job gets on.
 static bool is_foreground(const struct watched_thread *thread) {
@@ -33,7 +33,7 @@ static bool has_written(struct watched_thread *thread, const struct watched_thre
 // A loop that is paced by sleeps may use little CPU in all, but a check takes far less at each turn than work does.
 static bool works_between_sleeps(struct watched_thread *thread) {
     enum { LEAST_WORK_NANOSECONDS = 1000000, TURNS_WEIGHED = 2 };
-    const struct sighting *seen = &thread->seen;
+    const struct observation *seen = &thread->seen;
     if (seen->loop.kind == LOOP_WORKS) return true;
     uint64_t turns = thread->status.sleeps - thread->cpu_sleeps, before = thread->cpu_nanoseconds;
     if (seen->wait.kind != WAIT_TIMER || !seen->in_user_code || turns < TURNS_WEIGHED) return false;
@@ -50,7 +50,7 @@ static bool is_heartbeat(const struct watched_process *process, const struct wat
 }
 
 // A loop is called polling only where its source shows that. A pause after each turn of work paces it, however long.
-static void name_loop(struct sighting *seen, bool has_recurred) {
+static void name_loop(struct observation *seen, bool has_recurred) {
     bool only_waits = loop_only_waits(seen->loop);
     if (has_recurred || is_in_loop(seen) || (seen->loop.is_every_turn && !only_waits))
         seen->object = only_waits ? OBJECT_POLL_LOOP : OBJECT_PACED_LOOP;
@@ -58,7 +58,7 @@ static void name_loop(struct sighting *seen, bool has_recurred) {
 
 // True if the thread has settled at a place that is new to it. Also tells a loop's sleep from a single one.
 static bool has_moved_on(const struct threads *threads, struct watched_thread *thread, bool has_woken) {
-    struct sighting *seen = &thread->seen;
+    struct observation *seen = &thread->seen;
     bool is_timer = seen->wait.kind == WAIT_TIMER && seen->object;
     size_t index = 0;
     while (index < KNOWN_PLACES && thread->known[index].place != seen->place) index++;
@@ -82,7 +82,7 @@ static void note_timeout(struct watched_thread *thread, const struct watched_thr
 
 void progress_of_thread(struct threads *threads, struct watched_process *process, struct watched_thread *thread,
                         const struct watched_thread *before) {
-    struct sighting *seen = &thread->seen;
+    struct observation *seen = &thread->seen;
     bool is_first = isnan(before->looked_at), is_running = text_is(seen->state, STATE_RUNNING);
     bool has_woken = !is_first && !before->was_stopped && thread->status.sleeps != before->status.sleeps;
     bool is_same_wait = !is_first && !has_woken && !is_running && seen->place == before->seen.place;

@@ -3,8 +3,8 @@
 
 #include "base/strings.h"
 #include "record/threads/state.h"
-#include "store/names.h"
-#include "store/names_threads.h"
+#include "schema/names.h"
+#include "schema/names_threads.h"
 
 enum { FEW_THREADS = 8, MOST_PYTHON_THREADS = 64, MOST_NATIVE_THREADS = 32, MOST_THREADS = 128 };
 static const double FIRST_SEARCH_PAUSE = 0.1, LONGEST_SEARCH_PAUSE = 60, LISTING_PERIOD = 0.5,
@@ -72,7 +72,7 @@ static void enlist_python_threads(struct threads *threads, struct watched_proces
         if (thread && !thread->python_state) thread->python_state = found[i].state;
     }
     // The work that the main thread waits for may be done by one short-lived thread after another, as by Timers.
-    const struct sighting *main_thread = &process->threads.items[0].seen;
+    const struct observation *main_thread = &process->threads.items[0].seen;
     if (process->threads.count > known && main_thread->wait.kind == WAIT_LOCK && main_thread->may_await_threads)
         made_progress(threads, process);
 }

@@ -1,7 +1,7 @@
 #include "base/strings.h"
 #include "record/threads/state.h"
 
-enum { MOST_KNOWN_FRAMES = 4096, MOST_SIGHTINGS = 1 << 15, SIGHTINGS_TO_ADMIT = 3 };
+enum { MOST_KNOWN_FRAMES = 4096, MOST_COUNTED = 1 << 15, TIMES_TO_ADMIT = 3 };
 // Numbers of distinct stacks. Past each, fewer kinds are admitted whole.
 enum { ANY_STACKS = 2000, COMMON_STACKS = 8000, BRIEF_STACKS = 12000, MOST_STACKS = 24000 };
 
@@ -90,12 +90,12 @@ static int admit(struct threads *threads, uint64_t hash, const struct frame *fra
 }
 
 static bool has_proved_common(struct threads *threads, uint64_t hash) {
-    if (threads->stack_sightings.count >= MOST_SIGHTINGS) {
-        map_free(&threads->stack_sightings);
+    if (threads->times_seen.count >= MOST_COUNTED) {
+        map_free(&threads->times_seen);
     }
-    uint64_t sightings = map_get(&threads->stack_sightings, hash) + 1;
-    map_set(&threads->stack_sightings, hash, sightings);
-    return sightings >= SIGHTINGS_TO_ADMIT;
+    uint64_t observations = map_get(&threads->times_seen, hash) + 1;
+    map_set(&threads->times_seen, hash, observations);
+    return observations >= TIMES_TO_ADMIT;
 }
 
 // The user's line and the function that it called.

@@ -1,20 +1,20 @@
 // What the thread sampler remembers, and its parts.
 #pragma once
 #include "base/strings.h"
-#include "probe/cpu_quota.h"
-#include "probe/loop_source.h"
+#include "probe/host/cpu_quota.h"
+#include "probe/source/loop_source.h"
 #include "probe/thread/descriptors.h"
 #include "probe/thread/interpreter.h"
 #include "probe/thread/sockets.h"
 #include "probe/thread/unwind.h"
 #include "record/recorder.h"
 #include "record/threads/activity_log.h"
-#include "store/names_threads.h"
+#include "schema/names_threads.h"
 
 enum { PYTHON_DEPTH = 96, KNOWN_PLACES = 8, NATIVE_SAMPLES = 4 };
 
 // A thread as last seen.
-struct sighting {
+struct observation {
     const char *state, *object; // constants of names_threads.h
     struct thread_wait wait;    // empty for a running thread
     uint64_t place;             // a hash of where it is
@@ -24,7 +24,7 @@ struct sighting {
     bool is_examined; // has its peer and its native frames
 };
 
-static inline bool is_in_loop(const struct sighting *seen) {
+static inline bool is_in_loop(const struct observation *seen) {
     return text_is(seen->object, OBJECT_POLL_LOOP) || text_is(seen->object, OBJECT_PACED_LOOP);
 }
 
@@ -42,7 +42,7 @@ struct watched_thread {
     uint64_t python_state; // 0 for a native thread
     struct thread_status status;
     struct transfers transfers;
-    struct sighting seen;
+    struct observation seen;
     double looked_at, listed_at;
     bool is_dormant;                      // it has not woken lately, or waits in a library of its own
     double times_out_at;                  // its wait's timeout cannot end it before this
@@ -101,8 +101,8 @@ struct threads {
     double visit_budget, native_budget; // CPU seconds
     size_t next_member, processes_left;
 
-    struct map stack_ids, stack_sightings; // by a hash of the frames
-    struct map loop_places;                // from a hash of a line to a place in `loops`, from 1
+    struct map stack_ids, times_seen; // by a hash of the frames
+    struct map loop_places;           // from a hash of a line to a place in `loops`, from 1
     LIST(struct loop_reading) loops;
     struct unwinder *unwinder;
     int unwinder_process;
@@ -158,7 +158,7 @@ bool stack_add_native(struct threads *threads, const struct watched_process *pro
 void unwinder_expire(struct threads *threads);
 
 // peers.c: who or what is at the other end of the wait.
-void find_peer(struct threads *threads, struct watched_process *process, struct sighting *seen);
+void find_peer(struct threads *threads, struct watched_process *process, struct observation *seen);
 void find_toolkit(struct threads *threads, struct watched_process *process);
 void find_script_loop(struct threads *threads, struct watched_process *shell);
 const end_list *ends_of(const struct threads *threads, struct watched_process *process);

@@ -5,7 +5,7 @@
 #include "base/printable.h"
 #include "report/export/export.h"
 #include "report/phrases.h"
-#include "store/names.h"
+#include "schema/names.h"
 
 // A spreadsheet would run text that starts like a formula; an apostrophe keeps it text.
 static void add_text(struct buffer *row, const char *text) {

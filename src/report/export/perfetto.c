@@ -68,7 +68,7 @@ static void put_sites(struct trace *trace, const struct verdict *verdict) {
     for (size_t i = 0; i < groups.count && i < MOST_SITES; i++) {
         const struct site_group *group = &groups.items[i];
         const char *name = phrase(&trace->phrases, "%s of %s%s", group->peak_bytes > 0 ? "bytes" : "count",
-                                  site_kind_phrase(group->kind), group->memory == MEMORY_POOL ? " for a pool" : "");
+                                  site_kind_plural(group->kind), group->memory == MEMORY_POOL ? " for a pool" : "");
         if (group->where)
             name = phrase_join(&trace->phrases, name, " from ", phrase_frame(&trace->phrases, group->where));
         put_counter(trace, RUN_PID, name, &group->live);

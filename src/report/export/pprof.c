@@ -11,7 +11,7 @@
 #include "report/export/protobuf.h"
 #include "report/figures/job.h"
 #include "report/figures/sites.h"
-#include "store/names.h"
+#include "schema/names.h"
 
 // Field numbers, by message.
 enum { PROFILE_SAMPLE_TYPE = 1, PROFILE_SAMPLE, PROFILE_MAPPING, PROFILE_LOCATION, PROFILE_FUNCTION, PROFILE_STRING };

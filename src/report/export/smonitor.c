@@ -5,8 +5,8 @@
 
 #include "report/export/export.h"
 #include "report/figures/job.h"
-#include "store/names.h"
-#include "store/names_nvml.h"
+#include "schema/names.h"
+#include "schema/names_nvml.h"
 
 enum { COLUMNS = 8, HEADER_BYTES = 128, MOST_ROWS_FILLED_IN = 20000 };
 

@@ -5,10 +5,10 @@
 
 #include "base/strings.h"
 #include "report/figures/curve.h"
-#include "store/names.h"
-#include "store/names_host.h"
-#include "store/names_jax.h"
-#include "store/names_nvml.h"
+#include "schema/names.h"
+#include "schema/names_host.h"
+#include "schema/names_jax.h"
+#include "schema/names_nvml.h"
 
 void total_add(struct series_total *total, const struct series *series, const struct process *process) {
     if (!series || !series->points.count) return;

@@ -1,7 +1,7 @@
 // Figures for the job as a whole. Each is NAN where the recording does not say.
 #pragma once
+#include "analysis/trend.h"
 #include "finding/finding.h"
-#include "model/trend.h"
 
 enum { ANY_DEVICE = -2 };
 

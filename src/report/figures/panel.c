@@ -6,10 +6,10 @@
 #include "base/strings.h"
 #include "report/figures/job.h"
 #include "report/figures/sites.h"
-#include "store/names.h"
-#include "store/names_host.h"
-#include "store/names_jax.h"
-#include "store/names_nvml.h"
+#include "schema/names.h"
+#include "schema/names_host.h"
+#include "schema/names_jax.h"
+#include "schema/names_nvml.h"
 
 // The metrics that detectors fit lines to.
 static const struct {
@@ -68,7 +68,7 @@ struct figure unit_text(enum unit unit, double value) {
 static void name_growing_site(const struct charting *charting, const struct site *site, struct panel *panel,
                               const char **name) {
     const struct frame *where = stack_where(model_stack(charting->model, site->row.stack));
-    *name = site_kind_phrase(site->row.kind);
+    *name = site_kind_plural(site->row.kind);
     if (where) *name = phrase(charting->phrases, "%s from %s", *name, phrase_place(charting->phrases, where));
     panel->unit = text_is(panel->fitted->fit.metric, METRIC_SITE_BYTES) ? UNIT_BYTES : UNIT_COUNT;
 }

@@ -6,10 +6,10 @@
 #include "report/figures/job.h"
 #include "report/figures/panel.h"
 #include "report/figures/sites.h"
-#include "store/names.h"
-#include "store/names_host.h"
-#include "store/names_jax.h"
-#include "store/names_nvml.h"
+#include "schema/names.h"
+#include "schema/names_host.h"
+#include "schema/names_jax.h"
+#include "schema/names_nvml.h"
 
 enum { NAMED_PROCESSES = 5, NAMED_SITES = 4 };
 
@@ -121,7 +121,7 @@ static void add_sites(const struct charting *charting, struct panel *panel, cons
         double *values = new_curve(charting);
         for (size_t j = 0; j < group->sites.count; j++)
             add_held(charting, values, group->sites.items[j]->bytes, holder->process);
-        const char *name = phrase(charting->phrases, "%s from %s", site_kind_phrase(group->kind),
+        const char *name = phrase(charting->phrases, "%s from %s", site_kind_plural(group->kind),
                                   phrase_place(charting->phrases, group->where));
         if (group->is_blamed)
             panel_add(charting, panel, name, "blamed", values);
@@ -154,7 +154,7 @@ static void add_inside_of_process(const struct charting *charting, struct panel 
     add_remainder(charting, panel, "other allocations", "owner",
                   level_of(charting, process, device, METRIC_DRIVER_BYTES, NULL));
     const char *rest = blames_objects
-                           ? phrase(charting->phrases, "%s and the context", site_kind_phrase(groups.items[0].kind))
+                           ? phrase(charting->phrases, "%s and the context", site_kind_plural(groups.items[0].kind))
                        : process->row.hooked ? "context and driver"
                                              : or_empty(process->row.name);
     add_remainder(charting, panel, rest, blames_objects ? "blamed" : "driver",

@@ -7,47 +7,14 @@
 #include "base/strings.h"
 #include "report/figures/curve.h"
 #include "report/figures/job.h"
-#include "store/names_jax.h"
-
-static const struct {
-    const char *phrase;
-    enum site_memory memory;
-} KINDS[SITE_KIND_COUNT] = {
-    [SITE_ALLOCATION] = {"allocations", MEMORY_GPU},
-    [SITE_MANAGED] = {"managed memory", MEMORY_GPU},
-    [SITE_ARRAY] = {"CUDA arrays", MEMORY_GPU},
-    [SITE_STREAM_ORDERED] = {"stream-ordered memory", MEMORY_GPU},
-    [SITE_VIRTUAL] = {"virtual memory", MEMORY_GPU},
-    [SITE_STREAM] = {"streams", MEMORY_NONE},
-    [SITE_EVENT] = {"events", MEMORY_NONE},
-    [SITE_GRAPH] = {"graphs", MEMORY_NONE},
-    [SITE_MODULE] = {"modules", MEMORY_NONE},
-    [SITE_CONTEXT] = {"contexts", MEMORY_NONE},
-    [SITE_TENSOR] = {"tensors", MEMORY_IN_POOL},
-    [SITE_JAX_BUFFER] = {"JAX arrays", MEMORY_IN_POOL},
-    [SITE_COMPILATION] = {"compilations", MEMORY_NONE},
-    [SITE_GL_CONTEXT] = {"OpenGL contexts", MEMORY_NONE},
-    [SITE_GL_TEXTURE] = {"textures", MEMORY_GPU},
-    [SITE_GL_BUFFER] = {"OpenGL buffers", MEMORY_GPU},
-    [SITE_GL_RENDERBUFFER] = {"renderbuffers", MEMORY_GPU},
-    [SITE_GL_FRAMEBUFFER] = {"framebuffers", MEMORY_NONE},
-    [SITE_HEAP] = {"native heap", MEMORY_HOST},
-    [SITE_PYTHON_OBJECTS] = {"Python objects", MEMORY_HOST},
-    [SITE_PYTHON_ARENA] = {"Python arenas", MEMORY_HOST},
-    [SITE_MAPPING] = {"mappings", MEMORY_HOST},
-    [SITE_PINNED] = {"pinned memory", MEMORY_HOST},
-    [SITE_SHARED_MEMORY] = {"shared memory", MEMORY_HOST},
-    [SITE_DESCRIPTOR] = {"descriptors", MEMORY_NONE},
-    [SITE_PROCESS] = {"processes", MEMORY_NONE},
-    [SITE_THREAD] = {"threads", MEMORY_NONE},
-};
-
-const char *site_kind_phrase(enum site_kind kind) {
-    return KINDS[kind].phrase ? KINDS[kind].phrase : site_kind_name(kind);
-}
+#include "schema/names_jax.h"
 
 enum site_memory site_memory(const struct site *site) {
-    enum site_memory memory = KINDS[site->row.kind].phrase ? KINDS[site->row.kind].memory : MEMORY_NONE;
+    static const enum site_memory BY_ROLE[] = {
+        [ROLE_NONE] = MEMORY_NONE,       [ROLE_GPU_MEMORY] = MEMORY_GPU, [ROLE_IN_POOL] = MEMORY_IN_POOL,
+        [ROLE_GPU_OBJECT] = MEMORY_NONE, [ROLE_GRAPHICS] = MEMORY_GPU,   [ROLE_HOST_BLOCKS] = MEMORY_HOST,
+        [ROLE_HOST_MEMORY] = MEMORY_HOST};
+    enum site_memory memory = site_role(site) == ROLE_GRAPHICS && !site->bytes ? MEMORY_NONE : BY_ROLE[site_role(site)];
     bool feeds_pool = text_is(site->row.pool, "pytorch") || text_is(site->row.pool, JAX_POOL);
     return memory == MEMORY_GPU && feeds_pool ? MEMORY_POOL : memory;
 }

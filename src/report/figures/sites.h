@@ -1,7 +1,7 @@
 // Call sites as a reader thinks of them: one entry for a line and a kind, whatever the process or the path to it.
 #pragma once
+#include "analysis/trend.h"
 #include "finding/finding.h"
-#include "model/trend.h"
 
 enum site_memory {
     MEMORY_GPU,     // from the driver, with nothing seen inside it
@@ -34,7 +34,6 @@ site_groups site_groups_of(const struct model *model, const struct verdict *verd
 void site_groups_rank(site_groups *groups, const struct model *model);
 void site_groups_free(site_groups *groups);
 
-const char *site_kind_phrase(enum site_kind kind);                        // "tensors", "streams"
 const char *finding_text(const struct finding *finding, const char *key); // of its evidence; NULL when absent
 // Whether frames of two runs are the same piece of code, though its line may have moved or its file been copied.
 bool is_same_code(const struct frame *one, const struct frame *other);

@@ -7,7 +7,7 @@
 #include "report/assets.h"
 #include "report/environment.h"
 #include "report/html/page.h"
-#include "store/names.h"
+#include "schema/names.h"
 
 static const char *run_fact(const struct page *page, const char *key) {
     return page->model ? model_fact(page->model, 0, key) : NULL;

@@ -48,7 +48,7 @@ static void put_site(struct page *page, const struct site_group *group) {
         growth = phrase(phrases, "+%s", (group->peak_bytes > 0 ? bytes_text : count_text)(group->trend.growth).text);
     markup(page, "<tr><td><code>%s</code><br><code class=\"quiet\">%s</code></td><td>%s</td><td>",
            group->where ? phrase_frame(phrases, group->where) : "no stack", phrase_source(phrases, group->where),
-           group->memory == MEMORY_POOL ? "a framework's pool" : site_kind_phrase(group->kind));
+           group->memory == MEMORY_POOL ? "a framework's pool" : site_kind_plural(group->kind));
     put_sparkline(page, group);
     markup(page, "</td><td class=\"number %s\">%s</td><td class=\"number\">%s</td><td class=\"number\">%s</td></tr>\n",
            group->trend.shape == TREND_GROWING ? "strong" : "quiet", growth,

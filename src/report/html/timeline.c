@@ -4,7 +4,7 @@
 #include "base/strings.h"
 #include "report/figures/job.h"
 #include "report/html/plot.h"
-#include "store/names.h"
+#include "schema/names.h"
 
 enum { INTERVALS = 600, MOST_GPUS = 8, MOST_TALL_GPUS = 2, MOST_GROWTH_PANELS = 3, MOST_MARKS = 40, LABEL_ROWS = 2 };
 

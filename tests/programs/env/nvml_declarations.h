@@ -2,7 +2,7 @@
 #include <nvml.h>
 #include <stddef.h>
 
-#include "probe/nvml_api.h"
+#include "probe/gpu/nvml_api.h"
 
 #define SAME(ours, theirs) _Static_assert((long)(ours) == (long)(theirs), #ours)
 #define SAME_FIELD(ours, field, theirs, their_field)            \

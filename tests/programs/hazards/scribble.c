@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "fake_cuda.h"
-#include "wire/wire.h"
+#include "schema/wire.h"
 
 static void scribble(void *start, size_t bytes) {
     static const uint32_t values[] = {0, 1, 2, 7, 100, WIRE_SITES - 1, 1 << 20, INT32_MAX, 1U << 31, UINT32_MAX};

@@ -2,7 +2,7 @@
 #if __has_include(<cuda.h>)
 #include <cuda.h>
 
-#include "preload/cuda_api.h"
+#include "preload/cuda/api.h"
 
 #define SAME(ours, theirs) _Static_assert((long)(ours) == (long)(theirs), #ours)
 #define SAME_FIELD(ours, field, theirs, their_field)                   \

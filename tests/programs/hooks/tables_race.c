@@ -8,11 +8,11 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "preload/modules.h"
-#include "preload/objects.h"
-#include "preload/python_stack.h"
-#include "preload/report.h"
-#include "preload/sites.h"
+#include "preload/core/events.h"
+#include "preload/core/modules.h"
+#include "preload/core/objects.h"
+#include "preload/core/python_stack.h"
+#include "preload/core/sites.h"
 
 enum { THREADS = 4, ROUNDS = 3000, PLACES = 300 };
 
@@ -55,7 +55,7 @@ static void *use_tables(void *thread) {
         assert(hook_enter());
         place = round % PLACES;
         uint64_t key = round * THREADS + owner;
-        uint32_t site = site_here(round % 2 ? WIRE_TENSOR : WIRE_ALLOCATION, (int)(round % 3), BOTH_STACKS);
+        uint32_t site = site_here(round % 2 ? SITE_TENSOR : SITE_ALLOCATION, (int)(round % 3), BOTH_STACKS);
         object_add((struct object){.space = SPACE_TENSOR, .key = key, .bytes = 100, .owner = owner, .site = site});
         object_resize(SPACE_TENSOR, key, 200);
         struct object removed;

@@ -61,7 +61,7 @@ static bool is_of_gpu_memory(const struct finding *finding) {
 
 static const struct finding *only_alarm(struct gpu_job *job, bool live) {
     verdict_free(&job->verdict);
-    detect(job->run.model, (struct detect_options){NAN, NAN, live}, &job->verdict);
+    judge_run(job->run.model, (struct judge_options){NAN, NAN, live}, &job->verdict);
     const struct finding *alarm = NULL;
     for (size_t i = 0; i < job->verdict.findings.count; i++) {
         const struct finding *finding = job->verdict.findings.items[i];

@@ -1,11 +1,11 @@
 // A made-up job on an 80 GiB GPU, for the tests of the GPU memory detectors.
 #pragma once
 #include "base/units.h"
-#include "detect/detect.h"
 #include "run_builder.h"
-#include "store/names.h"
-#include "store/names_jax.h"
-#include "store/names_nvml.h"
+#include "schema/names.h"
+#include "schema/names_jax.h"
+#include "schema/names_nvml.h"
+#include "verdict/verdict.h"
 
 #define GPU_BYTES (80 * GIB)
 

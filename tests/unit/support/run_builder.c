@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "base/strings.h"
-#include "store/names.h"
+#include "schema/names.h"
 
 struct run_builder run_new(void) {
     return (struct run_builder){.model = model_new()};

@@ -4,7 +4,7 @@
 //     int job = add_process(&run, "train.py", 0);
 //     int site = add_site(&run, job, SITE_STREAM, 0, add_user_stack(&run, "sim.cu", 41));
 //     add_ramp(&run, site_series(&run, site, METRIC_SITE_COUNT), 0, 60, 0, 10);
-//     ... detect(run.model, ...);
+//     ... judge_run(run.model, ...);
 //     model_free(run.model);
 #pragma once
 #include "model/model.h"

@@ -1,0 +1,21 @@
+// The floor of a series: at each time, the least that it holds from then until teardown, which is what it never gives
+// back. It is kept on a grid, so the cost of judging it does not depend on the length of the run.
+#pragma once
+#include "analysis/trend.h"
+
+enum { FLOOR_CELLS = 240 };
+
+struct floor {
+    double from, cell_seconds;
+    int last;                  // the last cell before teardown, and before a tooth that has yet to fall
+    double low[FLOOR_CELLS];   // the series' minimum in each cell
+    double level[FLOOR_CELLS]; // the floor, which never falls
+    double swing;              // the most that the series held above the floor for a while, and gave back
+};
+
+// The window must start at or after the series' first sample.
+void floor_find(struct floor *floor, const struct series *series, struct trend_window window);
+
+static inline double floor_time(const struct floor *floor, int cell) {
+    return floor->from + (cell + 1) * floor->cell_seconds;
+}

@@ -1,0 +1,70 @@
+// What one process did about the GPU, and what it did instead.
+#pragma once
+#include "rules/gpu-unused/compatibility.h"
+#include "rules/rule.h"
+
+// The CUDA driver's results that explain an unused GPU.
+enum {
+    RESULT_OUT_OF_MEMORY = 2,
+    RESULT_STUB_LIBRARY = 34,
+    RESULT_INSUFFICIENT_DRIVER = 35,
+    RESULT_NEEDS_NEWER_DRIVER = 36,
+    RESULT_NO_DEVICE = 100,
+    RESULT_INVALID_DEVICE = 101,
+    RESULT_NO_BINARY_FOR_GPU = 209,
+    RESULT_UNSUPPORTED_PTX = 222,
+    RESULT_DRIVER_MISMATCH = 803,
+    RESULT_COMPAT_UNSUPPORTED = 804,
+};
+
+enum gpu_use {
+    GPU_UNUSED,
+    GPU_ONLY_TESTED, // a few kernels on next to no data, as in torch.zeros(1, device="cuda")
+    GPU_BARELY_USED, // a few kernels, which may have been all that it wanted
+    GPU_USE_UNKNOWN,
+    GPU_USED,
+};
+
+struct cpu_work {
+    const struct framework *framework; // the one that computed most, else one that was loaded; may be NULL
+    double framework_seconds;          // how long it computed, without imports and set-up
+    double busy_seconds;               // how long the process kept a CPU busy with anything
+    int stack;                         // where most of that went
+};
+
+struct gpu_attempt {
+    const struct process *process;
+    enum gpu_use use;
+    double launches;
+    bool holds_gpu_objects;
+    struct cpu_work work;
+    const char *build; // of that framework
+    // Each may be NULL.
+    const struct row_event *sought; // the driver, by a call that needed it and not by a library as it loaded
+    const struct row_event *init;
+    const struct row_event *failed_load; // of a library that the GPU cannot be used without, and that never loaded
+    const struct row_event *failed_code; // GPU code that the GPU or the driver could not take
+    const struct row_event *software_renderer;
+};
+
+struct gpu_attempt gpu_attempt_of(const struct model *model, const struct process *process);
+struct cpu_work cpu_work_of(const struct model *model, const struct process *process);
+
+// The call at which the process found that it could not have a GPU; NULL if there was none.
+const struct row_event *attempt_obstacle(const struct gpu_attempt *attempt);
+// CUDA_VISIBLE_DEVICES or the like, as the process last had it; NULL if unset. The text is the verdict's or the
+// model's.
+const char *attempt_variable(const struct rule_context *context, const struct gpu_attempt *attempt, const char *name);
+// The call came from the program, not from a library that looks for a GPU on its own account, as MPI does.
+bool is_asked_by_user(struct stack stack);
+
+// The call came through the CUDA runtime's function of this name, or of any name that starts so.
+bool is_through_runtime(struct stack stack, const char *prefix);
+
+// Each adds a finding with its cause, words, evidence and fix. The first walks the causes in order.
+struct finding *explain_unused(const struct rule_context *context, const struct gpu_attempt *attempt,
+                               enum severity severity);
+struct finding *explain_software_rendering(const struct rule_context *context, const struct gpu_attempt *attempt,
+                                           enum severity severity);
+void add_unused_evidence(const struct rule_context *context, const struct gpu_attempt *attempt,
+                         struct finding *finding);

@@ -1,0 +1,38 @@
+// A process's sites, gathered by the line that users would blame.
+#pragma once
+#include "rules/rule.h"
+
+#define KIND_BIT(kind) (1U << (kind))
+_Static_assert(SITE_KIND_COUNT <= 32, "a set of kinds must fit in an unsigned");
+#define PRIVATE_KINDS (KIND_BIT(SITE_HEAP) | KIND_BIT(SITE_PYTHON_OBJECTS) | KIND_BIT(SITE_MAPPING))
+#define HOST_KINDS (PRIVATE_KINDS | KIND_BIT(SITE_PINNED) | KIND_BIT(SITE_SHARED_MEMORY))
+
+struct holder {
+    const struct site *site; // the line's largest; NULL for no holder
+    double amount, site_amount;
+    double most_blocks; // sampled ones, live at once
+};
+
+struct holders {
+    struct holder first, second;
+    double total;
+};
+
+enum measure {
+    BY_BYTES,
+    BY_COUNT,
+    BY_RESIZING, // for one buffer that is replaced by a larger one, now and then or all the time: it has no floor
+};
+
+// Ranked by how fast their floors rose, per second.
+struct holders holders_by_growth(const struct model *model, const struct process *process, unsigned kinds,
+                                 enum measure measure, double from, double to);
+// Ranked by the most bytes that they held.
+struct holders holders_by_size(const struct model *model, const struct process *process, unsigned kinds, double from,
+                               double to);
+
+// How fast a series' floor rose, per second. It is 0 before its first sample.
+double floor_rate(const struct series *series, double from, double to);
+// Equal for sites on the same line, in any process; 0 for NULL and for a site without a stack.
+uint64_t holder_key(const struct model *model, const struct site *site);
+const struct series *host_series(const struct model *model, const struct process *process, const char *metric);

@@ -1,0 +1,196 @@
+// Follows a wait from the main thread to other threads, and from launchers down to the process that holds the job up.
+#include "analysis/waits/waits.h"
+#include "base/strings.h"
+#include "schema/names_threads.h"
+
+enum { MOST_HOPS = 8 };
+
+#define EACH_WAIT(name, snapshot)                             \
+    for (const struct waiter *name = (snapshot)->waits.items; \
+         name && name < (snapshot)->waits.items + (snapshot)->waits.count; name++)
+
+static const struct waiter *thread_of(const struct wait_snapshot *snapshot, const struct process *process,
+                                      int64_t thread) {
+    EACH_WAIT(wait, snapshot) {
+        if (wait->process == process && wait->activity->thread == thread) return wait;
+    }
+    return NULL;
+}
+
+static bool is_pausing(const struct waiter *wait) {
+    return (wait->meaning >= MEANS_SLEEP && wait->meaning <= MEANS_POLLING) ||
+           text_is(wait->activity->object, OBJECT_SIGNAL);
+}
+
+// One that waits for work ranks just below one that waits for a lock.
+static int rank_of(const struct waiter *wait) {
+    return 2 * (int)wait->meaning - wait->is_for_thread;
+}
+
+// A thread that sleeps in a loop is usually a heartbeat, and counts only when it is being joined.
+static const struct waiter *likeliest_thread(const struct wait_snapshot *snapshot, const struct waiter *waiter) {
+    const struct waiter *best = NULL;
+    EACH_WAIT(other, snapshot) {
+        if (other->process != waiter->process || other == waiter || other->is_join) continue;
+        if (other->is_for_thread && !waiter->is_join) continue;
+        if (!other->own_code || other->meaning <= MEANS_STOPPED || (is_pausing(other) && !waiter->is_join)) continue;
+        if (!best || rank_of(other) > rank_of(best)) best = other;
+    }
+    return best;
+}
+
+static const struct waiter *other_thread_that(const struct wait_snapshot *snapshot, const struct waiter *waiter,
+                                              enum meaning meaning) {
+    EACH_WAIT(other, snapshot) {
+        if (other->process == waiter->process && other != waiter && other->meaning == meaning) return other;
+    }
+    return NULL;
+}
+
+// Where a lock's holder is not known, it is taken to be another thread of the user's that waits for a lock.
+static const struct waiter *lock_holder(const struct wait_snapshot *snapshot, const struct waiter *waiter) {
+    if (waiter->activity->peer) return thread_of(snapshot, waiter->process, waiter->activity->peer);
+    const struct waiter *best = likeliest_thread(snapshot, waiter);
+    return best && best->meaning == MEANS_LOCK ? best : NULL;
+}
+
+// As a server's main thread is while others serve. Go and Java park it on a bare futex.
+static bool may_be_parked(const struct waiter *wait) {
+    bool is_native = !wait->stack.count || !wait->stack.frames[wait->stack.count - 1]->is_python;
+    return wait->is_for_thread || is_pausing(wait) ||
+           (is_native && wait->meaning == MEANS_LOCK && !wait->activity->peer);
+}
+
+static struct stall within_process(const struct wait_snapshot *snapshot, const struct waiter *main_thread) {
+    const struct waiter *waiter = main_thread, *other = other_thread_that(snapshot, main_thread, MEANS_DEBUGGER);
+    if (other && waiter->meaning != MEANS_DEBUGGER) return (struct stall){MEANS_DEBUGGER, other, NULL};
+    for (int hop = 0; hop < MOST_HOPS && waiter->is_for_thread; hop++) {
+        other = waiter->activity->peer ? thread_of(snapshot, waiter->process, waiter->activity->peer)
+                                       : likeliest_thread(snapshot, waiter);
+        if (!other) break;
+        waiter = other;
+    }
+    if (waiter->meaning == MEANS_LOCK && (other = other_thread_that(snapshot, waiter, MEANS_GPU_WAIT)))
+        return (struct stall){MEANS_GPU_WAIT, waiter->own_code && !other->own_code ? waiter : other, NULL};
+    // At its exit, a process waits for the thread that writes what it has put in a multiprocessing.Queue.
+    static const struct landmark QUEUE_FLUSH[] = {{"/multiprocessing/queues.py", "_finalize_join"}};
+    if (STACK_HAS(waiter->stack, QUEUE_FLUSH) && (other = other_thread_that(snapshot, waiter, MEANS_CHILD)))
+        return (struct stall){MEANS_CHILD, other, NULL};
+    // A process pool's results come through a thread of its own.
+    if (waiter->is_join && other_thread_that(snapshot, waiter, MEANS_CHILD))
+        return (struct stall){MEANS_CHILD, waiter, NULL};
+    if (may_be_parked(waiter) && (other = other_thread_that(snapshot, waiter, MEANS_IDLE)))
+        return (struct stall){MEANS_IDLE, other, NULL};
+    return (struct stall){waiter->meaning, waiter,
+                          waiter->meaning == MEANS_LOCK ? lock_holder(snapshot, waiter) : NULL};
+}
+
+// Among a process's children, which to believe: a stuck worker before an idle one, and that before `tee`.
+static int weight_of(struct stall stall) {
+    enum { NONE, FILTER, ANY, IDLE, STUCK };
+    static const struct landmark TASK_QUEUES[] = {{"/multiprocessing/queues.py", "get"},
+                                                  {"/ray/_private/worker.py", "main_loop"}};
+    if (!stall.waiter) return NONE;
+    if (stall.meaning == MEANS_IDLE) return IDLE;
+    if (stall.meaning == MEANS_STOPPED) return STUCK;
+    bool lacks_task = STACK_HAS(stack_below_user(stall.waiter->stack), TASK_QUEUES);
+    if (stall.waiter->own_code) return lacks_task ? ANY : STUCK;
+    if (lacks_task || text_has(stall.waiter->process->row.command, "resource_tracker")) return NONE;
+    return stall.meaning == MEANS_STDIN ? FILTER : ANY;
+}
+
+static bool is_shell_loop(const struct wait_snapshot *snapshot, const struct process *shell) {
+    int sleeps = 0;
+    for (size_t i = 0; i < snapshot->model->processes.count; i++) {
+        const struct row_process *row = &snapshot->model->processes.items[i]->row;
+        sleeps += row->parent == shell->row.id && text_is(row->name, "sleep") &&
+                  row->started >= snapshot->period.from && row->started <= snapshot->period.to;
+    }
+    return sleeps >= 2;
+}
+
+static struct stall from_process(const struct wait_snapshot *snapshot, const struct waiter *main_thread, int depth);
+
+// A `parent` of NULL stands for the top of the job.
+static struct stall among_children(const struct wait_snapshot *snapshot, const struct process *parent, int64_t pid,
+                                   int depth) {
+    struct stall best = {0};
+    EACH_WAIT(wait, snapshot) {
+        if (!wait->activity->is_main || depth >= MOST_HOPS) continue;
+        const struct process *above = model_process(snapshot->model, wait->process->row.parent);
+        if (above && !thread_of(snapshot, above, above->row.pid)) above = NULL;
+        if (above != parent) continue;
+        struct stall stall = from_process(snapshot, wait, depth + 1);
+        if (wait->process->row.pid == pid) return stall;
+        if (weight_of(stall) > weight_of(best)) best = stall;
+    }
+    return best;
+}
+
+static const struct waiter *innermost(struct stall stall) {
+    return stall.meaning == MEANS_CHILD && stall.holdup ? stall.holdup : stall.waiter;
+}
+
+static struct stall from_process(const struct wait_snapshot *snapshot, const struct waiter *main_thread, int depth) {
+    struct stall stall = within_process(snapshot, main_thread);
+    const struct waiter *waiter = stall.waiter;
+    bool names_process = stall.meaning == MEANS_CHILD || stall.meaning == MEANS_NETWORK;
+    int64_t peer = names_process ? waiter->activity->peer : 0;
+    if (stall.meaning == MEANS_CHILD && !waiter->own_code && is_shell_loop(snapshot, waiter->process)) {
+        bool polls = model_fact(snapshot->model, waiter->process->row.id, FACT_SCRIPT_POLLS);
+        return (struct stall){polls ? MEANS_POLLING : MEANS_PACING, waiter, NULL};
+    }
+    // A shell waits for the last of a pipeline, which is not the one that matters.
+    struct stall child = among_children(snapshot, waiter->process, waiter->own_code ? peer : 0, depth);
+    if (!child.waiter) return stall;
+    bool reaps = text_is(waiter->activity->object, OBJECT_CHILD);
+    if (child.meaning == MEANS_IDLE) {
+        bool supervises =
+            reaps || stall.meaning == MEANS_UNKNOWN || is_pausing(waiter) || (stall.meaning == MEANS_CHILD && peer);
+        return supervises || (!waiter->own_code && stall.meaning <= MEANS_FILE) ? child : stall;
+    }
+    // A launcher, a shell or a notebook's server only stands between us and the job.
+    bool is_go_between = !waiter->own_code && stall.meaning != MEANS_STOPPED &&
+                         (child.waiter->own_code ? stall.meaning <= MEANS_NETWORK : reaps);
+    if (is_go_between) return child;
+    if (stall.meaning == MEANS_CHILD || child.waiter->process->row.pid == peer) stall.holdup = innermost(child);
+    return stall;
+}
+
+// The rank that is somewhere else; failing that, one in a different collective.
+static const struct waiter *absent_rank(const struct wait_snapshot *snapshot, const struct waiter *waiter) {
+    const struct waiter *found = NULL;
+    EACH_WAIT(main_thread, snapshot) {
+        if (!main_thread->activity->is_main || main_thread->process == waiter->process) continue;
+        if (main_thread->process->row.parent != waiter->process->row.parent) continue;
+        struct stall rank = within_process(snapshot, main_thread);
+        if (!rank.waiter->own_code && rank.meaning != MEANS_STOPPED) continue;
+        if (rank.meaning != MEANS_COLLECTIVE) return rank.waiter;
+        if (!frames_share_line(rank.waiter->own_code, waiter->own_code)) found = rank.waiter;
+    }
+    return found;
+}
+
+struct stall follow_waits(const struct wait_snapshot *snapshot) {
+    EACH_WAIT(wait, snapshot) {
+        struct stall stall = wait->activity->is_main ? within_process(snapshot, wait) : (struct stall){0};
+        if (stall.meaning == MEANS_COLLECTIVE)
+            return (struct stall){stall.meaning, stall.waiter, absent_rank(snapshot, stall.waiter)};
+    }
+    return among_children(snapshot, NULL, 0, 0);
+}
+
+const struct waiter *possible_worker(const struct wait_snapshot *snapshot, struct stall stall) {
+    if (stall.meaning == MEANS_PACING) return stall.waiter;
+    if (!stall.waiter || stall.meaning > MEANS_NETWORK) return NULL;
+    const struct waiter *last = innermost(stall);
+    if (last->meaning == MEANS_PACING) return last;
+    if (last->meaning == MEANS_LOCK && !last->is_for_thread) return NULL;
+    EACH_WAIT(other, snapshot) {
+        bool is_sibling = other->process == last->process, paces = other->meaning == MEANS_PACING;
+        if (is_sibling && last->is_for_thread && (paces || is_pending_timer(other))) return other;
+        if (is_sibling && paces && other->own_code && may_be_parked(last)) return other;
+        if (!is_sibling && paces && other->own_code && other->activity->is_main) return other;
+    }
+    return NULL;
+}

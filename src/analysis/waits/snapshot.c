@@ -1,0 +1,95 @@
+#include <math.h>
+
+#include "analysis/waits/waits.h"
+#include "base/map.h"
+#include "base/strings.h"
+#include "schema/names.h"
+#include "schema/names_nvml.h"
+#include "schema/names_threads.h"
+
+// A loop's time may lie in many rows, so rows that say the same are weighed together.
+static uint64_t subject_of(const struct row_activity *activity) {
+    uint64_t hash = hash_number(hash_number(0, (uint64_t)activity->thread), (uint64_t)activity->stack);
+    return hash_text(hash_text(hash, activity->object), activity->state);
+}
+
+static void add_waits(struct wait_snapshot *snapshot, const struct process *process, struct span span) {
+    struct map microseconds = {0}, places = {0}; // by subject; by thread, from 1
+    struct row_activity *const *activities = process->activities.items;
+    for (size_t i = 0; i < process->activities.count; i++) {
+        double seconds = fmin(activity_seconds_in(activities[i], span), 1e9);
+        // A dormant thread is looked at rarely, so its latest row may end early. It counts for least.
+        if (!(seconds > 0) && activities[i]->to > snapshot->period.from && activities[i]->from < span.to &&
+            !activities[i]->is_main)
+            seconds = 1e-6;
+        if (!(seconds > 0)) continue;
+        // A quiet thread that seems to run was mostly queueing for a CPU between two waits.
+        if (text_is(activities[i]->state, STATE_RUNNING) && !activities[i]->object) seconds /= 16;
+        uint64_t subject = subject_of(activities[i]), thread = (uint64_t)activities[i]->thread;
+        uint64_t total = map_get(&microseconds, subject) + (uint64_t)ceil(seconds * 1e6);
+        map_set(&microseconds, subject, total);
+        uint64_t place = map_get(&places, thread);
+        if (!place || place > snapshot->waits.count) {
+            *LIST_PUSH(&snapshot->waits) = (struct waiter){.process = process, .activity = activities[i]};
+            map_set(&places, thread, snapshot->waits.count);
+            continue;
+        }
+        struct waiter *wait = &snapshot->waits.items[place - 1];
+        uint64_t to_beat = map_get(&microseconds, subject_of(wait->activity));
+        if (total > to_beat || (total == to_beat && activities[i]->to > wait->activity->to))
+            wait->activity = activities[i];
+    }
+    map_free(&microseconds);
+    map_free(&places);
+}
+
+struct wait_snapshot wait_snapshot_of(const struct model *model, struct span period, double stall_after) {
+    struct wait_snapshot snapshot = {.model = model, .period = period, .stall_after = stall_after};
+    // In the later half, the sampler has had its closer look.
+    double length = period.to - period.from;
+    struct span late = {period.to - length / 2, period.to};
+    for (size_t i = 0; i < model->processes.count; i++) {
+        const struct process *process = model->processes.items[i];
+        if (process->row.in_job && process_end(model, process) >= period.to - fmin(length / 4, 2))
+            add_waits(&snapshot, process, late);
+    }
+    for (size_t i = 0; i < snapshot.waits.count; i++) {
+        struct waiter *wait = &snapshot.waits.items[i];
+        wait->stack = model_stack(model, wait->activity->stack);
+        wait->own_code = stack_own_code(wait->stack);
+        interpret_wait(&snapshot, wait);
+    }
+    return snapshot;
+}
+
+// NVML's figure includes the context, and the hooks' stands in where NVML has none.
+static double bytes_on(const struct model *model, const struct process *process, int device, double time) {
+    double bytes = series_at(model_series(model, METRIC_GPU_PROCESS_BYTES, process->row.id, device), time);
+    return bytes > 0 ? bytes : series_at(model_series(model, METRIC_DRIVER_BYTES, process->row.id, device), time);
+}
+
+static double job_bytes_on(const struct model *model, int device, double time) {
+    double total = 0;
+    for (size_t i = 0; i < model->processes.count; i++) {
+        const struct process *process = model->processes.items[i];
+        if (process->row.in_job && process_end(model, process) >= time)
+            total += fmax(bytes_on(model, process, device, time), 0);
+    }
+    return total;
+}
+
+double job_gpu_bytes(const struct model *model, double time) {
+    double total = 0;
+    for (size_t i = 0; i < model->devices.count; i++) total += job_bytes_on(model, model->devices.items[i].index, time);
+    return total > 0 ? total : NAN;
+}
+
+double job_gpu_utilization(const struct model *model, struct span span) {
+    double most = NAN;
+    for (size_t i = 0; i < model->devices.count; i++) {
+        int device = model->devices.items[i].index;
+        if (job_bytes_on(model, device, (span.from + span.to) / 2) > 0)
+            most = fmax(most, series_mean(model_series(model, METRIC_GPU_UTILIZATION, 0, device), span.from, span.to));
+    }
+    return most;
+}

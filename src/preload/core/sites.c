@@ -1,0 +1,197 @@
+#include "preload/core/sites.h"
+
+#include <string.h>
+
+#include "preload/core/events.h"
+#include "preload/core/index.h"
+#include "preload/core/modules.h"
+#include "preload/core/python_stack.h"
+
+enum {
+    SPARE_SITES = (SITE_CALL + 1) * (WIRE_DEVICES + 1), // kept for the sites without a stack
+    STARTS_BACKWARD = 1 << 30,                          // a flag beside a site or a line in the index
+};
+
+// The counts in the slot are copies of these, so a job that scribbles on it cannot send us out of bounds.
+static uint32_t last_site, frame_count, python_line_count;
+static _Atomic uint32_t backward_site;
+static THREAD_LOCAL bool is_autograd_thread;
+
+struct capture {
+    size_t native_depth, python_depth;
+    uint32_t lender; // the site whose Python frames stand in for this thread's
+    uint64_t native[WIRE_NATIVE_DEPTH];
+    struct python_position python[WIRE_PYTHON_DEPTH];
+};
+
+static uint64_t hash_position(uint64_t hash, const struct python_position *position) {
+    return mix(mix(hash, (uint64_t)position->code), (uint64_t)position->salt << 32 | position->instruction);
+}
+
+static uint64_t hash_kind(enum site_kind kind, int device, uint32_t lender) {
+    return mix(SEED_SITE, (uint64_t)lender << 32 | (uint64_t)(device + 1) << 8 | kind);
+}
+
+static uint64_t hash_capture(uint64_t hash, const struct capture *capture) {
+    for (size_t i = 0; i < capture->native_depth; i++) hash = mix(hash, capture->native[i]);
+    for (size_t i = 0; i < capture->python_depth; i++) hash = hash_position(hash, &capture->python[i]);
+    return hash;
+}
+
+// The line's index plus one, perhaps with STARTS_BACKWARD; 0 if it cannot be had.
+static uint32_t intern_python_line(const struct python_position *position) {
+    static struct python_line line; // under the lock, and off a stack that may be small
+    uint64_t hash = hash_position(SEED_PYTHON_LINE, position);
+    uint32_t entry = index_get(hash);
+    if (entry || python_line_count == WIRE_PYTHON_LINES || !python_stack_describe(position, &line)) return entry;
+    session_memory->python_lines[python_line_count] =
+        (struct wire_python_line){string_intern_locked(line.file), string_intern_locked(line.function), line.line};
+    entry = ++python_line_count;
+    session_memory->python_line_count = python_line_count;
+    // backward() and grad() make the first gradient here, just before the autograd threads take over.
+    if (strcmp(line.function, "_make_grads") == 0) entry |= STARTS_BACKWARD;
+    index_put(hash, entry);
+    return entry;
+}
+
+static void borrow_python_frames(uint32_t lender) {
+    const struct wire_site *site = &session_memory->sites[lender];
+    uint64_t first = (uint64_t)site->first_frame + site->native_depth;
+    size_t depth = site->python_depth;
+    if (depth > WIRE_PYTHON_DEPTH || first + depth > frame_count) return;
+    memcpy(&session_memory->frames[frame_count], &session_memory->frames[first], depth * sizeof(wire_frame));
+    frame_count += depth;
+}
+
+static uint32_t publish_site(uint64_t hash, enum site_kind kind, int device, uint32_t flags) {
+    if (last_site + 1 == WIRE_SITES) return 0;
+    struct wire_site *site = &session_memory->sites[++last_site];
+    site->kind = (uint8_t)kind;
+    site->device = device;
+    session_memory->frame_count = frame_count;
+    session_memory->site_count = last_site + 1;
+    index_put(hash, last_site | flags);
+    return last_site | flags;
+}
+
+static bool has_room(void) {
+    return last_site + SPARE_SITES < WIRE_SITES && frame_count + WIRE_NATIVE_DEPTH + WIRE_PYTHON_DEPTH <= WIRE_FRAMES;
+}
+
+static uint32_t site_without_stack(enum site_kind kind, int device) {
+    session_memory->dropped_sites++;
+    uint64_t hash = hash_kind(kind, device, 0);
+    uint32_t entry = index_get(hash);
+    return entry ? entry : publish_site(hash, kind, device, 0);
+}
+
+static uint32_t add_site(uint64_t hash, enum site_kind kind, int device, const struct capture *capture) {
+    if (!has_room()) return site_without_stack(kind, device);
+    uint32_t first = frame_count, flags = 0;
+    for (size_t i = 0; i < capture->native_depth; i++) session_memory->frames[frame_count++] = capture->native[i];
+    for (size_t i = 0; i < capture->python_depth; i++) {
+        uint32_t entry = intern_python_line(&capture->python[i]);
+        flags |= entry & STARTS_BACKWARD;
+        if (entry) session_memory->frames[frame_count++] = (entry & ~STARTS_BACKWARD) - 1;
+    }
+    if (capture->lender) borrow_python_frames(capture->lender);
+    struct wire_site *site = &session_memory->sites[last_site + 1];
+    site->first_frame = first;
+    site->native_depth = (uint8_t)capture->native_depth;
+    site->python_depth = (uint8_t)(frame_count - first - capture->native_depth);
+    site->in_backward = capture->lender != 0;
+    return publish_site(hash, kind, device, flags);
+}
+
+uint32_t site_here(enum site_kind kind, int device, enum stacks stacks) {
+    if (device < 0 || device >= WIRE_DEVICES) device = -1;
+    struct capture capture;
+    capture.native_depth = stacks & NATIVE_STACK ? native_stack_walk(capture.native, WIRE_NATIVE_DEPTH) : 0;
+    capture.python_depth = stacks & PYTHON_STACK ? python_stack_walk(capture.python, WIRE_PYTHON_DEPTH) : 0;
+    if (kind == SITE_TENSOR && !capture.python_depth) is_autograd_thread = true;
+    capture.lender = is_autograd_thread && !capture.python_depth ? backward_site : 0;
+    uint64_t hash = hash_capture(hash_kind(kind, device, capture.lender), &capture);
+
+    tables_lock();
+    uint32_t entry = index_get(hash);
+    if (!entry && capture.native_depth && has_room()) {
+        tables_unlock(); // the loader's lock must never be taken under ours
+        for (size_t i = 0; i < capture.native_depth; i++) capture.native[i] = native_frame(capture.native[i]);
+        tables_lock();
+        entry = index_get(hash);
+    }
+    if (!entry) entry = add_site(hash, kind, device, &capture);
+    tables_unlock();
+
+    uint32_t site = entry & ~STARTS_BACKWARD;
+    if (entry & STARTS_BACKWARD) backward_site = site;
+    return site;
+}
+
+// Writers hold the lock, so plain loads and stores do, at a fraction of the cost of atomic additions.
+#define LOAD(cell) atomic_load_explicit(&(cell), memory_order_relaxed)
+#define STORE(cell, value) atomic_store_explicit(&(cell), value, memory_order_relaxed)
+
+static int64_t add_to(_Atomic int64_t *cell, int64_t amount) {
+    int64_t value = (int64_t)((uint64_t)LOAD(*cell) + (uint64_t)amount);
+    STORE(*cell, value);
+    return value;
+}
+
+static void move_gauge(struct wire_gauge *gauge, int64_t amount) {
+    int64_t value = add_to(&gauge->value, amount);
+    if (value < LOAD(gauge->low)) STORE(gauge->low, value);
+    if (value > LOAD(gauge->high)) STORE(gauge->high, value);
+}
+
+static void charge_device(struct wire_device *device, struct wire_site *site, int64_t bytes) {
+    if (LOAD(site->peak_number) != LOAD(device->peak_number)) {
+        STORE(site->peak_bytes, LOAD(site->bytes.value));
+        STORE(site->peak_count, LOAD(site->count.value));
+        atomic_store_explicit(&site->peak_number, LOAD(device->peak_number), memory_order_release);
+    }
+    // Managed memory may be anywhere, so it is not counted as the device's.
+    bool from_driver = site_kind_role(site->kind) == ROLE_GPU_MEMORY && site->kind != SITE_MANAGED;
+    if (from_driver) move_gauge(&device->driver_bytes, bytes);
+    if (!from_driver && site_kind_role(site->kind) != ROLE_IN_POOL) return;
+    int64_t load = add_to(&device->load, bytes);
+    if (load <= LOAD(device->peak_load)) return;
+    STORE(device->peak_load, load);
+    STORE(device->peak_nanoseconds, now_nanoseconds());
+    STORE(device->peak_number, LOAD(device->peak_number) + 1);
+}
+
+void site_add_locked(uint32_t index, int64_t bytes, int64_t count) {
+    if (!index || index > last_site) return;
+    struct wire_site *site = &session_memory->sites[index];
+    uint32_t device = (uint32_t)site->device;
+    if (device < WIRE_DEVICES) charge_device(&session_memory->devices[device], site, bytes);
+    move_gauge(&site->bytes, bytes);
+    move_gauge(&site->count, count);
+    if (count > 0) add_to(&site->created, count);
+}
+
+void site_add(uint32_t site, int64_t bytes, int64_t count) {
+    tables_lock();
+    site_add_locked(site, bytes, count);
+    tables_unlock();
+}
+
+void sites_snapshot_locked(struct wire_snapshot *snapshot) {
+    uint32_t count = 0;
+    for (uint32_t i = 1; i <= last_site; i++) {
+        const struct wire_site *site = &session_memory->sites[i];
+        if (site->bytes.value || site->count.value)
+            snapshot->holdings[count++] = (struct wire_holding){i, site->bytes.value, site->count.value};
+    }
+    snapshot->count = count;
+}
+
+static void reset(void) {
+    last_site = frame_count = python_line_count = 0;
+    backward_site = 0;
+}
+
+__attribute__((constructor)) static void start(void) {
+    session_on_fork(reset);
+}

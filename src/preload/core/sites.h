@@ -1,0 +1,21 @@
+// Call sites and their live totals. Use these between hook_enter and hook_leave.
+#pragma once
+#include "preload/core/session.h"
+
+enum stacks {
+    PYTHON_STACK = 1, // about 100 ns
+    NATIVE_STACK = 2, // about 10 us
+    BOTH_STACKS = 3,
+};
+
+// The site for the calling thread's stack. `device` is a CUDA ordinal or -1. When a table is full, things go to a
+// site of their kind without a stack, so totals stay right. 0 is no site, which every function here accepts.
+// PyTorch's autograd threads have no Python frames, so they are lent those of the latest call to backward().
+uint32_t site_here(enum site_kind kind, int device, enum stacks stacks);
+
+// For things that are not looked up again by a key. A positive count also adds to the site's `created`.
+void site_add(uint32_t site, int64_t bytes, int64_t count);
+void site_add_locked(uint32_t site, int64_t bytes, int64_t count);
+
+// Copies the totals of every site that holds something.
+void sites_snapshot_locked(struct wire_snapshot *snapshot);

@@ -1,0 +1,60 @@
+// Failed driver calls, with the state of the GPU at that instant.
+#include <string.h>
+
+#include "preload/core/index.h"
+#include "preload/cuda/hook.h"
+
+static void ask_free_memory(struct event *event) {
+    // The failure may surface on a thread that has another device current, or none.
+    bool elsewhere = event->device != cuda_current_device();
+    word context = elsewhere ? cuda_primary_context(event->device) : 0;
+    if (elsewhere && (!context || DRIVER_CALL(cuCtxPushCurrent_v2, context) != CU_OK)) return;
+    // In the relaxed mode, no call of ours can spoil a stream capture.
+    int mode = CU_CAPTURE_RELAXED;
+    bool relaxed = DRIVER_CALL(cuThreadExchangeStreamCaptureMode, &mode) == CU_OK;
+    size_t free_bytes = 0, total_bytes = 0;
+    if (DRIVER_CALL(cuMemGetInfo_v2, &free_bytes, &total_bytes) == CU_OK) {
+        event->free_bytes = (int64_t)free_bytes;
+        event->total_bytes = (int64_t)total_bytes;
+    }
+    if (relaxed) DRIVER_CALL(cuThreadExchangeStreamCaptureMode, &mode);
+    if (elsewhere) DRIVER_CALL(cuCtxPopCurrent_v2, &context);
+}
+
+void cuda_report_oom(struct event event) {
+    char settings[512];
+    cuda_allocator_settings(settings, sizeof settings);
+    event.text = settings;
+    if (!event.site) event.site = site_here(SITE_CALL, -1, BOTH_STACKS);
+    event.with_holdings = true;
+    ask_free_memory(&event);
+    report_event(&event);
+}
+
+// After a fatal error every call fails alike, so each call reports each code once.
+static bool is_new_error(const char *call, int result) {
+    uint64_t hash = mix(mix(SEED_CUDA_ERROR, (uint64_t)call), (uint64_t)result);
+    tables_lock();
+    bool is_new = !index_get(hash);
+    if (is_new) index_put(hash, 1);
+    tables_unlock();
+    return is_new;
+}
+
+void cuda_report_failure(const char *call, int result, int device, uint64_t bytes, const char *kernel) {
+    bool routine = result == CU_OK || result == CU_DEINITIALIZED || result == CU_NOT_FOUND || result == CU_NOT_READY;
+    if (routine || !hook_enter()) return;
+    struct event event = {.name = call, .bytes = bytes};
+    event.device = device == CURRENT_DEVICE ? cuda_current_device() : device;
+    if (result == CU_OUT_OF_MEMORY && device != -1) { // without a device, it is host memory that ran out
+        event.kind = "gpu-oom";
+        cuda_report_oom(event);
+    } else if (is_new_error(call, result)) {
+        event.kind = "cuda-error";
+        event.code = result;
+        event.text = kernel;
+        event.site = site_here(SITE_CALL, -1, BOTH_STACKS);
+        report_event(&event);
+    }
+    hook_leave();
+}

@@ -1,9 +1,0 @@
-// A program built with AddressSanitizer refuses to start unless its runtime is the first library. Our hooks pass every
-// call on to it, so the order does no harm. This is the runtime's own way to set a default.
-#include "preload/session.h"
-
-EXPORT const char *asan_defaults(void) __asm__("__asan_default_options");
-
-const char *asan_defaults(void) {
-    return "verify_asan_link_order=0";
-}

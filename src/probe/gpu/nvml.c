@@ -1,0 +1,181 @@
+#include "probe/gpu/nvml.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/strings.h"
+
+enum { USUAL_PROCESSES = 64, MOST_PROCESSES = 4096 };
+
+struct process_list_call {
+    enum nvml_result (*function)(void *device, unsigned *count, void *entries);
+    size_t entry_bytes;
+};
+
+// Every function may be missing from an old driver.
+static struct {
+    enum nvml_result (*init)(void);
+    enum nvml_result (*driver_version)(char *text, unsigned size);
+    enum nvml_result (*cuda_version)(int *version);
+    enum nvml_result (*count)(unsigned *count);
+    enum nvml_result (*handle)(unsigned index, void **device);
+    enum nvml_result (*uuid)(void *device, char *text, unsigned size);
+    enum nvml_result (*name)(void *device, char *text, unsigned size);
+    enum nvml_result (*capability)(void *device, int *major, int *minor);
+    enum nvml_result (*mig_mode)(void *device, unsigned *current, unsigned *pending);
+    enum nvml_result (*memory)(void *device, struct nvml_memory *memory);
+    enum nvml_result (*memory_v2)(void *device, struct nvml_memory_v2 *memory);
+    enum nvml_result (*utilization)(void *device, struct nvml_utilization *utilization);
+    struct process_list_call compute, graphics, mps;
+    void *devices[NVML_MOST_DEVICES];
+} nvml;
+
+#define CALL(function, ...) (nvml.function ? nvml.function(__VA_ARGS__) : NVML_NOT_SUPPORTED)
+
+const char *nvml_explain(enum nvml_result result) {
+    switch (result) {
+    case NVML_NOT_SUPPORTED:
+        return "NVML does not offer it on this GPU or platform";
+    case NVML_NO_PERMISSION:
+        return "NVML refuses it to this user";
+    case NVML_NO_DRIVER:
+        return "the NVIDIA kernel driver is not loaded";
+    case NVML_GPU_LOST:
+        return "the GPU has fallen off the bus";
+    case NVML_BLOCKED:
+        return "the operating system blocks access to the GPU";
+    case NVML_VERSION_MISMATCH:
+        return "the NVIDIA libraries and the loaded kernel driver are of different versions";
+    default:
+        return "NVML returned an error";
+    }
+}
+
+static void find_functions(void *library) {
+    nvml.init = dlsym(library, "nvmlInit_v2");
+    nvml.driver_version = dlsym(library, "nvmlSystemGetDriverVersion");
+    nvml.cuda_version = dlsym(library, "nvmlSystemGetCudaDriverVersion"); // its _v2 would load the CUDA driver
+    nvml.count = dlsym(library, "nvmlDeviceGetCount_v2");
+    nvml.handle = dlsym(library, "nvmlDeviceGetHandleByIndex_v2");
+    nvml.uuid = dlsym(library, "nvmlDeviceGetUUID");
+    nvml.name = dlsym(library, "nvmlDeviceGetName");
+    nvml.capability = dlsym(library, "nvmlDeviceGetCudaComputeCapability");
+    nvml.mig_mode = dlsym(library, "nvmlDeviceGetMigMode");
+    nvml.memory = dlsym(library, "nvmlDeviceGetMemoryInfo");
+    nvml.memory_v2 = dlsym(library, "nvmlDeviceGetMemoryInfo_v2");
+    nvml.utilization = dlsym(library, "nvmlDeviceGetUtilizationRates");
+}
+
+// Some 535 drivers write longer entries than the later versions of the call promise, so they get the first version.
+static struct process_list_call find_process_list(void *library, const char *kind, const char *driver) {
+    static const char *const VERSIONS[] = {"", "_v3", "_v2", ""};
+    for (size_t i = text_starts(driver, "535.") ? 0 : 1; i < COUNT_OF(VERSIONS); i++) {
+        char name[NVML_TEXT_BYTES];
+        snprintf(name, sizeof name, "nvmlDeviceGet%sRunningProcesses%s", kind, VERSIONS[i]);
+        void *function = dlsym(library, name);
+        if (function)
+            return (struct process_list_call){function, *VERSIONS[i] ? NVML_ENTRY_V2_BYTES : NVML_ENTRY_V1_BYTES};
+    }
+    return (struct process_list_call){0};
+}
+
+static void describe(int index, struct gpu *gpu) {
+    *gpu = (struct gpu){.total_bytes = NAN, .reserved_bytes = NAN};
+    if (CALL(handle, (unsigned)index, &nvml.devices[index]) != NVML_OK) return;
+    void *device = nvml.devices[index];
+    gpu->is_readable = true;
+    if (CALL(uuid, device, gpu->uuid, sizeof gpu->uuid) != NVML_OK) gpu->uuid[0] = '\0';
+    if (CALL(name, device, gpu->name, sizeof gpu->name) != NVML_OK) gpu->name[0] = '\0';
+    int major = 0, minor = 0;
+    if (CALL(capability, device, &major, &minor) == NVML_OK) gpu->compute_capability = major * 10 + minor;
+    unsigned mig = 0, pending = 0;
+    gpu->has_mig = CALL(mig_mode, device, &mig, &pending) == NVML_OK && mig;
+    struct nvml_memory memory;
+    if (CALL(memory, device, &memory) == NVML_OK && memory.total) gpu->total_bytes = (double)memory.total;
+    struct nvml_memory_v2 detailed = {.version = NVML_MEMORY_VERSION_2};
+    if (CALL(memory_v2, device, &detailed) == NVML_OK) gpu->reserved_bytes = (double)detailed.reserved;
+}
+
+void nvml_start(struct gpu_inventory *inventory) {
+    *inventory = (struct gpu_inventory){0};
+    void *library = dlopen("libnvidia-ml.so.1", RTLD_LAZY | RTLD_LOCAL);
+    if (!library) {
+        inventory->problem = "no NVIDIA driver was found (libnvidia-ml.so.1 could not be loaded)";
+        return;
+    }
+    find_functions(library);
+    unsigned count = 0;
+    enum nvml_result result = nvml.init ? nvml.init() : NVML_NOT_SUPPORTED;
+    if (result == NVML_OK) result = CALL(count, &count);
+    if (result != NVML_OK) {
+        inventory->problem = nvml_explain(result);
+        return;
+    }
+    if (CALL(driver_version, inventory->driver, sizeof inventory->driver) != NVML_OK) inventory->driver[0] = '\0';
+    if (CALL(cuda_version, &inventory->cuda_version) != NVML_OK) inventory->cuda_version = 0;
+    nvml.compute = find_process_list(library, "Compute", inventory->driver);
+    nvml.graphics = find_process_list(library, "Graphics", inventory->driver);
+    nvml.mps = find_process_list(library, "MPSCompute", inventory->driver);
+    inventory->count = count < NVML_MOST_DEVICES ? (int)count : NVML_MOST_DEVICES;
+    for (int i = 0; i < inventory->count; i++) describe(i, &inventory->gpus[i]);
+}
+
+// A process that both computes and draws is in two lists, each time with all of its memory.
+static void add_process(struct gpu_reading *reading, struct nvml_process_entry entry, bool is_graphics) {
+    if (entry.pid > INT_MAX) return;
+    struct gpu_process *process = NULL;
+    for (size_t i = 0; i < reading->processes.count; i++)
+        if (reading->processes.items[i].pid == (int)entry.pid) process = &reading->processes.items[i];
+    if (!process) {
+        process = LIST_PUSH(&reading->processes);
+        *process = (struct gpu_process){.pid = (int)entry.pid, .bytes = NAN};
+    }
+    if (entry.bytes != ULLONG_MAX) process->bytes = fmax(process->bytes, (double)entry.bytes);
+    process->is_graphics |= is_graphics;
+}
+
+static enum nvml_result add_processes(struct gpu_reading *reading, void *device, const struct process_list_call *call) {
+    enum nvml_result result = call->function ? NVML_TOO_SMALL : NVML_NOT_SUPPORTED;
+    for (unsigned room = USUAL_PROCESSES; result == NVML_TOO_SMALL && room <= MOST_PROCESSES; room *= 4) {
+        char *entries = xcalloc(room, NVML_ENTRY_MOST_BYTES);
+        unsigned count = room;
+        result = call->function(device, &count, entries);
+        for (unsigned i = 0; result == NVML_OK && i < count && i < room; i++) {
+            struct nvml_process_entry entry;
+            memcpy(&entry, entries + i * call->entry_bytes, sizeof entry);
+            add_process(reading, entry, call == &nvml.graphics);
+        }
+        free(entries);
+    }
+    return result;
+}
+
+static int largest_first(const void *left, const void *right) {
+    double a = fmax(((const struct gpu_process *)left)->bytes, 0),
+           b = fmax(((const struct gpu_process *)right)->bytes, 0);
+    return (a < b) - (a > b);
+}
+
+void nvml_read(int device, struct gpu_reading *reading) {
+    void *handle = nvml.devices[device];
+    struct nvml_memory memory = {0};
+    reading->memory_result = CALL(memory, handle, &memory);
+    if (reading->memory_result == NVML_OK && (!memory.total || memory.free > memory.total))
+        reading->memory_result = NVML_NOT_SUPPORTED;
+    reading->used_bytes = reading->memory_result == NVML_OK ? (double)(memory.total - memory.free) : NAN;
+    reading->processes.count = 0;
+    reading->processes_result = add_processes(reading, handle, &nvml.compute);
+    if (reading->processes.count) add_processes(reading, handle, &nvml.mps); // its clients need a server, listed above
+    add_processes(reading, handle, &nvml.graphics);
+    if (reading->processes.count)
+        qsort(reading->processes.items, reading->processes.count, sizeof(struct gpu_process), largest_first);
+}
+
+double nvml_utilization(int device) {
+    struct nvml_utilization utilization;
+    if (CALL(utilization, nvml.devices[device], &utilization) != NVML_OK || utilization.gpu > 100) return NAN;
+    return utilization.gpu / 100.0;
+}

@@ -1,0 +1,24 @@
+// Makes every NVML call on a thread of its own, so that a GPU that does not answer holds up nothing else.
+#pragma once
+#include <stdint.h>
+
+#include "probe/gpu/nvml.h"
+
+struct nvml_round {
+    uint64_t devices, utilizations; // a bit for each device that is to be read, and for each whose utilisation is too
+    struct gpu_reading readings[NVML_MOST_DEVICES];
+    double utilization[NVML_MOST_DEVICES];
+    double cpu_seconds; // what the round cost
+};
+
+struct nvml_watch;
+
+struct nvml_watch *nvml_watch_start(void);
+// Does not wait for a call that hangs.
+void nvml_watch_stop(struct nvml_watch *watch);
+
+// Each waits for at most `patience` seconds, and gives NULL if the answer has not come.
+const struct gpu_inventory *nvml_watch_inventory(struct nvml_watch *watch, double patience);
+const struct nvml_round *nvml_watch_answer(struct nvml_watch *watch, double patience); // holds until the next question
+// Only after the inventory, and after the answer to the last question.
+void nvml_watch_ask(struct nvml_watch *watch, uint64_t devices, uint64_t utilizations);

@@ -1,0 +1,90 @@
+#include "record/job/supervise.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+
+#include "base/clock.h"
+
+// Helpers such as Python's resource tracker end just after their parent. They have not outlived the job.
+static const double GRACE = 0.5, GRACE_TICK = 0.02;
+
+struct supervisor {
+    struct recorder *recorder;
+    struct relay *relay;
+    int job, status;
+    bool job_ended;
+};
+
+static void reap(struct supervisor *supervisor) {
+    for (;;) {
+        siginfo_t child = {0};
+        if (waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) != 0 || !child.si_pid) return;
+        bool is_job = child.si_pid == supervisor->job && !supervisor->job_ended;
+        if (is_job) relay_job_ended(supervisor->relay);
+        int status = 0;
+        if (waitpid(child.si_pid, &status, WNOHANG) <= 0) return;
+        recorder_reaped(supervisor->recorder, child.si_pid, status);
+        if (!is_job) continue;
+        supervisor->status = status;
+        supervisor->job_ended = true;
+    }
+}
+
+static void wait_for_child(double seconds) {
+    sigset_t child;
+    sigemptyset(&child);
+    sigaddset(&child, SIGCHLD);
+    long nanoseconds = lround(fmin(fmax(seconds, 0), 0.999) * 1e9);
+    sigtimedwait(&child, NULL, &(struct timespec){0, nanoseconds});
+}
+
+static void note_signals(struct supervisor *supervisor) {
+    for (struct received_signal got; relay_next(supervisor->relay, &got);)
+        recorder_signalled(supervisor->recorder, got.number, got.sender, got.when);
+}
+
+static void follow(struct supervisor *supervisor) {
+    double due = clock_monotonic() + GRACE_TICK;
+    while (reap(supervisor), !supervisor->job_ended) {
+        note_signals(supervisor);
+        relay_follow_stop(supervisor->relay);
+        double now = clock_monotonic();
+        if (now >= due) due = now + recorder_tick(supervisor->recorder);
+        wait_for_child(due - clock_monotonic());
+    }
+    double give_up = clock_monotonic() + GRACE;
+    note_signals(supervisor);
+    while (recorder_tick(supervisor->recorder),
+           recorder_member_count(supervisor->recorder) && clock_monotonic() < give_up) {
+        wait_for_child(GRACE_TICK);
+        reap(supervisor);
+    }
+    note_signals(supervisor);
+}
+
+bool supervise(struct recorder_options options, struct inheritance *inheritance, struct relay *relay, int *status,
+               struct error *error) {
+    struct error unhooked;
+    char *library = NULL;
+    if (is_32_bit_program(options.command[0]))
+        fail(&unhooked, "%s is a 32-bit program", options.command[0]);
+    else
+        library = find_hook_library(&unhooked);
+    options.shared = library ? shared_create(&unhooked) : NULL;
+    options.unhooked = options.shared ? NULL : unhooked.text;
+    options.helper_pid = relay_witness(relay);
+    options.started = clock_monotonic();
+    options.pid = job_start(options.command, inheritance, library, options.shared, status, error);
+    free(library);
+    inheritance_release(inheritance);
+    if (options.pid) {
+        relay_start(relay, options.pid);
+        struct supervisor supervisor = {.recorder = recorder_open(options), .relay = relay, .job = options.pid};
+        follow(&supervisor);
+        recorder_close(supervisor.recorder);
+        *status = supervisor.status;
+    }
+    shared_destroy(options.shared);
+    return options.pid != 0;
+}

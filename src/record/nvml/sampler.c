@@ -1,0 +1,128 @@
+// Samples each GPU's memory, processes and utilisation. NVML's calls take locks in the driver that the job needs too,
+// so GPUs that the job is not on are read seldom, and utilisation, which costs most and changes slowly, less often.
+#include <math.h>
+#include <stdlib.h>
+
+#include "probe/gpu/nvml_watch.h"
+#include "record/nvml/processes.h"
+#include "schema/names.h"
+#include "schema/names_nvml.h"
+
+// In seconds.
+static const double PATIENCE_AT_START = 0.025, PATIENCE_AT_TICK = 0.005, HUNG_AFTER = 5;
+static const double OTHER_GPU_INTERVAL = 0.45, UTILIZATION_INTERVAL = 0.15, LONGEST_INTERVAL = 1;
+static const double CPU_SHARE = 0.01, COST_SMOOTHING = 0.1;
+
+#define GAP_NVML FACT_NOT_CHECKED "GPU totals and utilisation"
+
+struct state {
+    struct nvml_watch *watch;
+    const struct gpu_inventory *inventory; // NULL until it has come
+    struct gpu_holders holders;
+    bool is_waiting, was_hung;
+    double asked, cost;
+    double next_reading[NVML_MOST_DEVICES], next_utilization[NVML_MOST_DEVICES];
+};
+
+static void take_inventory(struct recorder *recorder, struct state *state, double patience) {
+    const struct gpu_inventory *inventory = state->inventory = nvml_watch_inventory(state->watch, patience);
+    if (!inventory) return;
+    state->is_waiting = false;
+    record_fact(recorder, 0, FACT_NVML_STATE, "%s", inventory->problem ? inventory->problem : "ok");
+    if (inventory->problem)
+        record_fact(recorder, 0, GAP_NVML, "%s", inventory->problem);
+    else if (state->was_hung)
+        record_fact(recorder, 0, GAP_NVML, "NVML took %.0f s to start", recorder->now);
+    if (*inventory->driver) record_fact(recorder, 0, FACT_NVML_DRIVER, "%s", inventory->driver);
+    int cuda = inventory->cuda_version;
+    if (cuda) record_fact(recorder, 0, FACT_NVML_CUDA, "%d.%d", cuda / 1000, cuda % 1000 / 10);
+    for (int i = 0; i < inventory->count; i++) {
+        const struct gpu *gpu = &inventory->gpus[i];
+        if (!gpu->is_readable) continue;
+        record_device(recorder,
+                      &(struct row_device){i, gpu->uuid, gpu->name, gpu->total_bytes, gpu->compute_capability});
+        if (!isnan(gpu->reserved_bytes)) record_sample(recorder, METRIC_GPU_RESERVED, 0, i, gpu->reserved_bytes);
+        if (gpu->has_mig) record_fact(recorder, 0, FACT_NOT_CHECKED "GPU utilisation", "NVML has none under MIG");
+    }
+}
+
+static void take_answer(struct recorder *recorder, struct state *state, double patience) {
+    const struct nvml_round *round = nvml_watch_answer(state->watch, patience);
+    if (!round) return;
+    state->is_waiting = false;
+    state->cost += COST_SMOOTHING * (fmin(round->cpu_seconds, 2 * CPU_SHARE * LONGEST_INTERVAL) - state->cost);
+    for (int i = 0; i < state->inventory->count; i++) {
+        if (!(round->devices >> i & 1)) continue;
+        const struct gpu_reading *reading = &round->readings[i];
+        if (reading->memory_result == NVML_OK)
+            record_sample(recorder, METRIC_GPU_USED, 0, i, reading->used_bytes);
+        else
+            record_fact(recorder, 0, FACT_NOT_CHECKED "a GPU's memory in use", "%s",
+                        nvml_explain(reading->memory_result));
+        if (!isnan(round->utilization[i])) record_sample(recorder, METRIC_GPU_UTILIZATION, 0, i, round->utilization[i]);
+        holders_update(&state->holders, recorder, i, &state->inventory->gpus[i], reading);
+    }
+}
+
+static void ask(struct recorder *recorder, struct state *state) {
+    double now = recorder->now;
+    if (now - state->asked < fmin(state->cost / CPU_SHARE, LONGEST_INTERVAL)) return;
+    uint64_t devices = 0, utilizations = 0;
+    for (int i = 0; i < state->inventory->count; i++) {
+        const struct gpu *gpu = &state->inventory->gpus[i];
+        bool is_ours =
+            state->inventory->count == 1 || state->holders.devices_of_job >> i & 1 || job_is_on_gpu(recorder, gpu);
+        if (!gpu->is_readable || (!is_ours && now < state->next_reading[i])) continue;
+        devices |= 1ULL << i;
+        state->next_reading[i] = now + OTHER_GPU_INTERVAL;
+        if (now < state->next_utilization[i] || gpu->has_mig) continue;
+        utilizations |= 1ULL << i;
+        state->next_utilization[i] = now + (is_ours ? UTILIZATION_INTERVAL : LONGEST_INTERVAL);
+    }
+    if (!devices) return;
+    nvml_watch_ask(state->watch, devices, utilizations);
+    state->asked = now;
+    state->is_waiting = true;
+    take_answer(recorder, state, PATIENCE_AT_TICK);
+}
+
+static void tick(struct recorder *recorder) {
+    struct state *state = recorder->sampler_state[SAMPLER_NVML];
+    if (!state->inventory)
+        take_inventory(recorder, state, 0);
+    else if (state->is_waiting)
+        take_answer(recorder, state, 0);
+    if (!state->is_waiting) {
+        ask(recorder, state);
+    } else if (recorder->now - state->asked > HUNG_AFTER && !state->was_hung) {
+        state->was_hung = true;
+        record_fact(recorder, 0, GAP_NVML, "NVML stopped answering %.0f s into the run", state->asked);
+    }
+}
+
+static void open_sampler(struct recorder *recorder) {
+    struct state *state = recorder->sampler_state[SAMPLER_NVML] = xcalloc(1, sizeof *state);
+    state->watch = nvml_watch_start();
+    state->is_waiting = true;
+    take_inventory(recorder, state, PATIENCE_AT_START);
+    if (state->inventory) ask(recorder, state); // who was on the GPUs before the job
+}
+
+static void member_left(struct recorder *recorder, struct member *member) {
+    struct state *state = recorder->sampler_state[SAMPLER_NVML];
+    holders_member_left(&state->holders, recorder, member);
+}
+
+static void close_sampler(struct recorder *recorder) {
+    struct state *state = recorder->sampler_state[SAMPLER_NVML];
+    if (!state->inventory) take_inventory(recorder, state, 0);
+    if (!state->inventory) {
+        record_fact(recorder, 0, FACT_NVML_STATE, "NVML had not answered when the job ended");
+        record_fact(recorder, 0, GAP_NVML, "NVML had not answered when the job ended");
+    }
+    nvml_watch_stop(state->watch);
+    free(state->holders.holders.items);
+    free(state);
+}
+
+const struct sampler nvml_sampler = {open_sampler, tick, member_left, close_sampler};

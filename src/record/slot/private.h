@@ -1,0 +1,62 @@
+// What the parts of the slot reader share.
+#pragma once
+#include "record/private.h"
+#include "record/slot/reader.h"
+
+// A site of the recording, into which the job's sites that agree in the user's frames are folded.
+struct folded_site {
+    struct row_site row;
+    char *library;
+    uint32_t shown; // the member whose stack the row carries
+    bool has_bytes;
+    struct total {
+        double value, low, high;
+    } bytes, count;
+    double created;
+};
+
+struct site_state {
+    uint32_t folded; // its place in the list, plus one; 0 until its stack has been resolved
+    uint32_t rises;  // ticks at which its floor of live bytes, or of objects, reached a new height
+    double highest_floor;
+};
+
+struct slot_reader {
+    struct recorder *recorder;
+    struct member *member;
+    struct wire_slot *slot;
+    double launches_before;
+    uint64_t events_read;
+    LIST(struct site_state) states; // by the job's site number
+    LIST(struct folded_site) sites;
+    struct map sites_by_key;
+    struct slot_device {
+        bool known;
+        int index, peak_event;
+        uint64_t peak_number;
+        double peak_sent_at;
+    } devices[WIRE_DEVICES];
+};
+
+static inline uint32_t at_most(uint32_t count, uint32_t limit) {
+    return count < limit ? count : limit;
+}
+
+// slot_stacks.c
+enum { SLOT_TEXT_BYTES = 4096 };
+// Copies a string out of the slot, and gives `text`, or NULL if there is none.
+const char *slot_text(const struct wire_slot *slot, wire_string string, char *text, size_t size);
+// Gives at most MAX_STACK_FRAMES frames, native and Python together.
+size_t slot_stack(const struct slot_reader *reader, uint32_t site, struct frame *frames);
+// Who asked for what a site holds: sets its library and its pool.
+void attribute_site(struct row_site *site, const struct frame *frames, size_t count);
+
+// slot_sites.c
+int slot_device(struct slot_reader *reader, int ordinal); // the recording's index for it
+struct total read_gauge(struct wire_gauge *gauge);        // and starts its next interval
+void slot_read_sites(struct slot_reader *reader, bool last);
+void slot_clear_sites(struct slot_reader *reader);
+
+typedef LIST(struct holding) holding_list;
+// Adds what one of the job's sites held to the holding of the site that it is folded into.
+void holdings_add(struct slot_reader *reader, holding_list *holdings, struct map *places, struct wire_holding held);

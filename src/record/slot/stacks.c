@@ -1,0 +1,100 @@
+// The stacks in a slot, and what they say of who is asking.
+#include "base/strings.h"
+#include "record/slot/private.h"
+
+enum { MAX_INLINED = 8 };
+
+const char *slot_text(const struct wire_slot *slot, wire_string string, char *text, size_t size) {
+    if (!string || string >= at_most(slot->string_bytes, WIRE_STRING_BYTES)) return NULL;
+    size_t room = WIRE_STRING_BYTES - string;
+    size_t length = strnlen(slot->strings + string, room < size ? room : size - 1);
+    memcpy(text, slot->strings + string, length);
+    text[length] = '\0';
+    return text;
+}
+
+static size_t native_frames(const struct slot_reader *reader, wire_frame frame, struct frame *frames) {
+    uint64_t number = frame >> WIRE_MODULE_SHIFT, offset = frame & ((1ULL << WIRE_MODULE_SHIFT) - 1);
+    char path[SLOT_TEXT_BYTES], build_id[80];
+    if (number && number <= at_most(reader->slot->module_count, WIRE_MODULES)) {
+        struct wire_module module = reader->slot->modules[number - 1];
+        if (slot_text(reader->slot, module.path, path, sizeof path))
+            return symbols_native(reader->recorder->symbols, path,
+                                  slot_text(reader->slot, module.build_id, build_id, sizeof build_id), offset, frames,
+                                  MAX_INLINED);
+    }
+    frames[0] = (struct frame){.offset = offset}; // code made at run time
+    return 1;
+}
+
+static size_t python_frame(const struct slot_reader *reader, wire_frame index, struct frame *frame) {
+    if (index >= at_most(reader->slot->python_line_count, WIRE_PYTHON_LINES)) return 0;
+    struct wire_python_line line = reader->slot->python_lines[index];
+    char file[SLOT_TEXT_BYTES], function[256];
+    *frame = symbols_python(reader->recorder->symbols, reader->member->directory,
+                            or_empty(slot_text(reader->slot, line.file, file, sizeof file)),
+                            or_empty(slot_text(reader->slot, line.function, function, sizeof function)), line.line);
+    return 1;
+}
+
+size_t slot_stack(const struct slot_reader *reader, uint32_t site, struct frame *frames) {
+    const struct wire_slot *slot = reader->slot;
+    if (!site || site >= at_most(slot->site_count, WIRE_SITES)) return 0;
+    size_t first = slot->sites[site].first_frame, count = 0;
+    size_t native_depth = at_most(slot->sites[site].native_depth, WIRE_NATIVE_DEPTH);
+    size_t python_depth = at_most(slot->sites[site].python_depth, WIRE_PYTHON_DEPTH);
+    if (first + native_depth + python_depth > at_most(slot->frame_count, WIRE_FRAMES)) return 0;
+    for (size_t i = 0; i < native_depth && count + MAX_INLINED + python_depth <= MAX_STACK_FRAMES; i++) {
+        size_t added = native_frames(reader, slot->frames[first + i], frames + count);
+        if (python_depth && frame_is_interpreter(&frames[count + added - 1]))
+            break; // the Python frames go on from here
+        count += added;
+    }
+    for (size_t i = 0; i < python_depth; i++)
+        count += python_frame(reader, slot->frames[first + native_depth + i], frames + count);
+    symbols_settle(frames, count);
+    return count;
+}
+
+// A pool's allocator is known by the module that calls the driver. CuPy's goes through a binding that user code can
+// call too, so its pool must be on the stack as well.
+static const struct {
+    const char *pool, *caller, *also;
+} POOLS[] = {
+    {"pytorch", "/libc10_cuda", NULL},
+    {"jax", "/xla_cuda_plugin", NULL},
+    {"jax", "/jaxlib/", NULL},
+    {"cupy", "/cupy", "/cupy/cuda/memory."},
+    {"tensorflow", "/libtensorflow", NULL},
+    {"tensorflow", "/_pywrap_tensorflow", NULL},
+    {"onnxruntime", "/libonnxruntime_providers_cuda", NULL},
+};
+
+static bool only_passes_on(const char *module) {
+    static const char *const NAMES[] = {"libcuda.", "libcudart", "libc.so",     "libc-2.",    "libstdc++",
+                                        "libffi",   "_ctypes.",  "libjemalloc", "libtcmalloc"};
+    for (size_t i = 0; i < COUNT_OF(NAMES); i++)
+        if (text_starts(path_name(module), NAMES[i])) return true;
+    return !module;
+}
+
+static bool stack_passes_through(const struct frame *frames, size_t count, const char *module) {
+    for (size_t i = 0; i < count; i++)
+        if (text_has(frames[i].module, module)) return true;
+    return false;
+}
+
+void attribute_site(struct row_site *site, const struct frame *frames, size_t count) {
+    if (site->kind == SITE_TENSOR) site->pool = "pytorch";
+    if (site->kind == SITE_JAX_BUFFER) site->pool = "jax";
+    size_t at = 0;
+    bool through_ctypes = false;
+    for (; at < count && !frames[at].is_python && only_passes_on(frames[at].module); at++)
+        through_ctypes |= text_starts(path_name(frames[at].module), "_ctypes.");
+    if (at == count || frames[at].is_python || through_ctypes) return;
+    site->library = path_name(frames[at].module);
+    for (size_t i = 0; site->kind <= SITE_VIRTUAL && site->kind != SITE_ARRAY && i < COUNT_OF(POOLS); i++)
+        if (text_has(frames[at].module, POOLS[i].caller) &&
+            (!POOLS[i].also || stack_passes_through(frames, count, POOLS[i].also)))
+            site->pool = POOLS[i].pool;
+}

@@ -1,0 +1,304 @@
+// The words for each cause of gpu-oom: a summary, its figures and a fix that fits the framework.
+#include <math.h>
+#include <strings.h>
+
+#include "analysis/gpu/failure.h"
+#include "base/strings.h"
+#include "base/units.h"
+#include "schema/names.h"
+#include "schema/names_jax.h"
+
+enum { HOLDERS_NAMED = 3 };
+
+struct description {
+    const struct rule_context *context;
+    struct verdict *verdict;
+    const struct failure *failure;
+    const struct diagnosis *diagnosis;
+    const struct gpu_totals *totals;
+    struct finding *finding;
+    const char *request; // "a request for 2 GiB", "cuCtxCreate"
+};
+
+static bool is_set(const struct description *oom, const char *setting) {
+    const struct failure *failure = oom->failure;
+    const char *at_start = model_fact(failure->user.model, failure->user.process->row.id, FACT_ALLOCATOR_SETTINGS);
+    return strcasestr(or_empty(failure->event->text), setting) || strcasestr(or_empty(at_start), setting);
+}
+
+static bool jax_preallocates(const struct description *oom) {
+    return !is_set(oom, "XLA_PYTHON_CLIENT_PREALLOCATE=false") && !is_set(oom, "XLA_PYTHON_CLIENT_PREALLOCATE=0");
+}
+
+static void tell_oversized(const struct description *oom) {
+    struct finding *finding = oom->finding;
+    uint64_t bytes = oom->failure->event->bytes;
+    if (bytes > INT64_MAX) {
+        uint64_t magnitude = 0 - bytes;
+        finding->summary = "a request for GPU memory has a negative size, which wrapped around to a huge one";
+        evidence_number(finding, "signed_bytes", -(double)magnitude);
+        verdict_say(oom->verdict, &finding->details, "%llu bytes is -%s as a signed number", (unsigned long long)bytes,
+                    count_text((double)magnitude).text);
+        finding->fix =
+            "compute the size in `size_t` or `int64_t` from the first factor on: a 32-bit product overflowed, or a "
+            "count is negative";
+        return;
+    }
+    finding->summary = verdict_text(oom->verdict, "%s would not fit even an empty GPU of %s", oom->request,
+                                    bytes_text(oom->totals->total).text);
+    finding->fix = verdict_text(oom->verdict,
+                                "check the shape that gives this size, for an unintended broadcast or a count that was "
+                                "never set; if it is meant, work in %s or more pieces",
+                                count_text(ceil(2 * oom->diagnosis->requested / oom->totals->total)).text);
+}
+
+static void tell_leak(const struct description *oom) {
+    struct finding *finding = oom->finding;
+    struct location request = finding->location;
+    request.label = verdict_text(oom->verdict, "%s failed here", oom->request);
+    *LIST_PUSH(&finding->related) = request;
+    leak_describe(oom->context, &oom->diagnosis->leak, finding);
+    finding->summary = verdict_text(oom->verdict, "a leak used up the GPU's memory: %s", finding->summary);
+    evidence_text(oom->verdict, finding, "leak_cause", pile_cause(&oom->diagnosis->leak.piles.items[0]));
+    evidence_number(finding, "seconds_to_full", 0);
+}
+
+static const char *jax_share_fix(const struct description *oom, const struct pool_totals *pool) {
+    double total = oom->totals->total, peak = series_last(user_series(oom->failure->user, METRIC_JAX_PEAK));
+    double least = ceil(120 * fmax(peak, pool->in_use) / total + 1) / 100;
+    double most = floor(100 * (pool->reserved - oom->diagnosis->shortfall) / total) / 100;
+    if (!jax_preallocates(oom))
+        return "JAX keeps what it once needed: set `XLA_PYTHON_CLIENT_ALLOCATOR=platform` to have it give memory back, "
+               "or limit it with `XLA_PYTHON_CLIENT_MEM_FRACTION`";
+    if (pool->idle_elsewhere > pool_idle(pool) || least > most)
+        return "set `XLA_PYTHON_CLIENT_PREALLOCATE=false` before JAX starts, so that it takes only what it uses";
+    evidence_number(oom->finding, "jax_memory_fraction", least);
+    return verdict_text(
+        oom->verdict,
+        "set `XLA_PYTHON_CLIENT_PREALLOCATE=false` before JAX starts, or "
+        "`XLA_PYTHON_CLIENT_MEM_FRACTION=%.2f`, which covers its use so far (above %.2f this request fails)",
+        least, most);
+}
+
+static void tell_cache_starved(const struct description *oom) {
+    const struct pool *starver = oom->diagnosis->starver;
+    const struct pool_totals *pool = &oom->totals->pools[starver - POOLS];
+    bool is_elsewhere = pool->idle_elsewhere > pool_idle(pool) || starver == oom->failure->pool;
+    struct figure idle = bytes_text(is_elsewhere ? pool->idle_elsewhere : pool_idle(pool));
+    oom->finding->summary = verdict_text(oom->verdict, "%s failed while %s sat idle in %s's pool%s", oom->request,
+                                         idle.text, starver->title, is_elsewhere ? " in another process" : "");
+    if (starver == &POOLS[POOL_JAX])
+        oom->finding->fix = jax_share_fix(oom, pool);
+    else if (is_elsewhere)
+        oom->finding->fix =
+            verdict_text(oom->verdict,
+                         "call `torch.cuda.empty_cache()` in that process after its peak, which frees up "
+                         "to %s, or cap it with `torch.cuda.set_per_process_memory_fraction()`",
+                         idle.text);
+    else
+        oom->finding->fix =
+            verdict_text(oom->verdict,
+                         "call `torch.cuda.empty_cache()` before this call, which frees up to %s, or have "
+                         "it take its memory from PyTorch's allocator",
+                         idle.text);
+}
+
+static void tell_closed_pool(const struct description *oom) {
+    const struct pool *pool = oom->diagnosis->starver;
+    oom->finding->summary =
+        verdict_text(oom->verdict, "%s failed while %s's pool held %s, of which an unknown part is idle", oom->request,
+                     pool->title, bytes_text(oom->totals->pools[pool - POOLS].reserved).text);
+    oom->finding->fix =
+        verdict_text(oom->verdict, "if %s shows that much of it is idle, %s", pool->inspect, pool->release);
+}
+
+static void tell_fragmentation(const struct description *oom) {
+    const struct pool *pool = oom->failure->pool;
+    oom->finding->summary =
+        verdict_text(oom->verdict, "%s failed although %s's pool has %s idle: it is not in one piece", oom->request,
+                     pool->title, bytes_text(pool_idle(&oom->totals->pools[pool - POOLS])).text);
+    const char *reorder = "allocate long-lived buffers first, and keep sizes the same from step to step";
+    const char *setting = NULL;
+    if (pool == &POOLS[POOL_PYTORCH] && !is_set(oom, "expandable_segments:True"))
+        setting = "set `PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True`";
+    if (pool == &POOLS[POOL_JAX] && !is_set(oom, "ALLOCATOR=platform") && !is_set(oom, "ALLOCATOR=cuda_async"))
+        setting = jax_preallocates(oom) ? "set `XLA_PYTHON_CLIENT_ALLOCATOR=platform`, which is slower"
+                                        : "let JAX preallocate its pool in one piece";
+    oom->finding->fix = setting ? verdict_text(oom->verdict, "%s; or %s", setting, reorder) : reorder;
+}
+
+static void tell_other_process(const struct description *oom) {
+    const struct gpu_totals *totals = oom->totals;
+    struct finding *finding = oom->finding;
+    double most = fmax(totals->unattributed, fmax(totals->neighbours, totals->siblings));
+    const struct process *holder = most == totals->neighbours ? totals->largest_neighbour
+                                   : most == totals->siblings ? totals->largest_sibling
+                                                              : NULL;
+    const char *who = !holder              ? "processes that cannot be seen from here"
+                      : holder->row.in_job ? "the job's other processes"
+                                           : "processes outside the job";
+    finding->summary = verdict_text(oom->verdict, "%s failed because %s hold %s of the GPU's %s", oom->request, who,
+                                    bytes_text(most).text, bytes_text(totals->total).text);
+    verdict_say(oom->verdict, &finding->details, "the process that failed held %s", bytes_text(totals->own).text);
+    if (!holder) {
+        finding->fix =
+            "run `nvidia-smi` on the host, outside any container, to see who shares the GPU; or use another GPU";
+        return;
+    }
+    evidence_number(finding, "holder_pid", holder->row.pid);
+    const char *name = verdict_text(oom->verdict, "%s (pid %d%s%s)", holder->row.name ? holder->row.name : "a process",
+                                    holder->row.pid, holder->row.user ? ", user " : "", or_empty(holder->row.user));
+    verdict_say(oom->verdict, &finding->details, "the largest of the others is %s", name);
+    finding->fix =
+        holder->row.in_job
+            ? "give each process its own GPU, with `torch.cuda.set_device(local_rank)` or `CUDA_VISIBLE_DEVICES`, "
+              "or run fewer of them on this one"
+            : verdict_text(
+                  oom->verdict,
+                  "choose a free GPU with `CUDA_VISIBLE_DEVICES`, or wait for %s to end, or stop it if it is yours",
+                  name);
+}
+
+static const struct ledger_row *largest_below(const struct ledger *ledger, const struct ledger_row *previous) {
+    const struct ledger_row *largest = NULL;
+    for (size_t i = 0; i < ledger->rows.count; i++) {
+        const struct ledger_row *row = &ledger->rows.items[i];
+        bool comes_later =
+            !previous || row->bytes < previous->bytes || (row->bytes == previous->bytes && row > previous);
+        if (row->where && comes_later && (!largest || row->bytes > largest->bytes)) largest = row;
+    }
+    return largest;
+}
+
+static void name_holders(const struct description *oom) {
+    const struct ledger_row *row = NULL;
+    const char *text = NULL;
+    for (int i = 0; i < HOLDERS_NAMED && (row = largest_below(oom->totals->ledger, row)); i++) {
+        if (i && row->bytes < oom->totals->own / 50) break;
+        text = verdict_text(oom->verdict, "%s%s%s at %s", or_empty(text), text ? ", " : "", bytes_text(row->bytes).text,
+                            line_text(oom->verdict, row->where));
+    }
+    if (text) verdict_say(oom->verdict, &oom->finding->details, "most of it was made here: %s", text);
+}
+
+static const char *shrinking_fix(const struct description *oom) {
+    const struct model *model = oom->failure->user.model;
+    int stack = oom->failure->event->stack;
+    if (stack_is_loading_model(model, stack))
+        return "the model and its optimiser state do not fit: use a 16-bit or quantised type, or shard or offload them";
+    if (oom->failure->pool == &POOLS[POOL_JAX])
+        return "use a smaller batch, `jax.checkpoint` or bfloat16, or donate buffers that the step replaces";
+    if (oom->failure->pool)
+        return "use a smaller batch with gradient accumulation, mixed precision or activation checkpointing; where no "
+               "gradient is needed, `torch.no_grad()`";
+    return "free what is no longer needed before this call, or work in smaller pieces";
+}
+
+static const char *raising_fix(const struct description *oom, double needed) {
+    double fraction = ceil(105 * needed / oom->totals->total) / 100;
+    if (fraction > 0.95 * (oom->totals->own + oom->totals->free) / oom->totals->total) return shrinking_fix(oom);
+    bool is_jax = oom->failure->pool == &POOLS[POOL_JAX];
+    if (is_jax) evidence_number(oom->finding, "jax_memory_fraction", fraction);
+    return verdict_text(oom->verdict, "raise %s to at least %.2f; or %s",
+                        is_jax ? "`XLA_PYTHON_CLIENT_MEM_FRACTION`" : "the per-process memory fraction", fraction,
+                        shrinking_fix(oom));
+}
+
+static void tell_working_set(const struct description *oom) {
+    const struct diagnosis *diagnosis = oom->diagnosis;
+    const struct pool *pool = oom->failure->pool;
+    struct pool_totals own = pool ? oom->totals->pools[pool - POOLS] : (struct pool_totals){0};
+    double live = diagnosis->is_capped ? own.in_use : oom->totals->own - pool_idle(&own);
+    oom->finding->summary = verdict_text(
+        oom->verdict, "%s failed: the %s in use leaves no room for it%s", oom->request, bytes_text(live).text,
+        pool && diagnosis->is_capped ? verdict_text(oom->verdict, " under %s's limit", pool->title) : "");
+    double over = diagnosis->shortfall;
+    if (diagnosis->is_capped && pool == &POOLS[POOL_JAX])
+        over = live + diagnosis->requested -
+               fmax(series_last(user_series(oom->failure->user, METRIC_JAX_LIMIT)), own.reserved);
+    else if (diagnosis->is_capped)
+        over = NAN;
+    if (over > 1) {
+        evidence_number(oom->finding, "over_bytes", over);
+        verdict_say(oom->verdict, &oom->finding->details,
+                    "it is at least %s over, and more if the step had further to go", bytes_text(over).text);
+    }
+    name_holders(oom);
+    if (pool && !diagnosis->is_capped && pool_idle(&own) >= fmax(over, oom->totals->own / 50))
+        verdict_say(oom->verdict, &oom->finding->notes,
+                    "%s is idle in pieces that the pool cannot give back, which would just cover it",
+                    bytes_text(pool_idle(&own)).text);
+    oom->finding->fix = diagnosis->is_capped ? raising_fix(oom, live + diagnosis->requested) : shrinking_fix(oom);
+}
+
+static void tell_unknown(const struct description *oom) {
+    oom->finding->summary = verdict_text(oom->verdict, "%s failed for lack of memory, %s", oom->request,
+                                         oom->totals->ledger ? "though the GPU had enough free just afterwards"
+                                                             : "and the GPU's state is unknown");
+    oom->finding->fix = "check for a limit other than the GPU's size: `ulimit -v`, locked or host memory, an MPS or "
+                        "container quota, or a process that held the memory for a moment";
+}
+
+static const struct {
+    const char *name;
+    void (*tell)(const struct description *oom);
+} CAUSES[] = {
+    [OOM_OVERSIZED] = {"oversized-request", tell_oversized},
+    [OOM_LEAK] = {"leak", tell_leak},
+    [OOM_CACHE_STARVED] = {"cache-starved", tell_cache_starved},
+    [OOM_FRAGMENTATION] = {"fragmentation", tell_fragmentation},
+    [OOM_OTHER_PROCESS] = {"other-process", tell_other_process},
+    [OOM_CLOSED_POOL] = {"unknown", tell_closed_pool},
+    [OOM_WORKING_SET] = {"working-set", tell_working_set},
+    [OOM_UNKNOWN] = {"unknown", tell_unknown},
+};
+
+static void give_figures(const struct description *oom) {
+    double cached = 0, requested = oom->diagnosis->requested;
+    for (size_t i = 0; i < POOL_COUNT; i++)
+        cached += pool_idle(&oom->totals->pools[i]) + oom->totals->pools[i].idle_elsewhere;
+    evidence_number(oom->finding, "requested_bytes", requested > 0 ? requested : NAN);
+    evidence_number(oom->finding, "free_bytes", oom->totals->free);
+    evidence_number(oom->finding, "cached_bytes", cached);
+    evidence_number(oom->finding, "total_bytes", oom->totals->total);
+    evidence_number(oom->finding, "other_process_bytes", oom->totals->neighbours + oom->totals->siblings);
+    evidence_number(oom->finding, "failures", oom->failure->count);
+    evidence_text(oom->verdict, oom->finding, "call", or_empty(oom->failure->event->name));
+    if (oom->totals->ledger)
+        verdict_say(oom->verdict, &oom->finding->details, "at the failure, %s of %s was free%s",
+                    bytes_text(oom->totals->free).text, bytes_text(oom->totals->total).text,
+                    cached > 0 ? verdict_text(oom->verdict, " and %s idle in pools", bytes_text(cached).text) : "");
+}
+
+static void relate_error(const struct description *oom, const struct row_event *error, const char *when) {
+    if (!error) return;
+    struct location location = locate(oom->context, error->process, error->stack, error->device);
+    location.label = verdict_text(oom->verdict, "%s: %s returned CUDA error %lld", when, or_empty(error->name),
+                                  (long long)error->code);
+    *LIST_PUSH(&oom->finding->related) = location;
+}
+
+struct finding *oom_describe(const struct rule_context *context, const struct failure *failure,
+                             const struct diagnosis *diagnosis) {
+    struct verdict *verdict = context->verdict;
+    const struct row_event *event = failure->event;
+    struct finding *finding = verdict_add(verdict, "gpu-oom", CAUSES[diagnosis->cause].name,
+                                          failure->is_fatal ? SEVERITY_ERROR : SEVERITY_NOTE);
+    struct description oom = {context, verdict, failure, diagnosis, &diagnosis->totals, finding, or_empty(event->name)};
+    if (event->bytes) oom.request = verdict_text(verdict, "a request for %s", bytes_text(diagnosis->requested).text);
+    finding->location = locate(context, event->process, event->stack, event->device);
+    finding->from = finding->to = event->time;
+    finding->ledger = diagnosis->totals.ledger;
+    give_figures(&oom);
+    CAUSES[diagnosis->cause].tell(&oom);
+    relate_error(&oom, failure->earlier_error, "earlier, and the program went on");
+    relate_error(&oom, failure->later_error, "the program went on without the memory");
+    if (!failure->is_fatal) {
+        verdict_say(verdict, &finding->details, "%s", finding->summary);
+        finding->summary = "the program ran out of GPU memory and handled it";
+        finding->fix = verdict_text(verdict, "none is needed for a search or a probe; otherwise, %s", finding->fix);
+    }
+    if (failure->count > 1)
+        verdict_say(verdict, &finding->notes, "this was the last of %d recorded failures", failure->count);
+    return finding;
+}

@@ -1,0 +1,156 @@
+// Finds the processes whose GPU is mostly idle while they keep giving it work.
+#include <math.h>
+
+#include "analysis/profile.h"
+#include "base/strings.h"
+#include "schema/names.h"
+#include "schema/names_nvml.h"
+
+static const double WARM_UP_SHARES[] = {0.25, 0.5}; // tried in turn
+static const double LEAST_SECONDS = 3, LEAST_LIVE_SECONDS = 60;
+static const double MOSTLY_IDLE = 0.6, IDLE_THROUGHOUT = 0.5;
+enum { MOST_PROFILES = 16 };
+
+static double increase(const struct model *model, const struct process *process, const char *metric, struct span span) {
+    return series_increase(model_series(model, metric, process->row.id, NO_DEVICE), span.from, span.to);
+}
+
+static double work_in(const struct model *model, const struct process *process, struct span span) {
+    return fmax(increase(model, process, METRIC_LAUNCHES, span), 0) +
+           fmax(increase(model, process, METRIC_COPIES, span), 0);
+}
+
+static void widen_to_rises(const struct series *counter, struct span *span) {
+    for (size_t i = 0; counter && i < counter->points.count; i++) {
+        const struct point *point = &counter->points.items[i];
+        if (point->value <= (i ? point[-1].value : 0)) continue;
+        span->from = fmin(span->from, point->time);
+        span->to = fmax(span->to, point->time);
+    }
+}
+
+// From its first work for the GPU to its last, less the warm-up. Without hooks, all the time that it was watched.
+static struct span steady_span(const struct rule_context *context, const struct process *process,
+                               double warm_up_share) {
+    struct trend_window window = growth_window(context, process);
+    struct span span = {NAN, NAN};
+    if (!process->row.hooked) return (struct span){window.from, window.to};
+    widen_to_rises(model_series(context->model, METRIC_LAUNCHES, process->row.id, NO_DEVICE), &span);
+    if (isnan(span.from)) return span;
+    widen_to_rises(model_series(context->model, METRIC_COPIES, process->row.id, NO_DEVICE), &span);
+    double from = window.fixed_from ? window.from : span.from + warm_up_share * span_length(span);
+    return (struct span){fmax(from, span.from), fmin(span.to, window.to)};
+}
+
+static bool uses_device(const struct model *model, const struct process *process, int device, struct span span) {
+    return series_high(model_series(model, METRIC_GPU_PROCESS_BYTES, process->row.id, device), span.from, span.to) >
+               0 ||
+           series_high(model_series(model, METRIC_DRIVER_BYTES, process->row.id, device), span.from, span.to) > 0;
+}
+
+// A model that is split over several GPUs keeps one of them busy at a time, so their shares are added.
+static double idle_share(const struct model *model, struct starvation *starvation, struct span span) {
+    double busy = 0;
+    starvation->device = NO_DEVICE;
+    for (size_t i = 0; i < model->devices.count; i++) {
+        int device = model->devices.items[i].index;
+        if (!uses_device(model, starvation->process, device, starvation->steady)) continue;
+        busy += series_mean(model_series(model, METRIC_GPU_UTILIZATION, 0, device), span.from, span.to);
+        if (starvation->device == NO_DEVICE) starvation->device = device;
+    }
+    return starvation->device == NO_DEVICE ? NAN : 1 - busy;
+}
+
+static bool is_shared(const struct model *model, const struct starvation *starvation) {
+    for (size_t i = 0; i < model->processes.count; i++) {
+        const struct process *other = model->processes.items[i];
+        if (!other->row.in_job && uses_device(model, other, starvation->device, starvation->steady)) return true;
+    }
+    return false;
+}
+
+static bool is_starved(const struct rule_context *context, struct starvation *starvation) {
+    const struct model *model = context->model;
+    const struct process *process = starvation->process;
+    struct span steady = starvation->steady;
+    double seconds = span_length(steady);
+    if (!(seconds >= (context->options.live ? LEAST_LIVE_SECONDS : LEAST_SECONDS))) return false;
+    starvation->idle_share = idle_share(model, starvation, steady);
+    if (isnan(starvation->idle_share)) {
+        if (process->row.hooked)
+            verdict_not_checked(context->verdict, "whether the GPU was kept busy",
+                                "NVML gave no utilisation for the job's GPU");
+        return false;
+    }
+    verdict_say(context->verdict, &context->verdict->checked, "GPU idle time");
+    if (starvation->idle_share < MOSTLY_IDLE) {
+        if (is_shared(model, starvation))
+            verdict_not_checked(context->verdict, "whether the job kept its GPU busy",
+                                "other processes were on GPU %d, and its utilisation counts their work too",
+                                starvation->device);
+        return false;
+    }
+    for (int i = 0; i < STEADY_PARTS; i++) {
+        struct span part = steady_part(steady, i);
+        if (idle_share(model, starvation, part) < IDLE_THROUGHOUT) return false;
+        if (process->row.hooked && !(work_in(model, process, part) > 0)) return false;
+    }
+    // Unknown without hooks, and then so are the causes that need them.
+    double none = process->row.hooked ? 0 : NAN;
+    starvation->launches_per_second = none + fmax(increase(model, process, METRIC_LAUNCHES, steady), 0) / seconds;
+    starvation->copies_per_second = none + fmax(increase(model, process, METRIC_COPIES, steady), 0) / seconds;
+    starvation->waits_per_second = none + fmax(increase(model, process, METRIC_WAITS, steady), 0) / seconds;
+    starvation->wait_share = none + fmax(increase(model, process, METRIC_WAIT_NANOSECONDS, steady), 0) * 1e-9 / seconds;
+    return true;
+}
+
+// A stall explains its own idle GPU, and so does work that never reaches it. A run of seconds that has another fault
+// is most likely a reproduction of that fault, and was never meant to keep a GPU busy.
+static bool is_overshadowed(const struct rule_context *context, const struct finding *finding) {
+    const struct verdict *verdict = context->verdict;
+    bool is_circumstantial = text_is(finding->cause, "sync") || text_is(finding->cause, "host-code");
+    for (size_t i = 0; i < verdict->findings.count; i++) {
+        const struct finding *other = verdict->findings.items[i];
+        if (other == finding || other->severity == SEVERITY_NOTE) continue;
+        if (text_is(other->id, "gpu-unused")) return true;
+        if (text_is(other->id, "stalled") ? other->from < finding->to - 1
+                                          : is_circumstantial && finding->to - finding->from < LEAST_LIVE_SECONDS)
+            return true;
+    }
+    return false;
+}
+
+// Counts the processes that had to be profiled in `profiled`.
+static struct finding *judge_process(const struct rule_context *context, const struct process *process,
+                                     size_t *profiled) {
+    struct finding *finding = NULL;
+    double tried_from = NAN;
+    for (size_t i = 0; i < COUNT_OF(WARM_UP_SHARES) && !finding; i++) {
+        struct starvation starvation = {.process = process, .steady = steady_span(context, process, WARM_UP_SHARES[i])};
+        if (starvation.steady.from == tried_from) break; // a span that is given has no warm-up to cut
+        tried_from = starvation.steady.from;
+        if (!is_starved(context, &starvation)) continue;
+        ++*profiled;
+        profile_feeder(context->model, &starvation);
+        finding = explain_starvation(context, &starvation);
+        starvation_free(&starvation);
+    }
+    return finding;
+}
+
+void check_gpu_starved(const struct rule_context *context) {
+    struct finding *first = NULL;
+    for (size_t i = 0, profiled = 0; i < context->model->processes.count && profiled < MOST_PROFILES; i++) {
+        const struct process *process = context->model->processes.items[i];
+        struct finding *finding = process->row.in_job ? judge_process(context, process, &profiled) : NULL;
+        if (!finding) continue;
+        if (first) { // ranks starve alike, and make one finding
+            finding->location.label = "starved as well";
+            *LIST_PUSH(&first->related) = finding->location;
+            verdict_remove(context->verdict, finding);
+            continue;
+        }
+        first = finding;
+        if (is_overshadowed(context, finding)) finding->severity = SEVERITY_NOTE;
+    }
+}

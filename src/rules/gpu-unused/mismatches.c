@@ -1,0 +1,176 @@
+// The verdicts of `gpuwhy env`: what does not fit together, and whether it matters.
+#include <stdlib.h>
+
+#include "base/strings.h"
+#include "base/units.h"
+#include "rules/gpu-unused/compatibility.h"
+#include "schema/names_env.h"
+#include "schema/names_nvml.h"
+
+struct survey {
+    const struct model *model;
+    struct verdict *verdict;
+    const char *driver, *driver_cuda;
+    mismatch_list fatal, harmless;
+};
+
+#define TEXT(...) verdict_text(survey->verdict, __VA_ARGS__)
+
+static void add(struct survey *survey, struct mismatch mismatch) {
+    if (mismatch.is_fatal)
+        *LIST_PUSH(&survey->fatal) = mismatch;
+    else
+        *LIST_PUSH(&survey->harmless) = mismatch;
+}
+
+static const char *fact(const struct survey *survey, const char *prefix, const char *name) {
+    return environment_fact(survey->model, 0, prefix, name);
+}
+
+static void check_driver(struct survey *survey) {
+    const struct model *model = survey->model;
+    const char *state = fact(survey, FACT_NVML_STATE, ""), *container = fact(survey, FACT_CONTAINER, "");
+    if (model->devices.count) return;
+    const char *fix =
+        container && model_fact_number(model, 0, FACT_PCI_GPUS) > 0
+            ? "give the container the GPUs: docker run --gpus all, apptainer --nv, or a request for nvidia.com/gpu"
+            : "install the NVIDIA driver, or run on a machine that has a GPU";
+    if (text_is(state, "ok"))
+        add(survey,
+            (struct mismatch){"devices-hidden", true, "the driver shows no GPU",
+                              "a scheduler or a container has given this session none", "request a GPU for the job"});
+    else if (text_has(state, "different versions"))
+        add(survey, (struct mismatch){"no-driver", true, state,
+                                      "the driver was updated while its old kernel module stayed loaded",
+                                      "reboot, or reload the nvidia kernel modules"});
+    else
+        add(survey, (struct mismatch){"no-driver", true, or_empty(state),
+                                      model_fact_number(model, 0, FACT_PCI_GPUS) > 0
+                                          ? "an NVIDIA GPU is on the bus, but nothing here can use it"
+                                          : "no NVIDIA GPU is on the bus either, so jobs run on the CPU",
+                                      fix});
+}
+
+static void check_variables(struct survey *survey) {
+    const char *visible = fact(survey, FACT_VARIABLE, "CUDA_VISIBLE_DEVICES");
+    if (!survey->model->devices.count) return;
+    if (hides_every_gpu(survey->model, visible))
+        add(survey,
+            (struct mismatch){"devices-hidden", true, TEXT("CUDA_VISIBLE_DEVICES=\"%s\" hides every GPU", visible),
+                              "CUDA sees only the GPUs that it lists, numbered from 0", "unset it, or set it to 0"});
+    if (fact(survey, FACT_BUILD, "jax") && names_only_cpu(fact(survey, FACT_VARIABLE, "JAX_PLATFORMS")))
+        add(survey, (struct mismatch){"devices-hidden", true, "JAX_PLATFORMS=cpu keeps JAX off the GPU",
+                                      "JAX starts only the back ends that it lists", "unset it"});
+    if (text_has(fact(survey, FACT_VARIABLE, "LD_LIBRARY_PATH"), "/stubs"))
+        add(survey, (struct mismatch){"stub-libraries", false, "LD_LIBRARY_PATH has a toolkit's stubs folder",
+                                      "it is for linking, and hides the driver only if it holds a libcuda.so.1",
+                                      "take it out of LD_LIBRARY_PATH"});
+}
+
+static void check_cuda_version(struct survey *survey, const char *subject, const char *version, const char *advice) {
+    int built = cuda_version_number(version), driver = cuda_version_number(survey->driver_cuda);
+    if (!built || !driver || built <= driver) return;
+    const char *summary =
+        TEXT("%s CUDA %s, and driver %s supports %s", subject, version, or_empty(survey->driver), survey->driver_cuda);
+    int needed = driver_needed_for(built);
+    const char *update = needed ? TEXT("update the driver to %d or later", needed) : "update the driver";
+    if (built / 100 == driver / 100)
+        add(survey, (struct mismatch){
+                        "newer-minor-version", false, summary,
+                        "a newer minor version runs on the same driver, unless it has PTX compiled at run time", NULL});
+    else if (text_has(fact(survey, FACT_VARIABLE, "LD_LIBRARY_PATH"), "/compat"))
+        add(survey,
+            (struct mismatch){
+                "forward-compatibility", false, summary,
+                "LD_LIBRARY_PATH has NVIDIA's forward-compatibility driver, which bridges this on data-centre GPUs",
+                NULL});
+    else
+        add(survey,
+            (struct mismatch){"driver-too-old", true, summary, "a new major version of CUDA needs a newer driver",
+                              TEXT("%s, or %s for CUDA %d", update, advice, driver / 100)});
+}
+
+static void check_framework(struct survey *survey, const struct framework *framework) {
+    const char *build = fact(survey, FACT_BUILD, framework->key);
+    bool has_gpu = machine_has_gpu(survey->model);
+    if (text_is(build, BUILD_CPU))
+        add(survey, (struct mismatch){"cpu-only-build", has_gpu, TEXT("%s is a CPU-only build", framework->name),
+                                      has_gpu ? "it cannot use the GPU" : "there is no GPU for it to use",
+                                      has_gpu ? gpu_build_advice(survey->model, survey->verdict, framework) : NULL});
+    check_cuda_version(survey, TEXT("%s is built for", framework->name), fact(survey, FACT_BUILD_CUDA, framework->key),
+                       "install a build");
+}
+
+static void check_architectures(struct survey *survey) {
+    const char *built = fact(survey, FACT_TORCH_ARCHITECTURES, "");
+    int toolkit = cuda_version_number(fact(survey, FACT_TOOL_VERSION, "nvcc")), last = 0;
+    for (size_t i = 0; i < survey->model->devices.count; i++) {
+        const struct row_device *gpu = &survey->model->devices.items[i];
+        int capability = gpu->compute_capability;
+        if (!capability || capability == last) continue;
+        last = capability;
+        if (built && !architectures_cover(built, capability))
+            add(survey,
+                (struct mismatch){"no-kernel-image", true,
+                                  TEXT("PyTorch has no code for GPU %d, which is sm_%d", gpu->index, capability),
+                                  TEXT("it is built for %s", built),
+                                  TEXT("install a build of PyTorch that lists sm_%d", capability)});
+        if (toolkit >= 1300 && capability < 75)
+            add(survey,
+                (struct mismatch){"no-kernel-image", true,
+                                  TEXT("nvcc cannot compile for GPU %d, which is sm_%d", gpu->index, capability),
+                                  "CUDA 13 dropped everything below sm_75", "compile with a CUDA 12 toolkit"});
+        if (toolkit && toolkit < 1208 && capability >= 100)
+            add(survey,
+                (struct mismatch){"older-toolkit", false,
+                                  TEXT("nvcc is older than GPU %d, which is sm_%d", gpu->index, capability),
+                                  "what it compiles runs there only through PTX", "compile with CUDA 12.8 or later"});
+    }
+}
+
+static void check_compilers(struct survey *survey) {
+    const char *nvcc = fact(survey, FACT_TOOL_VERSION, "nvcc"), *ptxas = fact(survey, FACT_TOOL_VERSION, "ptxas");
+    const char *torch = fact(survey, FACT_BUILD_CUDA, "pytorch");
+    int driver = cuda_version_number(survey->driver_cuda), assembler = cuda_version_number(ptxas);
+    check_cuda_version(survey, "nvcc builds programs for", nvcc, "use a toolkit");
+    if (driver && assembler > driver && assembler / 100 == driver / 100)
+        add(survey,
+            (struct mismatch){"newer-ptxas", false,
+                              TEXT("ptxas %s is newer than the driver's CUDA %s", ptxas, survey->driver_cuda),
+                              "XLA then compiles without parallelism: slower to compile, and as fast to run", NULL});
+    if (nvcc && torch && cuda_version_number(nvcc) / 100 != cuda_version_number(torch) / 100)
+        add(survey,
+            (struct mismatch){
+                "other-toolkit", false, TEXT("nvcc is CUDA %s and PyTorch is built for %s", nvcc, torch),
+                "PyTorch brings its own CUDA libraries; only compiling an extension needs the two to agree", NULL});
+}
+
+static void check_packages(struct survey *survey) {
+    const char *jaxlib = fact(survey, FACT_PACKAGE, "jaxlib"), *cuda = fact(survey, FACT_BUILD_CUDA, "jax");
+    const char *plugin = cuda ? fact(survey, FACT_PACKAGE, TEXT("jax-cuda%s-plugin", cuda)) : NULL;
+    if (jaxlib && plugin && !text_is(jaxlib, plugin))
+        add(survey, (struct mismatch){
+                        "plugin-version", true, TEXT("jaxlib is %s and its CUDA plugin is %s", jaxlib, plugin),
+                        "JAX does not use a plugin of another version", TEXT("pip install -U \"jax[cuda%s]\"", cuda)});
+    double shm = model_fact_number(survey->model, 0, FACT_SHM);
+    if (fact(survey, FACT_BUILD, "pytorch") && shm <= 64 * MIB)
+        add(survey, (struct mismatch){"small-shm", false, TEXT("/dev/shm is only %s", bytes_text(shm).text),
+                                      "it matters only to DataLoader workers and NCCL, which fail when it fills",
+                                      "start the container with --shm-size=8g or --ipc=host"});
+}
+
+mismatch_list find_mismatches(const struct model *model, struct verdict *verdict) {
+    struct survey survey = {.model = model,
+                            .verdict = verdict,
+                            .driver = model_fact(model, 0, FACT_NVML_DRIVER),
+                            .driver_cuda = model_fact(model, 0, FACT_NVML_CUDA)};
+    check_driver(&survey);
+    check_variables(&survey);
+    for (size_t i = 0; i < KNOWN_FRAMEWORK_COUNT; i++) check_framework(&survey, &KNOWN_FRAMEWORKS[i]);
+    check_architectures(&survey);
+    check_compilers(&survey);
+    check_packages(&survey);
+    for (size_t i = 0; i < survey.harmless.count; i++) *LIST_PUSH(&survey.fatal) = survey.harmless.items[i];
+    free(survey.harmless.items);
+    return survey.fatal;
+}

@@ -1,0 +1,214 @@
+// Finds the periods in which the job made no progress, and decides which of them deserve an alarm.
+#include <math.h>
+#include <stdlib.h>
+
+#include "analysis/waits/waits.h"
+#include "base/strings.h"
+#include "base/units.h"
+#include "schema/names.h"
+#include "schema/names_threads.h"
+
+enum { MOST_PERIODS = 32, MOST_FINDINGS = 3 };
+static const double MUCH_OF_THE_RUN = 0.5, ENDING_SECONDS = 2, GRACE_SECONDS = 60, LEAST_WATCHED = 1;
+// A signal to the whole group may wake the job before gpuwhy has noted its own.
+static const double SIGNAL_LAG_SECONDS = 0.25;
+
+struct quiet_period {
+    struct span span;
+    double seconds; // with what came before an attach
+    bool goes_on;
+};
+
+typedef LIST(struct quiet_period) period_list;
+
+// The least of the processes' figures, when the job has been quiet ever since gpuwhy attached.
+static double asleep_before(const struct model *model, struct span span) {
+    double least = INFINITY;
+    for (size_t i = 0; i < model->processes.count; i++) {
+        const struct row_process *row = &model->processes.items[i]->row;
+        if (row->in_job) least = fmin(least, fmax(model_fact_number(model, row->id, FACT_ALL_ASLEEP), 0));
+    }
+    return span.from < LEAST_WATCHED && span.to - span.from >= LEAST_WATCHED && isfinite(least) ? least : 0;
+}
+
+static void add_period(const struct model *model, period_list *periods, struct span span, bool goes_on, double least) {
+    double seconds = span.to - span.from + (span.from < LEAST_WATCHED ? asleep_before(model, span) : 0);
+    if (seconds >= least) *LIST_PUSH(periods) = (struct quiet_period){span, seconds, goes_on};
+}
+
+static void find_periods(const struct rule_context *context, const struct series *quiet, double stall_after,
+                         period_list *periods) {
+    const struct model *model = context->model;
+    size_t count = quiet->points.count;
+    double told = told_to_stop_at(model);
+    bool is_only_the_last = context->options.live && isnan(told);
+    for (size_t i = is_only_the_last && count ? count - 1 : 0; i < count; i++) {
+        const struct point *point = &quiet->points.items[i], *next = i + 1 < count ? point + 1 : NULL;
+        if (!(point->value > 0) || (next && next->value > point->value && next->low > 0)) continue;
+        // Samples are this far apart at most, unless they have been thinned.
+        double latest_end = point->time + point->value / 4 + 1.5, end = next ? next->time : model->duration;
+        if (context->options.live && point->value < stall_after) end = point->time; // not before the sampler is sure
+        struct span span = {point->time - point->value, fmin(end, latest_end)};
+        // What follows the order to stop is teardown, which a GPU's driver can drag out.
+        if (told >= span.from + stall_after && told < span.to) span.to = told;
+        add_period(model, periods, span, !next, stall_after);
+    }
+}
+
+// It ended only because the job did: told to stop, killed, or failed by a timeout.
+static bool was_fatal(const struct model *model, struct quiet_period period) {
+    const struct process *first = model_process(model, 1);
+    double told = told_to_stop_at(model);
+    if (told > period.span.from && told <= period.span.to + SIGNAL_LAG_SECONDS)
+        return model->duration - period.span.to <= GRACE_SECONDS;
+    if (told <= period.span.from)
+        return period.span.to >= model->duration - ENDING_SECONDS && first && first->row.signal;
+    if (!first || !(fabs(first->row.ended - period.span.to) <= ENDING_SECONDS)) return false;
+    return isnan(told) && (first->row.signal || first->row.exit_code > 0);
+}
+
+static bool waits_until(const struct waiter *wait, double time) {
+    return wait->activity->to >= time - 1 &&
+           wait->activity->seconds >= 0.99 * (wait->activity->to - wait->activity->from);
+}
+
+// A stir somewhere in the job cut the period short, but the same waits went on until the job was stopped.
+static bool never_came_unstuck(const struct model *model, struct stall stall) {
+    double told = told_to_stop_at(model);
+    if (!stall.waiter || !(series_at(model_series(model, METRIC_QUIET_SECONDS, 0, NO_DEVICE), told) > 0)) return false;
+    return waits_until(stall.waiter, told) &&
+           (stall.holdup ? waits_until(stall.holdup, told) : stall.meaning != MEANS_CHILD);
+}
+
+// XLA's allocator waits 10 s for memory before it fails, and that is gpu-oom's to tell.
+static bool is_out_of_memory(const struct verdict *verdict, struct quiet_period period, struct stall stall) {
+    static const struct landmark RETRIES[] = {{NULL, "tsl::AllocatorRetry::*"},
+                                              {NULL, "tensorflow::AllocatorRetry::*"}};
+    const struct finding *failure = verdict_alarm(verdict, "gpu-oom");
+    if (failure && fabs(failure->to - period.span.to) <= ENDING_SECONDS) return true;
+    return stall.waiter && STACK_HAS(stall.waiter->stack, RETRIES);
+}
+
+// A loop that sleeps and leaks is the leak's; and a GPU that is busy with work that passes no hook is progress.
+static bool is_explained_otherwise(const struct rule_context *context, struct quiet_period period, struct stall stall) {
+    if (is_out_of_memory(context->verdict, period, stall)) return true;
+    const struct finding *leak = verdict_alarm(context->verdict, "gpu-leak");
+    if (!leak) leak = verdict_alarm(context->verdict, "host-leak");
+    bool is_loop = stall.meaning == MEANS_POLLING || stall.meaning == MEANS_PACING;
+    if (leak && is_loop && leak->to > (period.span.from + period.span.to) / 2) return true;
+    const double in_use = 0.05;
+    if (!stall.waiter || stall.meaning >= MEANS_WINDOW) return false;
+    double launches =
+        series_last(model_series(context->model, METRIC_LAUNCHES, stall.waiter->process->row.id, NO_DEVICE));
+    return !(launches > 0) && job_gpu_utilization(context->model, period.span) >= in_use;
+}
+
+static bool may_be_meant(const struct wait_snapshot *snapshot, struct stall stall) {
+    if (stall.meaning == MEANS_STOPPED || possible_worker(snapshot, stall)) return true;
+    if (stall.meaning == MEANS_CHILD && stall.holdup) return is_brief_sleep(snapshot, stall.holdup);
+    return stall.waiter && is_brief_sleep(snapshot, stall.waiter);
+}
+
+// A worker that was killed for its memory leaves its parent waiting, and that is no second fault.
+static bool follows_a_kill(const struct verdict *verdict, struct quiet_period period, struct stall stall) {
+    const struct finding *kill = verdict_alarm(verdict, "host-oom");
+    return kill && stall.meaning == MEANS_CHILD && kill->from <= period.span.from + ENDING_SECONDS;
+}
+
+static void clear_idleness(const struct rule_context *context, const struct waiter *waiter) {
+    struct verdict *verdict = context->verdict;
+    bool serves = text_is(waiter->activity->object, OBJECT_LISTENER);
+    verdict_say(verdict, &verdict->cleared, "%s was idle, not stalled: it was waiting for %s",
+                waiter->process->row.name, serves ? "clients" : "a command or a request");
+}
+
+static struct finding *same_stall(const struct verdict *verdict, const struct finding *finding) {
+    const struct frame *where = finding->location.where;
+    for (size_t i = 0; i < verdict->findings.count; i++) {
+        struct finding *other = verdict->findings.items[i];
+        const struct frame *there = other->location.where;
+        if (other == finding || !text_is(other->id, finding->id) || !text_is(other->cause, finding->cause)) continue;
+        if (where == there || frames_share_line(where, there)) return other;
+    }
+    return NULL;
+}
+
+// Stalls at one line make one finding. `may_alarm` if they are a waste, should they add up to much of the run.
+static void gather(const struct rule_context *context, struct finding *finding, bool may_alarm, size_t *findings) {
+    struct verdict *verdict = context->verdict;
+    struct finding *earlier = same_stall(verdict, finding);
+    double seconds = finding_number(finding, "seconds");
+    if (earlier || *findings >= MOST_FINDINGS)
+        verdict_remove(verdict, finding);
+    else
+        ++*findings;
+    if (earlier) {
+        evidence_number(earlier, "times", finding_number(earlier, "times") + 1);
+        seconds += finding_number(earlier, "total_seconds");
+        finding = earlier;
+    }
+    evidence_number(finding, "total_seconds", seconds);
+    if (may_alarm && finding->severity == SEVERITY_NOTE && seconds >= MUCH_OF_THE_RUN * context->model->duration)
+        finding->severity = SEVERITY_WARNING;
+}
+
+static void report(const struct rule_context *context, const struct wait_snapshot *snapshot, struct quiet_period period,
+                   struct stall stall, size_t *findings) {
+    struct verdict *verdict = context->verdict;
+    bool is_stuck = period.goes_on || was_fatal(context->model, period) || never_came_unstuck(context->model, stall);
+    bool is_excused =
+        may_be_meant(snapshot, stall) || (!context->options.live && follows_a_kill(verdict, period, stall));
+    enum severity severity = SEVERITY_NOTE;
+    if (is_stuck && !is_excused) severity = context->options.live ? SEVERITY_WARNING : SEVERITY_ERROR;
+    struct finding *finding = verdict_add(verdict, "stalled", stall_cause(stall.meaning), severity);
+    finding->from = period.span.from;
+    finding->to = period.span.to;
+    describe_stall(context, snapshot, stall, period.seconds, finding);
+    evidence_number(finding, "times", 1);
+    if (!is_stuck)
+        finding->summary = verdict_text(verdict, "for %s, %s", seconds_text(period.seconds).text, finding->summary);
+    // GPU work that did finish was only long.
+    gather(context, finding, !is_excused && stall.meaning != MEANS_GPU_WAIT, findings);
+}
+
+static int longest_first(const void *one, const void *other) {
+    const struct quiet_period *a = one, *b = other;
+    return (a->seconds < b->seconds) - (a->seconds > b->seconds);
+}
+
+static void count_repeats(struct verdict *verdict) {
+    for (size_t i = 0; i < verdict->findings.count; i++) {
+        struct finding *finding = verdict->findings.items[i];
+        if (text_is(finding->id, "stalled") && finding_number(finding, "times") > 1)
+            verdict_say(verdict, &finding->details, "it stalled there %.0f times, for %s in all",
+                        finding_number(finding, "times"), seconds_text(finding_number(finding, "total_seconds")).text);
+    }
+}
+
+void check_stalled(const struct rule_context *context) {
+    const struct model *model = context->model;
+    const struct series *quiet = model_series(model, METRIC_QUIET_SECONDS, 0, NO_DEVICE);
+    double stall_after = model_fact_number(model, 0, FACT_STALL_AFTER);
+    if (!quiet || !(stall_after > 0)) return;
+    verdict_say(context->verdict, &context->verdict->checked, "stalls");
+    if (text_is(model_fact(model, 0, FACT_MODE), "attach") && job_gpu_bytes(model, model->duration) > 0)
+        verdict_not_checked(context->verdict, "a kernel that hangs",
+                            "from outside it looks like GPU work; `gpuwhy run` tells them apart");
+    period_list periods = {0};
+    find_periods(context, quiet, stall_after, &periods);
+    if (periods.count > 2) qsort(periods.items, periods.count - 1, sizeof *periods.items, longest_first);
+    // The last comes first, as the job may never have left it; then the longest.
+    size_t findings = 0;
+    for (size_t i = 0; i < periods.count && i < MOST_PERIODS; i++) {
+        struct quiet_period period = periods.items[i ? i - 1 : periods.count - 1];
+        struct wait_snapshot snapshot = wait_snapshot_of(model, period.span, stall_after);
+        struct stall stall = follow_waits(&snapshot);
+        if (stall.meaning == MEANS_IDLE)
+            clear_idleness(context, stall.waiter);
+        else if (!is_explained_otherwise(context, period, stall))
+            report(context, &snapshot, period, stall, &findings);
+        free(snapshot.waits.items);
+    }
+    count_repeats(context->verdict);
+    free(periods.items);
+}

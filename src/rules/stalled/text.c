@@ -1,0 +1,234 @@
+#include <math.h>
+#include <stdlib.h>
+
+#include "analysis/waits/waits.h"
+#include "base/demangle.h"
+#include "base/strings.h"
+#include "base/units.h"
+#include "schema/names_threads.h"
+
+enum { MOST_RELATED = 6 };
+
+// clang-format off
+static const struct {
+    const char *cause, *doing, *fix;
+} WORDS[MEANING_COUNT] = {
+    [MEANS_UNKNOWN] = {"unknown", "is blocked",
+        "look at what the line waits for; `gpuwhy report --format json` has the whole stack"},
+    [MEANS_IDLE] = {"unknown", "is idle", NULL},
+    [MEANS_STOPPED] = {"unknown", "is stopped by a signal", "continue it with `fg` or `kill -CONT`"},
+    [MEANS_SLEEP] = {"polling", "sleeps", "shorten or remove the sleep, unless the wait is meant"},
+    [MEANS_PACING] = {"polling", "sleeps in a loop, which may be waiting for something or doing light work",
+        "nothing, if the loop is meant to go on; if not, find what it waits for, and give it a deadline"},
+    [MEANS_POLLING] = {"polling", "sleeps in a loop, waiting for something that does not happen",
+        "find why the loop's condition never changes (is whatever should meet it running?), and give the loop a deadline"},
+    [MEANS_LOCK] = {"lock", "waits for a lock",
+        "take locks in one order everywhere, and release them on every path; a timeout turns a hang into an error"},
+    [MEANS_CHILD] = {"child", "waits for another process of the job",
+        "fix what holds that process up, and give the wait a timeout"},
+    [MEANS_FILE] = {"file", "waits on a file",
+        "check that the filesystem answers, or that a pipe's other end is opened, written and read"},
+    [MEANS_NETWORK] = {"network", "waits on a connection that is not moving",
+        "check that the other end is up and reachable from this machine, and give the call a timeout"},
+    [MEANS_WINDOW] = {"window", "waits for a window to be closed",
+        "close the window; to run unattended, save to a file instead (plt.savefig), or set MPLBACKEND=Agg for matplotlib"},
+    [MEANS_STDIN] = {"stdin", "waits for input",
+        "answer or remove the prompt; run unattended jobs with `< /dev/null`, so that a prompt fails at once"},
+    [MEANS_GPU_WAIT] = {"gpu-wait", "waits for GPU work that does not finish",
+        "look for a loop or a spin-wait that never ends in the kernel; CUDA_LAUNCH_BLOCKING=1 stops the job at the launch at fault"},
+    [MEANS_COLLECTIVE] = {"collective", "waits for other ranks in a collective",
+        "make every rank reach the same collectives in the same order: look for one under `if rank == ...`, or loaders of unequal length"},
+    [MEANS_DEBUGGER] = {"debugger", "is stopped in a debugger",
+        "continue it, and remove the breakpoint; PYTHONBREAKPOINT=0 turns breakpoint() off"},
+};
+// clang-format on
+
+const char *stall_cause(enum meaning meaning) {
+    return WORDS[meaning].cause;
+}
+
+static const char *doing(struct verdict *verdict, const struct waiter *wait, enum meaning meaning) {
+    const struct row_activity *activity = wait->activity;
+    const char *detail = activity->detail;
+    if (text_is(activity->state, STATE_RUNNING) && meaning == MEANS_UNKNOWN) return "is running";
+    if (meaning == MEANS_SLEEP && detail)
+        return verdict_text(verdict, "sleeps for %s", seconds_text(strtod(detail, NULL)).text);
+    if (meaning == MEANS_GPU_WAIT && detail && text_is(activity->object, OBJECT_GPU))
+        return verdict_text(verdict, "waits for the GPU; the last kernel launched is %s",
+                            demangle(&verdict->arena, detail));
+    if (meaning == MEANS_NETWORK && detail)
+        return verdict_text(verdict, "waits on a connection to %s that is not moving", detail);
+    bool is_pipe = text_is(activity->object, OBJECT_PIPE) && (meaning == MEANS_FILE || meaning == MEANS_CHILD);
+    if (is_pipe && text_is(detail, "write")) return "is blocked writing to a full pipe";
+    if (is_pipe && meaning == MEANS_FILE) return "waits to read from a pipe";
+    if (meaning == MEANS_FILE && detail) return verdict_text(verdict, "waits on %s", detail);
+    if (meaning == MEANS_LOCK && text_is(activity->object, OBJECT_FILE_LOCK) && detail)
+        return verdict_text(verdict, "waits for the lock on %s", detail);
+    if (meaning == MEANS_LOCK && text_is(activity->object, OBJECT_EVENT))
+        return "awaits something that nothing is left to finish";
+    if (meaning == MEANS_LOCK && wait->is_for_thread) return "waits for another thread";
+    return WORDS[meaning].doing;
+}
+
+static const char *who(struct verdict *verdict, const struct waiter *wait) {
+    const char *name = wait->process->row.name;
+    return wait->activity->is_main ? verdict_text(verdict, "%s", name)
+                                   : verdict_text(verdict, "thread %d of %s", wait->activity->thread, name);
+}
+
+static const char *sentence(struct verdict *verdict, const struct waiter *wait) {
+    const struct frame *where = wait->own_code ? wait->own_code : stack_where(wait->stack);
+    if (where && !where->line && !where->function) where = NULL;
+    return verdict_text(verdict, "%s (pid %d) %s%s%s", who(verdict, wait), wait->process->row.pid,
+                        doing(verdict, wait, wait->meaning), where ? " at " : "",
+                        where ? place_text(verdict, where) : "");
+}
+
+static void relate(const struct rule_context *context, struct finding *finding, const struct waiter *wait,
+                   const char *label) {
+    if (finding->related.count >= MOST_RELATED) return;
+    struct location *location = LIST_PUSH(&finding->related);
+    *location = locate(context, wait->process->row.id, wait->activity->stack, NO_DEVICE);
+    location->label = label;
+}
+
+static void name_holdup(const struct rule_context *context, struct stall stall, struct finding *finding) {
+    struct verdict *verdict = context->verdict;
+    const struct waiter *holdup = stall.holdup;
+    bool is_deadlock = stall.meaning == MEANS_LOCK && holdup->meaning == MEANS_LOCK && !holdup->is_for_thread;
+    const char *label = is_deadlock ? "the other side of the deadlock" : "the holdup";
+    if (stall.meaning == MEANS_LOCK && !is_deadlock) label = "the lock's holder";
+    relate(context, finding, holdup, label);
+    verdict_say(verdict, &finding->details, "%s: %s", label, sentence(verdict, holdup));
+    evidence_number(finding, "holdup_pid", holdup->process->row.pid);
+    evidence_text(verdict, finding, "holdup_cause", stall_cause(holdup->meaning));
+    if (is_deadlock)
+        finding->summary = verdict_text(verdict, "%s, and so does another thread: a deadlock", finding->summary);
+    if (stall.meaning == MEANS_CHILD && holdup->own_code && holdup->meaning != MEANS_IDLE)
+        finding->fix = verdict_text(verdict, "the holdup is at %s: %s", place_text(verdict, holdup->own_code),
+                                    WORDS[holdup->meaning].fix);
+    if (stall.meaning == MEANS_CHILD && !holdup->own_code && holdup->meaning >= MEANS_FILE)
+        finding->fix = WORDS[holdup->meaning].fix;
+    if (holdup->meaning == MEANS_STOPPED)
+        finding->fix = verdict_text(verdict, "continue it: `kill -CONT %d`", holdup->process->row.pid);
+    if (stall.meaning == MEANS_CHILD && text_is(holdup->activity->object, OBJECT_PIPE) &&
+        text_is(holdup->activity->detail, "write"))
+        finding->fix = "the child is blocked on a full pipe: read its output before waiting for it (communicate(), or "
+                       "get() before join())";
+}
+
+static void name_other_waiters(const struct rule_context *context, const struct wait_snapshot *snapshot,
+                               struct stall stall, struct finding *finding) {
+    for (size_t i = 0; i < snapshot->waits.count; i++) {
+        const struct waiter *wait = &snapshot->waits.items[i];
+        if (wait == stall.waiter || wait == stall.holdup || !wait->own_code) continue;
+        bool is_sibling = wait->process == stall.waiter->process;
+        if (is_sibling ? wait->activity->is_main || wait->meaning > MEANS_POLLING : wait->meaning == stall.meaning)
+            relate(context, finding, wait,
+                   verdict_text(context->verdict, "%s %s", who(context->verdict, wait),
+                                doing(context->verdict, wait, wait->meaning)));
+    }
+}
+
+// A pool or a collective may wait for ever for a process that has gone.
+static void name_exited_process(const struct rule_context *context, const struct wait_snapshot *snapshot,
+                                struct stall stall, struct finding *finding) {
+    const struct row_process *waiter = &stall.waiter->process->row, *last = NULL;
+    for (size_t i = 0; i < snapshot->model->processes.count; i++) {
+        const struct row_process *row = &snapshot->model->processes.items[i]->row;
+        bool is_awaited = stall.meaning == MEANS_CHILD
+                              ? row->parent == waiter->id && (row->signal || row->exit_code > 0)
+                              : row->parent == waiter->parent && row->parent;
+        if (is_awaited && row->ended < snapshot->period.from + snapshot->stall_after / 2 &&
+            row->ended > snapshot->period.from - snapshot->stall_after && (!last || row->ended > last->ended))
+            last = row;
+    }
+    if (!last) return;
+    const char *how = last->signal ? verdict_text(context->verdict, "was killed by signal %d", last->signal) : "ended";
+    verdict_say(context->verdict, &finding->details, "%s (pid %d) %s as the wait began, and may be what is awaited",
+                last->name, last->pid, how);
+    if (stall.meaning == MEANS_CHILD && !stall.holdup)
+        finding->fix = "find why that process ended, and give the wait a timeout";
+}
+
+static void explain_refusal(const struct rule_context *context, const struct waiter *waiter, struct finding *finding) {
+    struct verdict *verdict = context->verdict;
+    const struct row_process *process = &waiter->process->row;
+    const char *toolkit = model_fact(context->model, process->id, FACT_WINDOW_TOOLKIT);
+    if (toolkit)
+        verdict_say(verdict, &finding->details, "it has loaded the window toolkit %s, so it may be showing a window",
+                    toolkit);
+    if (toolkit) evidence_text(verdict, finding, "toolkit", toolkit);
+    verdict_say(verdict, &finding->notes,
+                "the kernel does not let gpuwhy read its stack, so this is judged from /proc alone");
+    finding->fix = verdict_text(
+        verdict, "to get the line, run `sudo gpuwhy attach %d --duration 5`, or start the job under `gpuwhy run`",
+        process->pid);
+}
+
+static void add_evidence(const struct rule_context *context, const struct wait_snapshot *snapshot,
+                         const struct waiter *waiter, double seconds, struct finding *finding) {
+    struct verdict *verdict = context->verdict;
+    double held = job_gpu_bytes(snapshot->model, (snapshot->period.from + snapshot->period.to) / 2);
+    evidence_number(finding, "seconds", seconds);
+    evidence_number(finding, "gpu_bytes_held", held);
+    const char *call = waiter ? waiter->activity->call : NULL;
+    verdict_say(verdict, &finding->details, "no progress for %s: no launches, CPU work, data moved or memory growth",
+                seconds_text(seconds).text);
+    if (call && !text_is(waiter->activity->state, STATE_STOPPED)) {
+        bool is_spinning = text_is(waiter->activity->state, STATE_RUNNING);
+        verdict_say(verdict, &finding->details, "the thread is %s in %s", is_spinning ? "spinning" : "asleep", call);
+        evidence_text(verdict, finding, "call", call);
+    }
+    if (waiter && waiter->activity->object) evidence_text(verdict, finding, "object", waiter->activity->object);
+    if (waiter && waiter->activity->detail) {
+        bool is_kernel = text_is(waiter->activity->object, OBJECT_GPU);
+        const char *detail = waiter->activity->detail;
+        evidence_text(verdict, finding, is_kernel ? "kernel" : "detail",
+                      is_kernel ? demangle(&verdict->arena, detail) : detail);
+    }
+    double asleep = waiter ? model_fact_number(snapshot->model, waiter->process->row.id, FACT_MAIN_ASLEEP) : NAN;
+    if (asleep >= 1 && snapshot->period.from < 1) {
+        verdict_say(verdict, &finding->details, "its main thread had been asleep for %s when gpuwhy attached",
+                    seconds_text(asleep).text);
+        evidence_number(finding, "asleep_seconds", asleep);
+    }
+    if (held > 0) verdict_say(verdict, &finding->details, "it holds %s of GPU memory meanwhile", bytes_text(held).text);
+}
+
+void describe_stall(const struct rule_context *context, const struct wait_snapshot *snapshot, struct stall stall,
+                    double seconds, struct finding *finding) {
+    struct verdict *verdict = context->verdict;
+    const struct waiter *waiter = stall.waiter;
+    finding->fix = WORDS[stall.meaning].fix;
+    add_evidence(context, snapshot, waiter, seconds, finding);
+    if (!waiter) {
+        finding->summary = "the job makes no progress, and none of its threads could be read";
+        return;
+    }
+    finding->location = locate(context, waiter->process->row.id, waiter->activity->stack, NO_DEVICE);
+    finding->summary = verdict_text(verdict, "%s %s", who(verdict, waiter), doing(verdict, waiter, stall.meaning));
+    if (stall.meaning == MEANS_LOCK && waiter->is_for_thread)
+        finding->fix =
+            "find the thread or task that should wake this one: it may have died of an exception, or never been "
+            "started or told to stop; giving up at a deadline turns a hang into an error";
+    if (stall.holdup == waiter) {
+        finding->summary = verdict_text(verdict, "%s that it already holds: a deadlock", finding->summary);
+        finding->fix = "release the lock on every path, early returns too, or make it recursive";
+    } else if (stall.holdup) {
+        name_holdup(context, stall, finding);
+    }
+    name_other_waiters(context, snapshot, stall, finding);
+    const struct waiter *worker = possible_worker(snapshot, stall);
+    if (worker) evidence_number(finding, "may_be_working", 1);
+    if (worker && worker != waiter && worker != stall.holdup)
+        verdict_say(verdict, &finding->notes, "the job may be getting on, as %s",
+                    is_pending_timer(worker) ? "a timer has yet to fire" : sentence(verdict, worker));
+    if (stall.meaning == MEANS_CHILD || stall.meaning == MEANS_COLLECTIVE)
+        name_exited_process(context, snapshot, stall, finding);
+    if (stall.meaning == MEANS_GPU_WAIT)
+        verdict_say(verdict, &finding->notes,
+                    "a kernel that hangs shows as 100%% GPU use, and the thread that waits keeps a core busy");
+    if (model_fact(snapshot->model, waiter->process->row.id, FACT_STACKS_REFUSED))
+        explain_refusal(context, waiter, finding);
+}

@@ -1,0 +1,182 @@
+// The memory that the job's processes share with the supervisor: one sparse memfd, with a header and then a slot for
+// each process. A process writes its own slot and never waits. The supervisor trusts nothing that it reads here.
+// Tables only grow: an entry is filled in before the count that covers it is raised.
+#pragma once
+#include <stdatomic.h>
+#include <stdint.h>
+
+#include "schema/site_kinds.h"
+
+// "PID:FD:REGISTRY:TOKEN". A process opens /proc/PID/fd/FD, so the job inherits no descriptor.
+#define WIRE_VARIABLE "GPUWHY_SESSION"
+#define WIRE_MEMFD_PREFIX "gpuwhy-"
+#define WIRE_MAGIC 0x3179687775706700U
+
+enum {
+    WIRE_SLOTS = 8192,
+    WIRE_REGISTRY_ENTRIES = 1000,
+    WIRE_DEVICES = 16,
+    WIRE_SITES = 32768,
+    WIRE_OBJECTS = 3 << 20, // live ones, in a table of the process's own
+    WIRE_FRAMES = 1 << 20,
+    WIRE_PYTHON_LINES = 65536,
+    WIRE_MODULES = 1024,
+    WIRE_STRING_BYTES = 4 << 20,
+    WIRE_COUNTERS = 160,
+    WIRE_FACTS = 64,
+    WIRE_EVENTS = 128,
+    WIRE_SNAPSHOTS = 8,
+    WIRE_THREADS = 64,
+    WIRE_KERNELS = 4096,
+    WIRE_NATIVE_DEPTH = 64,
+    WIRE_PYTHON_DEPTH = 96,
+    WIRE_ALIGNMENT = 1 << 16, // the largest page size
+};
+
+typedef uint32_t wire_string; // an offset into `strings`; 0 is no text
+
+// A native frame is (module + 1) << 48 | address within the module. A Python frame is an index into `python_lines`.
+typedef uint64_t wire_frame;
+enum { WIRE_MODULE_SHIFT = 48 };
+
+struct wire_python_line {
+    wire_string file, function;
+    int32_t line;
+};
+
+struct wire_module {
+    wire_string path, build_id; // the id in hexadecimal
+};
+
+// A figure with its extremes since the supervisor last reset them.
+struct wire_gauge {
+    _Atomic int64_t value, low, high;
+};
+
+struct wire_site {
+    struct wire_gauge bytes, count;
+    _Atomic int64_t created;
+    // The site's figures at its device's peak. They hold if peak_number is the device's; otherwise the site has not
+    // changed since the peak. This makes a new peak cost one increment, not a copy of every site.
+    _Atomic int64_t peak_bytes, peak_count;
+    _Atomic uint64_t peak_number;
+    uint32_t first_frame; // the native frames, then the Python frames, each innermost first
+    uint8_t native_depth, python_depth;
+    uint8_t kind;
+    uint8_t in_backward;
+    int32_t device; // the process's own CUDA ordinal, or -1
+};
+
+struct wire_device {
+    uint8_t uuid[16];
+    _Atomic uint32_t has_uuid;
+    _Atomic int64_t total_bytes;
+    struct wire_gauge driver_bytes;
+    _Atomic int64_t load, peak_load; // driver bytes and bytes in pools together, which peak when the pools are fullest
+    _Atomic uint64_t peak_number, peak_nanoseconds;
+};
+
+// Becomes a series of the process, under this metric name.
+struct wire_counter {
+    char name[36];
+    int32_t device;
+    _Atomic int64_t value;
+};
+
+// Becomes a fact of the process.
+struct wire_fact {
+    wire_string key;
+    _Atomic wire_string value;
+};
+
+// Becomes an event of the recording, field for field. `number` is 0 while it is being written.
+struct wire_event {
+    _Atomic uint64_t number;
+    uint64_t nanoseconds; // CLOCK_MONOTONIC
+    int64_t code, target;
+    uint64_t bytes;
+    int64_t free_bytes, total_bytes; // a total of 0 means that both are unknown
+    int64_t launches;
+    uint64_t snapshot; // its number; 0 for none
+    uint32_t site;
+    int32_t device;
+    char kind[24], name[64], text[608];
+};
+
+struct wire_holding {
+    uint32_t site;
+    int64_t bytes, count;
+};
+
+struct wire_snapshot {
+    _Atomic uint64_t number;
+    uint32_t count;
+    struct wire_holding holdings[WIRE_SITES];
+};
+
+// A thread that has waited for the GPU. `call` is 0 between waits.
+struct wire_thread {
+    _Alignas(64) _Atomic int32_t id;
+    _Atomic wire_string call;
+    _Atomic uint64_t since_nanoseconds;
+    _Atomic uint64_t caller_pc, caller_sp, caller_fp; // to unwind from, without stopping a thread that spins
+};
+
+struct wire_kernel {
+    _Atomic uint64_t handle;
+    _Atomic wire_string name;
+};
+
+static inline uint32_t wire_kernel_home(uint64_t handle) {
+    return (uint32_t)((handle * 0x9E3779B97F4A7C15U) >> 40) % WIRE_KERNELS;
+}
+enum { WIRE_KERNEL_PROBES = 8 };
+
+struct wire_slot {
+    int32_t pid, parent_pid;
+    uint64_t started_nanoseconds;
+    uint32_t forked;                    // a copy of its parent, not a new program
+    char command[512];                  // arguments, each ended by a NUL; a process may end before /proc is read
+    _Atomic int32_t exit_code_plus_one; // 0 until it calls exit
+    _Atomic uint32_t requests;          // bits by which the supervisor turns costly hooks on
+    _Atomic uint32_t site_count, frame_count, python_line_count, module_count, string_bytes, counter_count, fact_count;
+    _Atomic uint64_t event_count, snapshot_count;
+    _Atomic uint64_t dropped_sites, dropped_objects;
+    _Alignas(64) _Atomic int64_t launches;
+    _Atomic uint64_t last_kernel; // a handle, which `kernels` may name
+    _Alignas(64) struct wire_device devices[WIRE_DEVICES];
+    struct wire_fact facts[WIRE_FACTS];
+    struct wire_counter counters[WIRE_COUNTERS];
+    struct wire_thread threads[WIRE_THREADS];
+    struct wire_module modules[WIRE_MODULES];
+    struct wire_event events[WIRE_EVENTS]; // a ring: event n is at n % WIRE_EVENTS, counting from 1
+    struct wire_kernel kernels[WIRE_KERNELS];
+    struct wire_site sites[WIRE_SITES]; // site 0 is never used
+    struct wire_python_line python_lines[WIRE_PYTHON_LINES];
+    wire_frame frames[WIRE_FRAMES];
+    char strings[WIRE_STRING_BYTES];
+    struct wire_snapshot snapshots[WIRE_SNAPSHOTS]; // a ring, like the events
+};
+
+// A slot's state is one of these, or the negated pid of the process that is filling it in.
+enum { WIRE_SLOT_FREE, WIRE_SLOT_READY };
+
+struct wire_header {
+    uint64_t magic, slot_bytes;
+    uint32_t slot_count;
+    _Atomic uint32_t dropped_processes;
+    _Atomic int32_t states[WIRE_SLOTS];
+};
+
+// Linux refuses /proc/PID/fd to a process in another user namespace. Such a process makes its slot as a System V
+// segment, and leaves the id here. The registry is a segment too, whose id is REGISTRY; both are already marked for
+// removal.
+struct wire_registry {
+    char token[24];
+    _Atomic int32_t entries[WIRE_REGISTRY_ENTRIES]; // an id plus one; 0 when empty
+};
+
+#define WIRE_ROUNDED(bytes) (((bytes) + WIRE_ALIGNMENT - 1) / WIRE_ALIGNMENT * WIRE_ALIGNMENT)
+#define WIRE_HEADER_BYTES WIRE_ROUNDED(sizeof(struct wire_header))
+#define WIRE_SLOT_BYTES WIRE_ROUNDED(sizeof(struct wire_slot))
+#define WIRE_SLOT_OFFSET(index) (WIRE_HEADER_BYTES + (uint64_t)(index)*WIRE_SLOT_BYTES)

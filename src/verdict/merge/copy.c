@@ -1,0 +1,60 @@
+// Moves a finding from the verdict on one recording to the verdict on the job.
+#include "verdict/merge/job.h"
+
+static const struct frame *copy_frame(struct verdict *verdict, const struct frame *frame) {
+    if (!frame) return NULL;
+    struct frame *copy = arena_alloc(&verdict->arena, 1, sizeof *copy);
+    *copy = verdict_copy_frame(verdict, frame);
+    return copy;
+}
+
+struct location copy_location(struct verdict *verdict, const struct location *location) {
+    struct location copy = *location;
+    struct frame *stack = arena_alloc(&verdict->arena, location->depth, sizeof *stack);
+    copy.label = arena_strdup(&verdict->arena, location->label);
+    copy.process_name = arena_strdup(&verdict->arena, location->process_name);
+    copy.stack = stack;
+    copy.where = NULL;
+    for (size_t i = 0; i < location->depth; i++) {
+        stack[i] = verdict_copy_frame(verdict, &location->stack[i]);
+        if (location->where == &location->stack[i]) copy.where = &stack[i];
+    }
+    if (!copy.where) copy.where = copy_frame(verdict, location->where);
+    return copy;
+}
+
+struct ledger *copy_ledger(struct verdict *verdict, const struct ledger *ledger) {
+    struct ledger *copy = verdict_new_ledger(verdict, ledger->device, ledger->time, ledger->total_bytes);
+    for (size_t i = 0; i < ledger->rows.count; i++) {
+        struct ledger_row row = ledger->rows.items[i];
+        row.label = arena_strdup(&verdict->arena, row.label);
+        row.where = copy_frame(verdict, row.where);
+        *LIST_PUSH(&copy->rows) = row;
+    }
+    return copy;
+}
+
+static void copy_texts(struct verdict *verdict, text_list *to, const text_list *from) {
+    for (size_t i = 0; i < from->count; i++) *LIST_PUSH(to) = arena_strdup(&verdict->arena, from->items[i]);
+}
+
+// The fit is left out, as it points into a model that is gone.
+struct finding *copy_finding(struct verdict *verdict, const struct finding *finding) {
+    struct finding *copy = verdict_add(verdict, finding->id, finding->cause, finding->severity);
+    copy->summary = arena_strdup(&verdict->arena, finding->summary);
+    copy->fix = arena_strdup(&verdict->arena, finding->fix);
+    copy->location = copy_location(verdict, &finding->location);
+    copy->from = finding->from;
+    copy->to = finding->to;
+    for (size_t i = 0; i < finding->related.count; i++)
+        *LIST_PUSH(&copy->related) = copy_location(verdict, &finding->related.items[i]);
+    for (size_t i = 0; i < finding->evidence.count; i++) {
+        struct evidence evidence = finding->evidence.items[i];
+        evidence.text = arena_strdup(&verdict->arena, evidence.text);
+        *LIST_PUSH(&copy->evidence) = evidence;
+    }
+    copy_texts(verdict, &copy->details, &finding->details);
+    copy_texts(verdict, &copy->notes, &finding->notes);
+    if (finding->ledger) copy->ledger = copy_ledger(verdict, finding->ledger);
+    return copy;
+}
