@@ -41,11 +41,11 @@ struct event_entry {
 struct process_entry {
     struct process process;
     struct row *source;
-    LIST(struct series *) site_series;
+    LIST(struct series *) site_series; // and those of its loops
 };
 
 struct model_index {
-    struct map processes, frames, stacks, sites, series, events, activities; // ids to entries
+    struct map processes, frames, stacks, sites, loops, series, events, activities; // ids to entries
     struct row *devices[MAX_DEVICES];
     struct allowance allowance;
 };

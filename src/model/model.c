@@ -8,7 +8,7 @@
 #include "model/index.h"
 #include "store/reader.h"
 
-enum { MOST_FACTS = 2000 }; // of the run, and of each process
+enum { MOST_FACTS = 2000, MOST_LOOPS = 256 }; // of the run, and of each process
 
 struct model *model_new(void) {
     struct model *model = xcalloc(1, sizeof *model);
@@ -121,6 +121,29 @@ static void put_site(struct model *model, const struct row *row) {
     site->device = known_device(site->device);
 }
 
+static void put_loop(struct model *model, const struct row_loop *row) {
+    struct process_entry *owner = entry_of(&model->index->processes, row->process);
+    struct loop *loop = entry_of(&model->index->loops, row->id);
+    if (row->id <= 0 || !owner || (loop ? loop->row.process != row->process : owner->process.loops.count == MOST_LOOPS))
+        return;
+    if (!loop) {
+        *LIST_PUSH(&owner->process.loops) = loop = xcalloc(1, sizeof *loop);
+        set_entry(&model->index->loops, row->id, loop);
+    }
+    loop->row = *row;
+    loop->row.stack = known_stack(model, row->stack);
+    if (!is_amount(row->calls_per_turn) || row->calls_per_turn < 1) loop->row.calls_per_turn = 1;
+}
+
+static void put_alert(struct model *model, const struct row *row) {
+    if (!row->alert.finding || !row->alert.cause || !is_time(row->alert.time)) return;
+    size_t at = 0;
+    while (at < model->alerts.count && model->alerts.items[at]->alert.id != row->alert.id) at++;
+    if (at == model->alerts.count) *LIST_PUSH(&model->alerts) = NULL;
+    struct row_alert *alert = &replace_source(&model->alerts.items[at], row)->alert;
+    if (!is_time(alert->withdrawn)) alert->withdrawn = NAN;
+}
+
 void model_put(struct model *model, const struct row *row) {
     switch (row->kind) {
     case ROW_FACT:
@@ -140,6 +163,12 @@ void model_put(struct model *model, const struct row *row) {
         break;
     case ROW_SITE:
         put_site(model, row);
+        break;
+    case ROW_LOOP:
+        put_loop(model, &row->loop);
+        break;
+    case ROW_ALERT:
+        put_alert(model, row);
         break;
     case ROW_SERIES:
         put_series(model, &row->series);

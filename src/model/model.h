@@ -28,10 +28,16 @@ static inline enum site_role site_role(const struct site *site) {
     return site_kind_role(site->row.kind);
 }
 
+struct loop {
+    struct row_loop row;
+    const struct series *turns; // may be NULL
+};
+
 struct process {
     struct row_process row;
     LIST(struct site *) sites;
-    LIST(struct series *) series; // those that belong to no site
+    LIST(struct loop *) loops;
+    LIST(struct series *) series; // those that belong to no site or loop
     fact_list facts;
     event_list events;                      // in time order
     LIST(struct row_activity *) activities; // in no order
@@ -44,6 +50,7 @@ struct model {
     LIST(struct process *) processes; // by id; the job's first process has id 1
     LIST(struct series *) series;     // those that belong to no process
     event_list events;                // of the run and of every process, in time order
+    LIST(struct row *) alerts;
     struct model_index *index;
 };
 

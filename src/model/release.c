@@ -41,6 +41,11 @@ static void free_process(struct model *model, struct process_entry *entry) {
         free(site);
     }
     free((void *)process->sites.items);
+    for (size_t i = 0; i < process->loops.count; i++) {
+        set_entry(&model->index->loops, process->loops.items[i]->row.id, NULL);
+        free(process->loops.items[i]);
+    }
+    free((void *)process->loops.items);
     free_facts(&process->facts);
     set_entry(&model->index->processes, process->row.id, NULL);
     free(entry->source);
@@ -68,6 +73,8 @@ void model_free(struct model *model) {
     free((void *)model->processes.items);
     free_series(index, model->series.items, model->series.count);
     free_facts(&model->facts);
+    for (size_t i = 0; i < model->alerts.count; i++) free(model->alerts.items[i]);
+    free((void *)model->alerts.items);
     free(model->devices.items);
     for (size_t i = 0; i < MAX_DEVICES; i++) free(index->devices[i]);
     for (size_t i = 0; i < index->stacks.capacity; i++) free(map_pointer_at(&index->stacks, i));
@@ -76,8 +83,8 @@ void model_free(struct model *model) {
         if (frame) free(frame->source);
         free(frame);
     }
-    struct map *maps[] = {&index->processes, &index->frames, &index->stacks,    &index->sites,
-                          &index->series,    &index->events, &index->activities};
+    struct map *maps[] = {&index->processes, &index->frames, &index->stacks, &index->sites,
+                          &index->loops,     &index->series, &index->events, &index->activities};
     for (size_t i = 0; i < COUNT_OF(maps); i++) map_free(maps[i]);
     free(index);
     free(model);

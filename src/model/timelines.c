@@ -5,9 +5,13 @@
 #include "model/index.h"
 #include "schema/names.h"
 
-static void attach(struct model *model, struct series *series, struct process_entry *owner, struct site *site) {
+static void attach(struct model *model, struct series *series, struct process_entry *owner, struct site *site,
+                   struct loop *loop) {
     if (!owner) {
         *LIST_PUSH(&model->series) = series;
+    } else if (loop) {
+        *LIST_PUSH(&owner->site_series) = series;
+        if (text_is(series->key.metric, METRIC_LOOP_TURNS)) loop->turns = series;
     } else if (!site) {
         *LIST_PUSH(&owner->process.series) = series;
     } else {
@@ -23,14 +27,16 @@ void put_series(struct model *model, const struct row_series *row) {
     int process = site ? site->site.row.process : row->process;
     struct process_entry *owner = entry_of(&model->index->processes, process);
     if (row->id <= 0 || !row->metric || (row->site && !site) || (process && !owner)) return;
+    struct loop *loop = entry_of(&model->index->loops, row->loop);
+    if (row->loop && (!loop || loop->row.process != process)) return;
     if (row->device != known_device(row->device) || entry_of(&model->index->series, row->id)) return;
 
     size_t size = strlen(row->metric) + 1;
     struct series_entry *entry = xcalloc(1, sizeof *entry + size);
-    entry->series.key = (struct row_series){row->id, process, row->site, row->device, entry->metric};
+    entry->series.key = (struct row_series){row->id, process, row->site, row->device, entry->metric, row->loop};
     memcpy(entry->metric, row->metric, size);
     set_entry(&model->index->series, row->id, entry);
-    attach(model, &entry->series, owner, site ? &site->site : NULL);
+    attach(model, &entry->series, owner, site ? &site->site : NULL, loop);
 }
 
 // Thins to below the limit, so that the work is spread over many samples.

@@ -71,7 +71,8 @@ void record_fact(struct recorder *recorder, int process, const char *key, const 
 void record_range(struct recorder *recorder, struct row_series key, double value, double low, double high) {
     if (!isfinite(value)) return;
     struct sent_rows *sent = sent_for(recorder, key.process);
-    uint64_t hash = hash_text(hash_number((uint64_t)key.site, (uint64_t)key.device), key.metric);
+    uint64_t hash =
+        hash_text(hash_number((uint64_t)key.loop << 32 | (uint32_t)key.site, (uint64_t)key.device), key.metric);
     if (!map_get(&sent->series_index, hash)) {
         key.id = next_id(recorder, ROW_SERIES);
         record_row(recorder, &(struct row){ROW_SERIES, .series = key});

@@ -26,6 +26,9 @@
 #define METRIC_SITE_COUNT "site.count"     // live objects, likewise
 #define METRIC_SITE_CREATED "site.created" // objects ever made
 
+// The metric of a loop.
+#define METRIC_LOOP_TURNS "loop.turns" // begun so far
+
 // Metrics of the job, of a process, and of a process on a device.
 #define METRIC_JOB_PROCESSES "job.processes"
 #define METRIC_CPU_SECONDS "cpu.seconds" // user and system, so far

@@ -55,9 +55,19 @@ struct row_site {
     bool in_backward;    // made on an autograd thread; the stack is that of the call that started the pass
 };
 
+// A place to which a thread keeps coming back. Its METRIC_LOOP_TURNS says how often.
+struct row_loop {
+    int id, process, parent; // the parent is the loop around it
+    int stack;               // ends at the loop's first line
+    bool is_repeat;          // all that shows is one call again and again, which may be several times in a turn
+    bool has_forward, has_backward, has_optimizer, has_launches;
+    double calls_per_turn; // tensors made, programs run, kernels launched and driver objects made
+};
+
 struct row_series {
     int id, process, site, device;
     const char *metric;
+    int loop;
 };
 
 // The series holds `value` from `time` until its next sample. Since the sample before, it stayed within low and high.
@@ -97,6 +107,16 @@ struct row_activity {
     double from, to, seconds;
 };
 
+// An alarm that was announced while the job ran.
+struct row_alert {
+    int id;
+    double time, withdrawn; // `withdrawn` is NAN if it stood until the job ended
+    const char *finding, *cause, *summary;
+    const char *file; // of the blamed line
+    int line;
+    const char *reason; // for which it was withdrawn
+};
+
 enum row_kind {
     ROW_FACT,
     ROW_DEVICE,
@@ -104,10 +124,12 @@ enum row_kind {
     ROW_FRAME,
     ROW_STACK,
     ROW_SITE,
+    ROW_LOOP,
     ROW_SERIES,
     ROW_SAMPLE,
     ROW_EVENT,
     ROW_ACTIVITY,
+    ROW_ALERT,
     ROW_CLOCK,  // everything up to this time has been sent
     ROW_FORGET, // drops an ended process with all that belongs to it, which keeps long runs bounded
 };
@@ -121,10 +143,12 @@ struct row {
         struct row_frame frame;
         struct row_stack stack;
         struct row_site site;
+        struct row_loop loop;
         struct row_series series;
         struct row_sample sample;
         struct row_event event;
         struct row_activity activity;
+        struct row_alert alert;
         double clock;
         int forgotten_process;
     };

@@ -17,6 +17,7 @@ enum {
     WIRE_REGISTRY_ENTRIES = 1000,
     WIRE_DEVICES = 16,
     WIRE_SITES = 32768,
+    WIRE_TRANSITIONS = 32768,
     WIRE_OBJECTS = 3 << 20, // live ones, in a table of the process's own
     WIRE_FRAMES = 1 << 20,
     WIRE_PYTHON_LINES = 65536,
@@ -42,6 +43,7 @@ enum { WIRE_MODULE_SHIFT = 48 };
 struct wire_python_line {
     wire_string file, function;
     int32_t line;
+    uint32_t code, instruction; // a hash that tells functions apart, and the place in this one
 };
 
 struct wire_module {
@@ -65,6 +67,12 @@ struct wire_site {
     uint8_t kind;
     uint8_t in_backward;
     int32_t device; // the process's own CUDA ordinal, or -1
+};
+
+// How often a thread's work at one site came next after its work at another. `from` is 0 for a thread's first work.
+struct wire_transition {
+    uint32_t from, to;
+    _Atomic int64_t count;
 };
 
 struct wire_device {
@@ -140,6 +148,7 @@ struct wire_slot {
     _Atomic int32_t exit_code_plus_one; // 0 until it calls exit
     _Atomic uint32_t requests;          // bits by which the supervisor turns costly hooks on
     _Atomic uint32_t site_count, frame_count, python_line_count, module_count, string_bytes, counter_count, fact_count;
+    _Atomic uint32_t transition_count;
     _Atomic uint64_t event_count, snapshot_count;
     _Atomic uint64_t dropped_sites, dropped_objects;
     _Alignas(64) _Atomic int64_t launches;
@@ -152,6 +161,7 @@ struct wire_slot {
     struct wire_event events[WIRE_EVENTS]; // a ring: event n is at n % WIRE_EVENTS, counting from 1
     struct wire_kernel kernels[WIRE_KERNELS];
     struct wire_site sites[WIRE_SITES]; // site 0 is never used
+    struct wire_transition transitions[WIRE_TRANSITIONS];
     struct wire_python_line python_lines[WIRE_PYTHON_LINES];
     wire_frame frames[WIRE_FRAMES];
     char strings[WIRE_STRING_BYTES];

@@ -6,9 +6,11 @@
 #include "base/strings.h"
 #include "store/tables.h"
 
-char *column_names(const struct table *table) {
+char *column_names(const struct table *table, int version) {
     struct buffer names = {0};
-    for (int i = 0; i < table->column_count; i++) buffer_printf(&names, "%s%s", i ? ", " : "", table->columns[i].name);
+    for (int i = 0; i < table->column_count; i++)
+        buffer_printf(&names, "%s%s", i ? ", " : "",
+                      table->columns[i].since > version ? "NULL" : table->columns[i].name);
     return names.data;
 }
 

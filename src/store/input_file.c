@@ -137,6 +137,7 @@ static bool open_database(struct input_file *file, const char *path, struct erro
         return fail(error, "%s was made by a newer gpuwhy: its format is %d, and this one reads up to %d", file->name,
                     version, FORMAT_VERSION);
     if (version < 1) return fail(error, "%s is damaged: its format version is %d", file->name, version);
+    file->version = version;
     // SQLite reads a last page that is cut short as if it ended in zeros.
     return !is_truncated(file, error);
 }

@@ -8,6 +8,7 @@
 struct input_file {
     const char *name;  // as the user gave it
     sqlite3 *database; // in a transaction, so all tables are of one instant
+    int version;
     int64_t size;
     int64_t work_left; // in thousands of SQLite's steps
     char *copy_folder; // holds the repaired copy of a file whose writer died in mid-commit; else NULL

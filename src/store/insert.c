@@ -10,7 +10,7 @@ static void replace_row(struct database *database, const struct row *row) {
     sqlite3_stmt *statement = database_keyed_statement(database, table, NULL);
     if (!statement) {
         struct buffer sql = {0};
-        char *names = column_names(table);
+        char *names = column_names(table, FORMAT_VERSION);
         buffer_printf(&sql, "REPLACE INTO %s (%s) VALUES (", table->name, names);
         for (int i = 1; i <= table->column_count; i++) buffer_add_text(&sql, i < table->column_count ? "?, " : "?)");
         statement = database_keyed_statement(database, table, sql.data);
@@ -55,6 +55,7 @@ static void forget(struct database *database, struct samples *samples, int proce
         "DELETE FROM event WHERE process = ?",
         "DELETE FROM activity WHERE process = ?",
         "DELETE FROM series WHERE process = ?",
+        "DELETE FROM loop WHERE process = ?",
         "DELETE FROM site WHERE process = ?",
         "DELETE FROM fact WHERE process = ?",
         "DELETE FROM process WHERE id = ?",

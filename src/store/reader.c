@@ -72,7 +72,7 @@ static void send_row(const struct reading *reading, const struct row *row) {
 
 static struct cursor open_table(struct reading *reading, enum row_kind kind) {
     const struct table *table = table_of(kind);
-    char *names = column_names(table);
+    char *names = column_names(table, reading->file.version);
     struct cursor cursor = open_cursor(reading, table->name, names, table->most_rows);
     free(names);
     return cursor;
@@ -90,6 +90,7 @@ static bool read_row(struct reading *reading, struct cursor *cursor, struct row 
 }
 
 static void read_table(struct reading *reading, enum row_kind kind) {
+    if (table_of(kind)->since > reading->file.version) return;
     struct cursor cursor = open_table(reading, kind);
     for (struct row row = {.kind = kind}; read_row(reading, &cursor, &row);) send_row(reading, &row);
     sqlite3_finalize(cursor.statement);
@@ -157,11 +158,13 @@ bool recording_read(const char *path, struct row_sink sink, struct error *error)
     read_table(&reading, ROW_FRAME);
     read_stacks(&reading);
     read_table(&reading, ROW_SITE);
+    read_table(&reading, ROW_LOOP);
     read_table(&reading, ROW_SERIES);
     read_samples(&reading, "old_sample");
     read_samples(&reading, "new_sample");
     read_events(&reading);
     read_table(&reading, ROW_ACTIVITY);
+    read_table(&reading, ROW_ALERT);
     read_table(&reading, ROW_CLOCK);
     input_file_close(&reading.file);
     return !reading.failed;

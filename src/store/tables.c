@@ -35,6 +35,13 @@ static const char *const MIGRATIONS[FORMAT_VERSION] = {
     "CREATE INDEX series_by_process ON series (process);"
     "CREATE INDEX event_by_process ON event (process);"
     "CREATE INDEX activity_by_process ON activity (process);",
+
+    "CREATE TABLE loop (id INTEGER PRIMARY KEY, process INTEGER, parent INTEGER, stack INTEGER, is_repeat INTEGER,"
+    " has_forward INTEGER, has_backward INTEGER, has_optimizer INTEGER, has_launches INTEGER, calls_per_turn REAL);"
+    "CREATE INDEX loop_by_process ON loop (process);"
+    "ALTER TABLE series ADD COLUMN loop INTEGER;"
+    "CREATE TABLE alert (id INTEGER PRIMARY KEY, time REAL, withdrawn REAL, finding TEXT, cause TEXT, summary TEXT,"
+    " file TEXT, line INTEGER, reason TEXT);",
 };
 
 int schema_migrate(sqlite3 *database, int version) {
@@ -49,9 +56,11 @@ int schema_migrate(sqlite3 *database, int version) {
 }
 
 // clang-format off
-#define NAMED(name, field, type) {name, COLUMN_##type, offsetof(struct row, field)}
-#define FIELD(part, field, type) {#field, COLUMN_##type, offsetof(struct row_##part, field) + offsetof(struct row, part)}
-#define TABLE(name, columns, most_rows) {name, columns, (int)COUNT_OF(columns), most_rows}
+#define NAMED(name, field, type) {name, COLUMN_##type, offsetof(struct row, field), 0}
+#define ADDED(part, field, type, since) \
+    {#field, COLUMN_##type, offsetof(struct row_##part, field) + offsetof(struct row, part), since}
+#define FIELD(part, field, type) ADDED(part, field, type, 0)
+#define TABLE(name, columns, most_rows, since) {name, columns, (int)COUNT_OF(columns), most_rows, since}
 // clang-format on
 
 static const struct column CLOCK[] = {NAMED("seconds", clock, REAL)};
@@ -77,8 +86,23 @@ static const struct column SITE[] = {FIELD(site, id, INT),         FIELD(site, p
                                      FIELD(site, device, INT),     FIELD(site, stack, INT),
                                      FIELD(site, kind, SITE_KIND), FIELD(site, pool, TEXT),
                                      FIELD(site, library, TEXT),   FIELD(site, in_backward, BOOL)};
-static const struct column SERIES[] = {FIELD(series, id, INT), FIELD(series, process, INT), FIELD(series, site, INT),
-                                       FIELD(series, device, INT), FIELD(series, metric, TEXT)};
+static const struct column SERIES[] = {FIELD(series, id, INT),      FIELD(series, process, INT),
+                                       FIELD(series, site, INT),    FIELD(series, device, INT),
+                                       FIELD(series, metric, TEXT), ADDED(series, loop, INT, 2)};
+static const struct column LOOP[] = {FIELD(loop, id, INT),
+                                     FIELD(loop, process, INT),
+                                     FIELD(loop, parent, INT),
+                                     FIELD(loop, stack, INT),
+                                     FIELD(loop, is_repeat, BOOL),
+                                     FIELD(loop, has_forward, BOOL),
+                                     FIELD(loop, has_backward, BOOL),
+                                     FIELD(loop, has_optimizer, BOOL),
+                                     FIELD(loop, has_launches, BOOL),
+                                     FIELD(loop, calls_per_turn, REAL)};
+static const struct column ALERT[] = {
+    FIELD(alert, id, INT),       FIELD(alert, time, REAL),  FIELD(alert, withdrawn, REAL),
+    FIELD(alert, finding, TEXT), FIELD(alert, cause, TEXT), FIELD(alert, summary, TEXT),
+    FIELD(alert, file, TEXT),    FIELD(alert, line, INT),   FIELD(alert, reason, TEXT)};
 static const struct column EVENT[] = {
     FIELD(event, id, INT),           FIELD(event, process, INT),  FIELD(event, device, INT),
     FIELD(event, stack, INT),        FIELD(event, time, REAL),    FIELD(event, kind, TEXT),
@@ -101,15 +125,17 @@ static const struct column ACTIVITY[] = {FIELD(activity, id, INT),
                                          FIELD(activity, seconds, REAL)};
 
 static const struct table TABLES[] = {
-    [ROW_CLOCK] = TABLE("clock", CLOCK, 1),
-    [ROW_FACT] = TABLE("fact", FACT, 1000000),
-    [ROW_DEVICE] = TABLE("device", DEVICE, MAX_DEVICES),
-    [ROW_PROCESS] = TABLE("process", PROCESS, 100000),
-    [ROW_FRAME] = TABLE("frame", FRAME, 1000000),
-    [ROW_SITE] = TABLE("site", SITE, 1000000),
-    [ROW_SERIES] = TABLE("series", SERIES, 2000000),
-    [ROW_EVENT] = TABLE("event", EVENT, 200000),
-    [ROW_ACTIVITY] = TABLE("activity", ACTIVITY, 1000000),
+    [ROW_CLOCK] = TABLE("clock", CLOCK, 1, 1),
+    [ROW_FACT] = TABLE("fact", FACT, 1000000, 1),
+    [ROW_DEVICE] = TABLE("device", DEVICE, MAX_DEVICES, 1),
+    [ROW_PROCESS] = TABLE("process", PROCESS, 100000, 1),
+    [ROW_FRAME] = TABLE("frame", FRAME, 1000000, 1),
+    [ROW_SITE] = TABLE("site", SITE, 1000000, 1),
+    [ROW_LOOP] = TABLE("loop", LOOP, 1000000, 2),
+    [ROW_ALERT] = TABLE("alert", ALERT, 1000, 2),
+    [ROW_SERIES] = TABLE("series", SERIES, 2000000, 1),
+    [ROW_EVENT] = TABLE("event", EVENT, 200000, 1),
+    [ROW_ACTIVITY] = TABLE("activity", ACTIVITY, 1000000, 1),
 };
 
 const struct table *table_of(enum row_kind kind) {

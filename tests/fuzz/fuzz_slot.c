@@ -35,6 +35,7 @@ static const struct {
     TABLE(events[2], 200),
     TABLE(kernels, 4 * sizeof(struct wire_kernel)),
     TABLE(sites, 5 * sizeof(struct wire_site)),
+    TABLE(transitions, 4 * sizeof(struct wire_transition)),
     TABLE(python_lines, 4 * sizeof(struct wire_python_line)),
     TABLE(frames, 8 * sizeof(wire_frame)),
     TABLE(strings, 64),
@@ -46,7 +47,7 @@ static void fill(struct wire_slot *slot) {
     enum { PYTHON_FILE = 1, FUNCTION = 10, MODULE = 15, KEY = 27, END = 36, SITES = 4 };
     memcpy(slot->strings, "\0/no/a.py\0step\0/no/libb.so\0some.key", END);
     slot->string_bytes = END;
-    slot->python_lines[slot->python_line_count++] = (struct wire_python_line){PYTHON_FILE, FUNCTION, 3};
+    slot->python_lines[slot->python_line_count++] = (struct wire_python_line){PYTHON_FILE, FUNCTION, 3, 1, 2};
     slot->modules[slot->module_count++] = (struct wire_module){MODULE, 0};
     slot->frames[0] = 1ULL << WIRE_MODULE_SHIFT | 0x1000;
     slot->frame_count = 2;
@@ -61,6 +62,8 @@ static void fill(struct wire_slot *slot) {
         slot->snapshots[1].holdings[slot->snapshots[1].count++] = (struct wire_holding){i, 9, 1};
     }
     slot->site_count = SITES;
+    for (uint32_t i = 0; i < SITES; i++)
+        slot->transitions[slot->transition_count++] = (struct wire_transition){i, i % (SITES - 1) + 1, 5};
     slot->devices[0] = (struct wire_device){.has_uuid = 1, .total_bytes = 100, .peak_load = 18, .peak_number = 1};
     slot->facts[slot->fact_count++] = (struct wire_fact){KEY, FUNCTION};
     slot->counters[slot->counter_count++] = (struct wire_counter){"pytorch.reserved", 0, 50};

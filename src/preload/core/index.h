@@ -4,7 +4,7 @@
 #include <stdint.h>
 
 // Start each hash from one of these, so that things of different kinds never meet.
-enum { SEED_SITE = 1, SEED_STRING, SEED_PYTHON_LINE, SEED_MODULE, SEED_CUDA_ERROR };
+enum { SEED_SITE = 1, SEED_STRING, SEED_PYTHON_LINE, SEED_MODULE, SEED_CUDA_ERROR, SEED_TRANSITION };
 
 static inline uint64_t mix(uint64_t hash, uint64_t word) {
     unsigned __int128 product = (unsigned __int128)((hash * 0xD6E8FEB86659FD93U) ^ word) * 0x9E3779B97F4A7C15U;

@@ -60,6 +60,37 @@ size_t native_stack_walk(uint64_t *addresses, size_t capacity) {
     return walk.count;
 }
 
+struct slot_walk {
+    struct return_slot *slots;
+    size_t count, capacity;
+    const uint64_t *bottom; // of the frame that holds the next return address
+};
+
+// Processors keep it at different places in a frame, so it is searched for.
+static _Unwind_Reason_Code take_return_slot(struct _Unwind_Context *context, void *argument) {
+    enum { LARGEST_FRAME_WORDS = 1 << 17 };
+    struct slot_walk *walk = argument;
+    const uint64_t *top = (const uint64_t *)_Unwind_GetCFA(context), *slot = top;
+    uint64_t address = _Unwind_GetIP(context);
+    if (top <= walk->bottom) return _URC_NO_REASON;
+    if (!address || top - walk->bottom > LARGEST_FRAME_WORDS) return _URC_END_OF_STACK;
+    do slot--;
+    while (slot > walk->bottom && *slot != address);
+    if (*slot != address) return _URC_END_OF_STACK;
+    walk->slots[walk->count++] = (struct return_slot){slot, address};
+    walk->bottom = top;
+    return walk->count == walk->capacity ? _URC_END_OF_STACK : _URC_NO_REASON;
+}
+
+size_t native_return_slots(const void *bottom, struct return_slot *slots, size_t capacity) {
+    if (loader_may_be_locked) return 0;
+    struct slot_walk walk = {slots, 0, capacity, bottom};
+    threads_in_loader++;
+    _Unwind_Backtrace(take_return_slot, &walk);
+    threads_in_loader--;
+    return walk.count;
+}
+
 struct module {
     uint64_t address, bias;
     const char *name;

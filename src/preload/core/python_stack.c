@@ -76,6 +76,10 @@ static bool is_running(void) {
     return atomic_load_explicit(&state, memory_order_acquire) == READY && !atomic_load(finalizing);
 }
 
+bool python_is_present(void) {
+    return atomic_load_explicit(&state, memory_order_relaxed) == READY;
+}
+
 size_t python_stack_walk(struct python_position *positions, size_t capacity) {
     void *thread = is_running() ? this_thread_state() : NULL;
     if (!thread) return 0;

@@ -15,6 +15,7 @@ struct python_line {
     int line;
 };
 
+bool python_is_present(void); // and of a known version
 // Innermost first. 0 on a thread without Python frames, in a program without Python, and for an unknown version.
 size_t python_stack_walk(struct python_position *positions, size_t capacity);
 // Only for a position just walked, while its frame is still on the stack.

@@ -9,11 +9,12 @@
 
 enum {
     SPARE_SITES = (SITE_CALL + 1) * (WIRE_DEVICES + 1), // kept for the sites without a stack
+    MOST_WORK_SITES = WIRE_SITES / 4,                   // those that hold nothing must leave room for those that do
     STARTS_BACKWARD = 1 << 30,                          // a flag beside a site or a line in the index
 };
 
 // The counts in the slot are copies of these, so a job that scribbles on it cannot send us out of bounds.
-static uint32_t last_site, frame_count, python_line_count;
+static uint32_t last_site, frame_count, python_line_count, work_sites;
 static _Atomic uint32_t backward_site;
 static THREAD_LOCAL bool is_autograd_thread;
 
@@ -45,7 +46,8 @@ static uint32_t intern_python_line(const struct python_position *position) {
     uint32_t entry = index_get(hash);
     if (entry || python_line_count == WIRE_PYTHON_LINES || !python_stack_describe(position, &line)) return entry;
     session_memory->python_lines[python_line_count] =
-        (struct wire_python_line){string_intern_locked(line.file), string_intern_locked(line.function), line.line};
+        (struct wire_python_line){string_intern_locked(line.file), string_intern_locked(line.function), line.line,
+                                  (uint32_t)mix((uint64_t)position->code, position->salt), position->instruction};
     entry = ++python_line_count;
     session_memory->python_line_count = python_line_count;
     // backward() and grad() make the first gradient here, just before the autograd threads take over.
@@ -86,7 +88,9 @@ static uint32_t site_without_stack(enum site_kind kind, int device) {
 }
 
 static uint32_t add_site(uint64_t hash, enum site_kind kind, int device, const struct capture *capture) {
+    if (kind > SITE_CALL && (work_sites == MOST_WORK_SITES || !has_room())) return 0;
     if (!has_room()) return site_without_stack(kind, device);
+    work_sites += kind > SITE_CALL;
     uint32_t first = frame_count, flags = 0;
     for (size_t i = 0; i < capture->native_depth; i++) session_memory->frames[frame_count++] = capture->native[i];
     for (size_t i = 0; i < capture->python_depth; i++) {
@@ -103,14 +107,15 @@ static uint32_t add_site(uint64_t hash, enum site_kind kind, int device, const s
     return publish_site(hash, kind, device, flags);
 }
 
-uint32_t site_here(enum site_kind kind, int device, enum stacks stacks) {
+static inline uint32_t find_site(enum site_kind kind, int device, enum stacks stacks, uint64_t variant) {
     if (device < 0 || device >= WIRE_DEVICES) device = -1;
     struct capture capture;
     capture.native_depth = stacks & NATIVE_STACK ? native_stack_walk(capture.native, WIRE_NATIVE_DEPTH) : 0;
     capture.python_depth = stacks & PYTHON_STACK ? python_stack_walk(capture.python, WIRE_PYTHON_DEPTH) : 0;
+    if (kind > SITE_CALL && !capture.native_depth && !capture.python_depth) return 0;
     if (kind == SITE_TENSOR && !capture.python_depth) is_autograd_thread = true;
     capture.lender = is_autograd_thread && !capture.python_depth ? backward_site : 0;
-    uint64_t hash = hash_capture(hash_kind(kind, device, capture.lender), &capture);
+    uint64_t hash = hash_capture(hash_kind(kind, device, capture.lender) + variant, &capture);
 
     tables_lock();
     uint32_t entry = index_get(hash);
@@ -126,6 +131,14 @@ uint32_t site_here(enum site_kind kind, int device, enum stacks stacks) {
     uint32_t site = entry & ~STARTS_BACKWARD;
     if (entry & STARTS_BACKWARD) backward_site = site;
     return site;
+}
+
+uint32_t site_here(enum site_kind kind, int device, enum stacks stacks) {
+    return find_site(kind, device, stacks, 0);
+}
+
+uint32_t site_of_launch(uint64_t kernel, enum stacks stacks) {
+    return find_site(SITE_LAUNCH, -1, stacks, kernel);
 }
 
 // Writers hold the lock, so plain loads and stores do, at a fraction of the cost of atomic additions.
@@ -188,7 +201,7 @@ void sites_snapshot_locked(struct wire_snapshot *snapshot) {
 }
 
 static void reset(void) {
-    last_site = frame_count = python_line_count = 0;
+    last_site = frame_count = python_line_count = work_sites = 0;
     backward_site = 0;
 }
 

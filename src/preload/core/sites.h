@@ -12,6 +12,8 @@ enum stacks {
 // site of their kind without a stack, so totals stay right. 0 is no site, which every function here accepts.
 // PyTorch's autograd threads have no Python frames, so they are lent those of the latest call to backward().
 uint32_t site_here(enum site_kind kind, int device, enum stacks stacks);
+// Each kernel has its own, as one Python call may launch several.
+uint32_t site_of_launch(uint64_t kernel, enum stacks stacks);
 
 // For things that are not looked up again by a key. A positive count also adds to the site's `created`.
 void site_add(uint32_t site, int64_t bytes, int64_t count);

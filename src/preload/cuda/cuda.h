@@ -1,10 +1,12 @@
 // What other hooks need of the CUDA ones.
 #pragma once
 #include "preload/core/events.h"
+#include "preload/core/steps.h"
 
 static inline void count_launch(void) {
     struct wire_slot *slot = session_slot();
     if (slot) atomic_fetch_add_explicit(&slot->launches, 1, memory_order_relaxed);
+    steps_note_launch(0);
 }
 
 // The rest go between hook_enter and hook_leave.

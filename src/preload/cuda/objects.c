@@ -1,4 +1,5 @@
 // Streams, events, graphs, modules and contexts, and the bookkeeping that they share with memory.
+#include "preload/core/steps.h"
 #include "preload/cuda/hook.h"
 
 void cuda_created(const char *call, int result, word out, struct creation creation) {
@@ -7,10 +8,12 @@ void cuda_created(const char *call, int result, word out, struct creation creati
     if (result != CU_OK || !out || !*(word *)out || !hook_enter()) return;
     cuda_describe_devices();
     int device = creation.has_device ? creation.device : cuda_current_device();
+    uint32_t site = site_here(creation.kind, device, BOTH_STACKS);
+    steps_note_object(site);
     object_add((struct object){.key = *(word *)out,
                                .bytes = (int64_t)creation.bytes,
                                .owner = creation.outlives_context ? 0 : cuda_current_context(),
-                               .site = site_here(creation.kind, device, BOTH_STACKS),
+                               .site = site,
                                .space = (uint16_t)creation.space});
     hook_leave();
 }

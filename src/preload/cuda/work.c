@@ -1,8 +1,9 @@
-// Launches, copies and waits. These are the hot calls: they count, and never take a stack or the lock.
+// Launches, copies and waits. These are the hot calls: they count, and unwind a stack only once.
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "preload/core/steps.h"
 #include "preload/cuda/hook.h"
 
 enum { MAX_KERNEL_NAME = 400 };
@@ -20,6 +21,7 @@ static inline void launched(const char *call, int result, word kernel) {
     if (!slot || result != CU_OK) return;
     atomic_fetch_add_explicit(&slot->launches, 1, memory_order_relaxed);
     atomic_store_explicit(&slot->last_kernel, kernel, memory_order_relaxed);
+    steps_note_launch(kernel);
 }
 
 // Calls that take a stream have a twin for the per-thread default stream; its suffix is _ptsz or _ptds.

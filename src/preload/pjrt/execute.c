@@ -3,6 +3,7 @@
 #include "preload/core/events.h"
 #include "preload/core/objects.h"
 #include "preload/core/sites.h"
+#include "preload/core/steps.h"
 #include "preload/pjrt/pjrt.h"
 #include "schema/names_jax.h"
 
@@ -78,10 +79,11 @@ static bool has_failed(void *completion) {
     return error != NULL;
 }
 
-static void add_outputs(void *const *outputs, size_t count, int64_t notes) {
+static void add_outputs(void *const *outputs, size_t count, int64_t notes, bool is_first_device) {
     int ordinal = pjrt_buffer_ordinal(outputs[0]);
     if (!hook_enter()) return;
     uint32_t site = site_here(SITE_JAX_BUFFER, ordinal, PYTHON_STACK);
+    if (is_first_device) steps_note_execution(site);
     for (size_t i = 0; i < count; i++) {
         struct object buffer = {.space = SPACE_JAX_BUFFER,
                                 .key = (uintptr_t)outputs[i],
@@ -106,7 +108,7 @@ struct pjrt_error *pjrt_hook_execute(void *arguments) {
     forget_donated(call, notes);
     for (size_t device = 0; device < call->device_count; device++) {
         if (call->completions && has_failed(call->completions[device])) continue;
-        if (output_count) add_outputs(call->outputs[device], output_count, notes);
+        if (output_count) add_outputs(call->outputs[device], output_count, notes, device == 0);
     }
     return NULL;
 }

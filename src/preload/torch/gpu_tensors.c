@@ -3,6 +3,7 @@
 #include "preload/core/hooks.h"
 #include "preload/core/objects.h"
 #include "preload/core/sites.h"
+#include "preload/core/steps.h"
 #include "preload/cuda/cuda.h"
 
 static const struct hook_family libc10 = {.libraries = {"libc10.so"}};
@@ -21,6 +22,7 @@ static void note_block(void *block, int64_t bytes, size_t allocated, size_t rese
     if (bytes > 0) {
         uint32_t site = site_here(SITE_TENSOR, ordinal, PYTHON_STACK);
         object_add((struct object){.key = (uint64_t)block, .bytes = bytes, .site = site, .space = SPACE_TENSOR});
+        steps_note_tensor(site);
     } else {
         object_remove(SPACE_TENSOR, (uint64_t)block, NULL);
     }

@@ -1,5 +1,6 @@
 #include "probe/symbols/source.h"
 
+#include <stdint.h>
 #include <stdlib.h>
 
 #include "base/file.h"
@@ -8,29 +9,72 @@
 
 enum { LARGEST_FILE = 4 << 20, MOST_BYTES = 8 << 20, MOST_FILES = 1024, LONGEST_READ = 4096, LONGEST_QUOTED = 240 };
 
+static const char *without_bom(const struct buffer *text) {
+    static const char BOM[] = "\xEF\xBB\xBF";
+    return buffer_text(text) + (text_starts(text->data, BOM) ? strlen(BOM) : 0);
+}
+
 static const char *text_of(struct sources *sources, const char *path) {
     for (size_t i = 0; i < sources->files.count; i++)
-        if (text_is(sources->files.items[i].path, path)) return buffer_text(&sources->files.items[i].text);
+        if (text_is(sources->files.items[i].path, path)) return without_bom(&sources->files.items[i].text);
     if (sources->bytes > MOST_BYTES || sources->files.count >= MOST_FILES) sources_free(sources);
     struct source_file *file = LIST_PUSH(&sources->files);
     file->path = xstrdup(path);
     file_read_regular(&file->text, LARGEST_FILE, path);
     if (strlen(buffer_text(&file->text)) != file->text.length) buffer_free(&file->text);
     sources->bytes += file->text.length;
-    return buffer_text(&file->text);
+    return without_bom(&file->text);
 }
 
-const char *sources_line(struct sources *sources, struct arena *arena, const char *path, int line) {
+// The start of the line; `start` is set to that of the file.
+static const char *find_line(struct sources *sources, const char *path, int line, const char **start) {
     if (line < 1 || !text_starts(path, "/") || text_starts(path, "/proc/") || text_starts(path, "/dev/fd/") ||
         text_starts(path, "/dev/std"))
         return NULL;
-    const char *text = text_of(sources, path);
+    const char *text = *start = text_of(sources, path);
     for (int skipped = 1; skipped < line; skipped++) {
         text = strchr(text, '\n');
         if (!text) return NULL;
         text++;
     }
-    size_t length = strcspn(text, "\r\n");
+    return *text ? text : NULL;
+}
+
+static bool starts_with_keyword(const char *text, const char *keyword) {
+    return text_starts(text, keyword) && strchr(" ({\r\n", text[strlen(keyword)]);
+}
+
+static bool opens_loop(const char *text) {
+    return starts_with_keyword(text, "for") || starts_with_keyword(text, "while") || starts_with_keyword(text, "do") ||
+           text_starts(text, "async for ");
+}
+
+static bool has_comprehension(const char *text) {
+    size_t length = strcspn(text, "#\n");
+    return memmem(text, length, " for ", strlen(" for ")) && memmem(text, length, " in ", strlen(" in "));
+}
+
+int sources_loop_around(struct sources *sources, const char *path, int line) {
+    const char *start, *text = find_line(sources, path, line, &start);
+    if (!text) return -1;
+    if (has_comprehension(text)) return line;
+    for (size_t inner = SIZE_MAX; inner && line > 0; line--) {
+        size_t indent = strspn(text, " \t");
+        const char *code = text + indent;
+        if (indent < inner && !strchr("#/\r\n", *code)) {
+            if (opens_loop(code)) return line;
+            if (text_starts(code, "def ") || text_starts(code, "async def ")) return 0;
+            inner = indent + (strchr(")]{", *code) != NULL); // the statement began on an earlier line at this depth
+        }
+        const char *before = text > start ? memrchr(start, '\n', (size_t)(text - 1 - start)) : NULL;
+        text = before ? before + 1 : start;
+    }
+    return 0;
+}
+
+const char *sources_line(struct sources *sources, struct arena *arena, const char *path, int line) {
+    const char *start, *text = find_line(sources, path, line, &start);
+    size_t length = text ? strcspn(text, "\r\n") : 0;
     if (!length) return NULL;
 
     // Masking comes before cutting, which could leave a secret unrecognisable.

@@ -134,6 +134,14 @@ struct frame symbols_python(struct symbols *symbols, const char *directory, cons
     return remember(symbols, key, &frame, 1)->frames[0];
 }
 
+int symbols_move_to_loop(struct symbols *symbols, struct frame *frame) {
+    int line = sources_loop_around(&symbols->sources, frame->file, frame->line);
+    if (line <= 0) return line;
+    frame->line = line;
+    if (frame->is_user) frame->source = sources_line(&symbols->sources, &symbols->arena, frame->file, line);
+    return line;
+}
+
 bool frame_is_interpreter(const struct frame *frame) {
     // The second is how CPython 3.14 names the parts of its loop when built with --with-tail-call-interp.
     return !frame->is_python &&

@@ -19,6 +19,9 @@ size_t symbols_native(struct symbols *symbols, const char *module, const char *b
 struct frame symbols_python(struct symbols *symbols, const char *directory, const char *file, const char *function,
                             int line);
 
+// Moves the frame to the first line of the loop around it, and gives that line. 0 for none; -1 without source.
+int symbols_move_to_loop(struct symbols *symbols, struct frame *frame);
+
 // True for a native frame of CPython's bytecode loop, where the Python frames belong in a mixed stack.
 bool frame_is_interpreter(const struct frame *frame);
 

@@ -26,7 +26,10 @@ void slot_reader_free(struct slot_reader *reader) {
     for (size_t i = 0; i < reader->sites.count; i++) free(reader->sites.items[i].library);
     free(reader->sites.items);
     free(reader->states.items);
+    free(reader->loops.items);
     map_free(&reader->sites_by_key);
+    map_free(&reader->heads_seen);
+    call_tree_free(&reader->tree);
     free(reader);
 }
 
@@ -186,6 +189,7 @@ void slot_read(struct slot_reader *reader, bool last) {
         return;
     read_counters(reader);
     slot_read_sites(reader, last);
+    slot_read_loops(reader);
     read_devices(reader, last);
     read_events(reader);
     read_facts(reader);
