@@ -14,7 +14,9 @@
 #define METRIC_HOST_STACKS "host.stacks"           // how many different call stacks hold sampled memory
 #define METRIC_HOST_SEGMENTS "host.segment_bytes"  // named files that it made in shared memory and that still exist
 #define METRIC_PYTHON_ARENAS "python.arena_bytes"  // what Python's small objects are carved from
-#define METRIC_DESCRIPTORS "process.descriptors"   // how many are open
+// Resident in allocators' own large regions. Read only while it grows without mapping more.
+#define METRIC_HOST_IN_REGIONS "host.in_regions"
+#define METRIC_DESCRIPTORS "process.descriptors" // how many are open
 #define FACT_DESCRIPTOR_LIMIT "process.descriptor_limit"
 #define FACT_FORKED "process.forked"   // "1" while it is a copy of its parent, not a new program
 #define FACT_ASSERT_FILE "assert.file" // the source file of EVENT_ASSERT
@@ -35,6 +37,8 @@
 #define EVENT_OOM_KILL "oom-kill"
 // The call `name` could not get `bytes`. `target` is the process's limit on its address space (ulimit -v), or 0.
 #define EVENT_ALLOCATION_FAILED "allocation-failed"
+// While METRIC_HOST_IN_REGIONS grew, this stack was seen writing to pages that had been mapped earlier.
+#define EVENT_NEW_PAGES "new-pages"
 // A file in shared memory could not be given `bytes`.
 #define EVENT_SHARED_MEMORY_FULL "shared-memory-full"
 // The process sent signal `code`, one that ends processes, to pid `target`; a negative one is a process group.

@@ -13,6 +13,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     buffer_add(&buffer, data, size);
     const char *text = buffer_text(&buffer);
     parse_process_memory(text, &(struct process_memory){0});
+    parse_reservations(text);
     parse_page_shares(text, &(struct page_shares){0});
     parse_machine_memory(text, &(struct usage){0});
 

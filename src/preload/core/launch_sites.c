@@ -60,7 +60,10 @@ __attribute__((noinline, cold)) static uint32_t learn(const void *bottom, uint64
     size_t depth = native_return_slots(bottom, slots, WIRE_NATIVE_DEPTH);
     uint32_t site = site_of_launch(0, NATIVE_STACK);
     tables_lock();
-    remember(bottom, kernel, site, slots, depth);
+    if (site)
+        remember(bottom, kernel, site, slots, depth);
+    else
+        stack_count++; // the table of sites is crowded, and unwinding at every launch would be too slow
     tables_unlock();
     hook_leave();
     return site;

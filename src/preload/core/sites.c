@@ -9,12 +9,12 @@
 
 enum {
     SPARE_SITES = (SITE_CALL + 1) * (WIRE_DEVICES + 1), // kept for the sites without a stack
-    MOST_WORK_SITES = WIRE_SITES / 4,                   // those that hold nothing must leave room for those that do
-    STARTS_BACKWARD = 1 << 30,                          // a flag beside a site or a line in the index
+
+    STARTS_BACKWARD = 1 << 30, // a flag beside a site or a line in the index
 };
 
 // The counts in the slot are copies of these, so a job that scribbles on it cannot send us out of bounds.
-static uint32_t last_site, frame_count, python_line_count, work_sites;
+static uint32_t last_site, frame_count, python_line_count;
 static _Atomic uint32_t backward_site;
 static THREAD_LOCAL bool is_autograd_thread;
 
@@ -80,17 +80,34 @@ static bool has_room(void) {
     return last_site + SPARE_SITES < WIRE_SITES && frame_count + WIRE_NATIVE_DEPTH + WIRE_PYTHON_DEPTH <= WIRE_FRAMES;
 }
 
+// Importing and compiling pass through tens of thousands of stacks once each, which would leave no room for the job's
+// real work. So in a crowded table, a stack that only gives a sample or a step is kept once it has proved common.
+static bool must_wait(uint64_t hash, enum site_kind kind) {
+    enum { COUNTS = 1 << 16, TIMES_TO_ADMIT = 3 };
+    static uint8_t times_seen[COUNTS];
+    static uint32_t counted;
+    bool is_crowded = last_site > WIRE_SITES / 4 || frame_count > WIRE_FRAMES / 4;
+    if (!is_crowded || (kind <= SITE_CALL && site_kind_role(kind) != ROLE_HOST_BLOCKS)) return false;
+    if (last_site > WIRE_SITES / 4 * 3 || frame_count > WIRE_FRAMES / 4 * 3) {
+        session_memory->dropped_sites++;
+        return true;
+    }
+    if (++counted % (COUNTS / 4) == 0) memset(times_seen, 0, sizeof times_seen);
+    return ++times_seen[hash % COUNTS] < TIMES_TO_ADMIT;
+}
+
 static uint32_t site_without_stack(enum site_kind kind, int device) {
-    session_memory->dropped_sites++;
+    if (kind > SITE_CALL) return 0;
     uint64_t hash = hash_kind(kind, device, 0);
     uint32_t entry = index_get(hash);
     return entry ? entry : publish_site(hash, kind, device, 0);
 }
 
 static uint32_t add_site(uint64_t hash, enum site_kind kind, int device, const struct capture *capture) {
-    if (kind > SITE_CALL && (work_sites == MOST_WORK_SITES || !has_room())) return 0;
-    if (!has_room()) return site_without_stack(kind, device);
-    work_sites += kind > SITE_CALL;
+    if (!has_room()) {
+        session_memory->dropped_sites++;
+        return site_without_stack(kind, device);
+    }
     uint32_t first = frame_count, flags = 0;
     for (size_t i = 0; i < capture->native_depth; i++) session_memory->frames[frame_count++] = capture->native[i];
     for (size_t i = 0; i < capture->python_depth; i++) {
@@ -119,6 +136,11 @@ static inline uint32_t find_site(enum site_kind kind, int device, enum stacks st
 
     tables_lock();
     uint32_t entry = index_get(hash);
+    if (!entry && !(stacks & EVEN_IF_RARE) && must_wait(hash, kind)) {
+        entry = site_without_stack(kind, device);
+        tables_unlock();
+        return entry;
+    }
     if (!entry && capture.native_depth && has_room()) {
         tables_unlock(); // the loader's lock must never be taken under ours
         for (size_t i = 0; i < capture.native_depth; i++) capture.native[i] = native_frame(capture.native[i]);
@@ -201,7 +223,7 @@ void sites_snapshot_locked(struct wire_snapshot *snapshot) {
 }
 
 static void reset(void) {
-    last_site = frame_count = python_line_count = work_sites = 0;
+    last_site = frame_count = python_line_count = 0;
     backward_site = 0;
 }
 

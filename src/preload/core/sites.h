@@ -6,6 +6,7 @@ enum stacks {
     PYTHON_STACK = 1, // about 100 ns
     NATIVE_STACK = 2, // about 10 us
     BOTH_STACKS = 3,
+    EVEN_IF_RARE = 4, // for a sample too large to go without its line
 };
 
 // The site for the calling thread's stack. `device` is a CUDA ordinal or -1. When a table is full, things go to a

@@ -2,6 +2,7 @@
 // told from a good one without clearing the job's error flag, so sizes are those that were asked for.
 #include "preload/core/objects.h"
 #include "preload/core/sites.h"
+#include "preload/core/steps.h"
 #include "preload/gl/gl.h"
 
 const struct hook_family gl_family = {.is_equivalent = gl_is_same_dispatch};
@@ -30,6 +31,7 @@ static void made(enum site_kind kind, int count, const unsigned *names) {
     gl_patch_imports(); // a module loaded since the context became current may be the one that deletes them
     if (!hook_enter()) return;
     uint32_t site = site_here(kind, -1, BOTH_STACKS);
+    steps_note_object(site);
     for (int i = 0; i < count; i++) {
         struct object object = object_named(kind, names[i]);
         object.site = site;

@@ -116,9 +116,10 @@ void heap_note(void *block, size_t size, uint64_t weight, uintptr_t caller) {
     uint64_t factor = thinning_factor(origin, size, atomic_load(&heap_samples.count));
     if (factor) {
         choose_passing_malloc();
+        enum stacks large = size >= LARGE_SAMPLE_BYTES ? EVEN_IF_RARE : 0;
         // Inside the interpreter, native frames say nothing that the Python ones do not.
-        uint32_t site = origin.python && python_holds(caller) ? site_here(SITE_PYTHON_OBJECTS, -1, PYTHON_STACK)
-                                                              : site_here(SITE_HEAP, -1, BOTH_STACKS);
+        uint32_t site = origin.python && python_holds(caller) ? site_here(SITE_PYTHON_OBJECTS, -1, PYTHON_STACK | large)
+                                                              : site_here(SITE_HEAP, -1, BOTH_STACKS | large);
         samples_add(&heap_samples, (struct object){.key = (uintptr_t)block,
                                                    .bytes = (int64_t)with_overhead(weight * factor, size),
                                                    .site = site,

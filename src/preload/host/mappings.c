@@ -44,6 +44,7 @@ static uint32_t note_mapping(void *start, size_t size, enum site_kind kind, uint
     struct range range = {(uintptr_t)start, end_of(start, size), .factor = 1, .is_arena = kind == SITE_PYTHON_ARENA};
     // The job's own malloc may hold its lock here, and the unwinder may take the loader's.
     enum stacks stacks = python_holds(caller) || extent_holds(own_allocator, caller) ? PYTHON_STACK : BOTH_STACKS;
+    if (size >= LARGE_SAMPLE_BYTES) stacks |= EVEN_IF_RARE;
     if (kind == SITE_MAPPING) range.factor = thinning_factor(origin_here(caller), size, ranges_count());
     if (kind == SITE_CALL) range.factor = 0;
     if (range.factor) range.site = site_here(kind, -1, range.is_arena ? 0 : stacks);

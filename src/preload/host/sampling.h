@@ -8,6 +8,8 @@
 #pragma once
 #include "preload/host/next.h"
 
+enum { LARGE_SAMPLE_BYTES = 4 << 20 };
+
 // Bytes up to a thread's next point. All zeros is a thread that has not allocated yet.
 struct countdown {
     size_t left;

@@ -48,6 +48,15 @@ bool parse_page_shares(const char *smaps, struct page_shares *shares) {
     return !isnan(shares->private_dirty) && shares->anonymous > 0;
 }
 
+double parse_reservations(const char *smaps) {
+    static const char RESIDENT[] = "\nAnonymous:", FLAGS[] = "\nVmFlags:", NO_RESERVE[] = " nr";
+    double bytes = 0;
+    for (const char *at = smaps, *flags; (at = strstr(at, RESIDENT)) && (flags = strstr(at, FLAGS)); at = flags)
+        if (memmem(flags, 1 + strcspn(flags + 1, "\n"), NO_RESERVE, strlen(NO_RESERVE)))
+            bytes += (double)strtoull(at + strlen(RESIDENT), NULL, 10) * KIB;
+    return bytes;
+}
+
 bool parse_machine_memory(const char *meminfo, struct usage *usage) {
     double available = memory_field(meminfo, "MemAvailable");
     if (isnan(available)) available = memory_field(meminfo, "MemFree") + memory_field(meminfo, "Inactive(file)");
@@ -65,6 +74,14 @@ bool read_page_shares(struct buffer *text, int pid, struct page_shares *shares) 
     if (!got && errno == ENOENT) // before Linux 4.14
         got = file_read(text, LONGEST_SMAPS, "/proc/%d/smaps", pid) && text->length < LONGEST_SMAPS;
     return got && parse_page_shares(buffer_text(text), shares);
+}
+
+double read_reservations(int pid) {
+    struct buffer text = {0};
+    double bytes =
+        file_read(&text, LONGEST_SMAPS, "/proc/%d/smaps", pid) ? parse_reservations(buffer_text(&text)) : NAN;
+    buffer_free(&text);
+    return bytes;
 }
 
 bool read_machine_memory(struct buffer *text, struct usage *usage) {

@@ -26,6 +26,7 @@ double memory_field(const char *text, const char *key);
 
 bool parse_process_memory(const char *status, struct process_memory *memory);
 bool parse_page_shares(const char *smaps, struct page_shares *shares);
+double parse_reservations(const char *smaps);
 bool parse_machine_memory(const char *meminfo, struct usage *usage);
 
 bool read_process_memory(struct buffer *text, int pid, struct process_memory *memory);
@@ -35,6 +36,9 @@ bool read_shm_usage(int pid, struct usage *usage); // /dev/shm as that process s
 
 // Each gives NAN when unknown.
 double read_own_resident(struct buffer *text, int pid); // resident, less files and shared memory
+// What is resident in mappings that reserve no swap. Allocators such as mimalloc map their large regions that way,
+// while a buffer that the program means to fill comes from malloc or a plain mapping.
+double read_reservations(int pid);
 double read_machine_oom_kills(struct buffer *text);
 double read_descriptor_count(int pid);
 double read_descriptor_limit(int pid);

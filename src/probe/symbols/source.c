@@ -54,22 +54,23 @@ static bool has_comprehension(const char *text) {
     return memmem(text, length, " for ", strlen(" for ")) && memmem(text, length, " in ", strlen(" in "));
 }
 
-int sources_loop_around(struct sources *sources, const char *path, int line) {
+int sources_loops_around(struct sources *sources, const char *path, int line, int *starts, int capacity) {
     const char *start, *text = find_line(sources, path, line, &start);
     if (!text) return -1;
-    if (has_comprehension(text)) return line;
-    for (size_t inner = SIZE_MAX; inner && line > 0; line--) {
+    int count = 0;
+    if (has_comprehension(text) && !opens_loop(text + strspn(text, " \t"))) starts[count++] = line;
+    for (size_t inner = SIZE_MAX; inner && line > 0 && count < capacity; line--) {
         size_t indent = strspn(text, " \t");
         const char *code = text + indent;
         if (indent < inner && !strchr("#/\r\n", *code)) {
-            if (opens_loop(code)) return line;
-            if (text_starts(code, "def ") || text_starts(code, "async def ")) return 0;
+            if (text_starts(code, "def ") || text_starts(code, "async def ")) break;
+            if (opens_loop(code)) starts[count++] = line;
             inner = indent + (strchr(")]{", *code) != NULL); // the statement began on an earlier line at this depth
         }
         const char *before = text > start ? memrchr(start, '\n', (size_t)(text - 1 - start)) : NULL;
         text = before ? before + 1 : start;
     }
-    return 0;
+    return count;
 }
 
 const char *sources_line(struct sources *sources, struct arena *arena, const char *path, int line) {

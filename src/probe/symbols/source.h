@@ -17,6 +17,6 @@ struct sources {
 
 // With its indentation, and with secrets masked. NULL unless the path is a regular text file that has this line.
 const char *sources_line(struct sources *sources, struct arena *arena, const char *path, int line);
-// The first line of the innermost loop around a line in its function, by indentation. 0 for none; -1 without source.
-int sources_loop_around(struct sources *sources, const char *path, int line);
+// The first lines of the loops around a line in its function, innermost first, by indentation. -1 without source.
+int sources_loops_around(struct sources *sources, const char *path, int line, int *starts, int capacity);
 void sources_free(struct sources *sources);

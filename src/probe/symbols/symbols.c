@@ -134,12 +134,15 @@ struct frame symbols_python(struct symbols *symbols, const char *directory, cons
     return remember(symbols, key, &frame, 1)->frames[0];
 }
 
-int symbols_move_to_loop(struct symbols *symbols, struct frame *frame) {
-    int line = sources_loop_around(&symbols->sources, frame->file, frame->line);
-    if (line <= 0) return line;
-    frame->line = line;
-    if (frame->is_user) frame->source = sources_line(&symbols->sources, &symbols->arena, frame->file, line);
-    return line;
+int symbols_loops_around(struct symbols *symbols, const struct frame *frame, int *starts, int capacity) {
+    if (!frame->is_user && !frame->is_python) return -1;
+    return sources_loops_around(&symbols->sources, frame->file, frame->line, starts, capacity);
+}
+
+struct frame symbols_at_line(struct symbols *symbols, struct frame frame, int line) {
+    frame.line = line;
+    if (frame.is_user) frame.source = sources_line(&symbols->sources, &symbols->arena, frame.file, line);
+    return frame;
 }
 
 bool frame_is_interpreter(const struct frame *frame) {

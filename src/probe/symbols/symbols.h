@@ -19,8 +19,9 @@ size_t symbols_native(struct symbols *symbols, const char *module, const char *b
 struct frame symbols_python(struct symbols *symbols, const char *directory, const char *file, const char *function,
                             int line);
 
-// Moves the frame to the first line of the loop around it, and gives that line. 0 for none; -1 without source.
-int symbols_move_to_loop(struct symbols *symbols, struct frame *frame);
+// The first lines of the loops around a frame in its function, innermost first. -1 without source.
+int symbols_loops_around(struct symbols *symbols, const struct frame *frame, int *starts, int capacity);
+struct frame symbols_at_line(struct symbols *symbols, struct frame frame, int line); // another in the same function
 
 // True for a native frame of CPython's bytecode loop, where the Python frames belong in a mixed stack.
 bool frame_is_interpreter(const struct frame *frame);

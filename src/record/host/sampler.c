@@ -185,6 +185,7 @@ static void tick(struct recorder *recorder) {
         note_copy(recorder, watch, member);
         count_descriptors(recorder, member);
         request_detail(recorder, member);
+        watch_regions(recorder, watch, member);
         watch_name(recorder, watch, member);
     }
     divide_shared_pages(recorder, watch);

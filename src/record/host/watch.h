@@ -24,6 +24,10 @@ struct watched_process {
     double descriptors, descriptors_due;
     struct climb memory_climb, arena_climb, descriptor_climb;
 
+    struct process_memory regions_baseline; // when its allocators' regions were last considered
+    double in_regions, regions_due;
+    int regions_reads;
+
     double name_due;
     const char *role; // set once it has a numbered name
     int number;
@@ -35,6 +39,7 @@ struct host_watch {
     uint64_t ticks;
     uint64_t generation; // rises when a process comes or goes, which changes the others' shares
     double last_tick;
+    double regions_due;
     double walk_seconds; // what may still be spent on page tables
 
     struct buffer membership, mounts;
@@ -50,6 +55,7 @@ static inline struct watched_process *watched(const struct member *member) {
 }
 
 void watch_limits(struct recorder *recorder, struct host_watch *watch, const struct member *largest, double job_bytes);
+void watch_regions(struct recorder *recorder, struct host_watch *watch, struct member *member);
 void watch_oom_kills(struct recorder *recorder, struct host_watch *watch);
 void watch_name(struct recorder *recorder, struct host_watch *watch, struct member *member);
 // For a process that was taken for a worker between its fork and its exec.

@@ -1,60 +1,72 @@
-// Records the loops in a process's call tree. A loop's head is a call to which a thread has come back, its body runs
-// from there to the furthest call that it came back from, and its turns are the entries to its head.
+// Finds a process's loops in its counts of transitions, and records how often each has turned.
 #include <math.h>
+#include <stdlib.h>
 
-#include "probe/symbols/symbols.h"
-#include "record/slot/private.h"
+#include "record/slot/loop_shape.h"
 #include "schema/names.h"
 
-enum { LEAST_TURNS = 3, MOST_LOOPS = 128 };
+typedef unsigned __int128 loop_set;
+enum { MOST_LOOPS = 8 * sizeof(loop_set), LEAST_MOVES_BACK = 2 };
 // A model has hundreds of small loops within each step, and each would cost a series.
 static const double LEAST_SHARE_OF_PARENT = 0.02;
 
-static bool body_holds(const struct call_tree *tree, uint32_t head, uint32_t sibling) {
-    return !call_is_before(tree, sibling, head) && !call_is_before(tree, tree->nodes.items[head].tail, sibling);
-}
+struct transition {
+    struct move move; // `to` is 0 if it cannot be placed
+    double count;
+    double examine_at; // the count at which to look for the loop that it turns
+    loop_set turns, within;
+};
 
-static void measure_body(const struct call_tree *tree, uint32_t head, struct row_loop *row) {
-    const struct call_node *nodes = tree->nodes.items;
-    double calls = 0;
+struct found_loop {
+    struct loop_shape shape;
+    struct row_loop row, sent;
+    double turns, calls;
+};
+
+struct loop_finder {
+    struct loop_tree tree;
+    LIST(struct transition) transitions; // by the job's number
+    LIST(struct found_loop) loops;
+};
+
+static void note_body(struct loop_finder *finder, struct found_loop *loop, uint32_t leaf) {
+    const struct call_tree *calls = &finder->tree.calls;
+    uint32_t depth = calls->nodes.items[loop->shape.head].depth;
     tag_set tags = 0;
-    for (uint32_t node = nodes[nodes[head].parent].first_child; node; node = nodes[node].next_sibling) {
-        if (node != head && !body_holds(tree, head, node)) continue;
-        calls += nodes[node].calls;
-        tags |= nodes[node].tags_below;
-        row->has_launches |= nodes[node].has_launches;
-    }
-    row->has_forward |= (tags & TAG(FORWARD)) != 0;
-    row->has_backward |= (tags & TAG(BACKWARD)) != 0;
-    row->has_optimizer |= (tags & TAG(OPTIMIZER)) != 0;
-    row->is_repeat = nodes[head].is_repeated;
-    row->calls_per_turn = calls / nodes[head].entries;
+    for (uint32_t node = calls->nodes.items[leaf].parent; calls->nodes.items[node].depth > depth;
+         node = calls->nodes.items[node].parent)
+        tags |= call_place(calls, node)->tags;
+    loop->row.has_forward |= (tags & TAG(FORWARD)) != 0;
+    loop->row.has_backward |= (tags & TAG(BACKWARD)) != 0;
+    loop->row.has_optimizer |= (tags & TAG(OPTIMIZER)) != 0;
+    loop->row.has_launches |= calls->nodes.items[leaf].is_launch;
 }
 
-static const struct recorded_loop *loop_around(const struct slot_reader *reader, uint32_t head) {
-    const struct call_node *nodes = reader->tree.nodes.items;
-    const struct recorded_loop *inner = NULL;
-    for (uint32_t node = head; node && !inner; node = nodes[node].parent)
-        for (size_t i = 0; i < reader->loops.count; i++) {
-            const struct recorded_loop *loop = &reader->loops.items[i];
-            if (loop->head == head || nodes[loop->head].parent != nodes[node].parent ||
-                !body_holds(&reader->tree, loop->head, node))
-                continue;
-            if (!inner || call_is_before(&reader->tree, inner->head, loop->head)) inner = loop;
-        }
-    return inner;
+// `bit` is the loop's in a set, or 0 for one that is only being tried.
+static void take_in(struct loop_finder *finder, struct found_loop *loop, loop_set bit, struct transition *transition) {
+    if (!transition->move.to || !shape_holds(&finder->tree, loop->shape, transition->move.to)) return;
+    note_body(finder, loop, transition->move.to);
+    transition->within |= bit;
+    loop->calls += transition->count;
+    if (!shape_turns_at(&finder->tree, loop->shape, transition->move)) return;
+    transition->turns |= bit;
+    loop->turns += transition->count;
 }
 
-// A turn shows in the outermost frame that moves, which may be in a function that the loop calls. So the source says
-// which frame holds the loop; without any, it is taken to be the user's nearest. Gives `count` if none does.
-static size_t find_loop_frame(struct symbols *symbols, struct frame *frames, size_t count) {
-    size_t nearest = count;
-    for (size_t i = 0; i < count; i++) {
-        int line = frames[i].is_user || frames[i].is_python ? symbols_move_to_loop(symbols, &frames[i]) : -1;
-        if (line > 0) return nearest < count && frames[nearest].is_python ? nearest : i;
-        if (nearest == count && frames[i].is_user && (line < 0 || !frames[i].is_python)) nearest = i;
+static void count_afresh(struct loop_finder *finder, struct found_loop *loop, loop_set bit) {
+    loop->turns = loop->calls = 0;
+    for (size_t i = 0; i < finder->transitions.count; i++) take_in(finder, loop, bit, &finder->transitions.items[i]);
+}
+
+static const struct found_loop *loop_around(struct loop_finder *finder, const struct found_loop *loop) {
+    const struct found_loop *nearest = NULL;
+    for (size_t i = 0; i < finder->loops.count; i++) {
+        const struct found_loop *other = &finder->loops.items[i];
+        if (other != loop && shape_is_inside(&finder->tree, loop->shape, other->shape) &&
+            (!nearest || shape_is_inside(&finder->tree, other->shape, nearest->shape)))
+            nearest = other;
     }
-    return nearest == count && count && !frames[0].is_python ? 0 : nearest;
+    return nearest;
 }
 
 // Loops over layers and weights are parts of a step, or of starting up. A trainer may run a whole step from a model's
@@ -69,61 +81,104 @@ static bool is_part_of_one_call(const struct frame *frames, size_t count, const 
     return false;
 }
 
-// Gives the loop's stack, or 0 if it is no loop of steps. What lies between the loop and its head is in its body too.
-static int locate_loop(struct slot_reader *reader, uint32_t head, struct row_loop *row) {
-    const struct call_node *node = &reader->tree.nodes.items[head];
-    bool is_thread = !node->parent && node->tail == head;
-    struct frame frames[MAX_STACK_FRAMES];
-    size_t count = slot_outer_stack(reader, node->site, is_thread ? MAX_STACK_FRAMES : node->depth, frames), first = 0;
-    if (is_thread)
-        for (size_t i = 0; i < count; i++) first = frames[i].is_user ? i : first;
-    else
-        first = find_loop_frame(reader->recorder->symbols, frames, count);
-    if (first == count || is_part_of_one_call(frames + first, count - first, row)) return 0;
-    tag_set between = 0;
-    for (size_t i = 0; i < first; i++) between |= frame_tags(&frames[i], TAG(FORWARD) | TAG(BACKWARD) | TAG(OPTIMIZER));
-    if (between && row->is_repeat) return 0; // one operator that makes several tensors
-    row->has_forward |= (between & TAG(FORWARD)) != 0;
-    return record_stack(reader->recorder, frames + first, count - first);
+static bool widen_known_loop(struct loop_finder *finder, struct loop_shape shape) {
+    for (size_t i = 0; i < finder->loops.count; i++) {
+        struct found_loop *loop = &finder->loops.items[i];
+        if (!shapes_are_one(&finder->tree, loop->shape, shape)) continue;
+        if (shape_holds(&finder->tree, loop->shape, shape.tail)) return true;
+        loop->shape.tail = shape.tail;
+        count_afresh(finder, loop, (loop_set)1 << i);
+        return true;
+    }
+    return false;
 }
 
-static void admit(struct slot_reader *reader, uint32_t head) {
-    const struct call_node *nodes = reader->tree.nodes.items;
-    struct row_loop row = {.process = reader->member->row.id};
-    measure_body(&reader->tree, head, &row);
-    const struct recorded_loop *parent = loop_around(reader, head);
-    double around = parent ? parent->row.calls_per_turn * nodes[parent->head].entries : 0;
-    if (row.calls_per_turn * nodes[head].entries < LEAST_SHARE_OF_PARENT * around) return;
-    map_set(&reader->heads_seen, head, 1);
-    row.stack = locate_loop(reader, head, &row);
-    if (!row.stack) return;
-    row.id = next_id(reader->recorder, ROW_LOOP);
-    *LIST_PUSH(&reader->loops) = (struct recorded_loop){head, row};
-    record_row(reader->recorder, &(struct row){ROW_LOOP, .loop = row});
+// False if the loop is too small a part of another so far.
+static bool examine(struct slot_reader *reader, struct move back) {
+    struct loop_finder *finder = reader->loops;
+    struct found_loop loop = {.shape = shape_of_move(&finder->tree, back), .row.is_repeat = back.from == back.to};
+    if (widen_known_loop(finder, loop.shape) || finder->loops.count == MOST_LOOPS) return true;
+    struct frame frames[MAX_STACK_FRAMES];
+    tag_set between;
+    size_t depth = shape_stack(&finder->tree, loop.shape, frames, &between);
+    // One operator may make several tensors, and autograd calls one function for many layers.
+    if (!depth || (between && loop.row.is_repeat) || (between & TAG(BACKWARD))) return true;
+    count_afresh(finder, &loop, 0);
+    if (is_part_of_one_call(frames, depth, &loop.row)) return true;
+    const struct found_loop *parent = loop_around(finder, &loop);
+    if (parent && loop.calls < LEAST_SHARE_OF_PARENT * parent->calls) return false;
+
+    loop.row.id = next_id(reader->recorder, ROW_LOOP);
+    loop.row.process = reader->member->row.id;
+    loop.row.stack = record_stack(reader->recorder, frames, depth);
+    loop.row.has_forward |= (between & TAG(FORWARD)) != 0;
+    count_afresh(finder, &loop, (loop_set)1 << finder->loops.count);
+    *LIST_PUSH(&finder->loops) = loop;
+    for (size_t i = 0; i < finder->loops.count; i++) {
+        parent = loop_around(finder, &finder->loops.items[i]);
+        finder->loops.items[i].row.parent = parent ? parent->row.id : 0;
+    }
+    return true;
+}
+
+static void add_transition(struct slot_reader *reader, const struct wire_transition *shared) {
+    struct loop_finder *finder = reader->loops;
+    struct call_tree *calls = &finder->tree.calls;
+    uint32_t from = call_tree_leaf(calls, reader, shared->from), to = call_tree_leaf(calls, reader, shared->to);
+    struct transition *transition = LIST_PUSH(&finder->transitions);
+    if (!to || (shared->from && !from)) return;
+    transition->move = move_between(calls, from, to);
+    transition->examine_at = move_goes_back(calls, transition->move) ? LEAST_MOVES_BACK + !from : INFINITY;
+    for (size_t i = 0; i < finder->loops.count; i++)
+        take_in(finder, &finder->loops.items[i], (loop_set)1 << i, transition);
+}
+
+static void add_count(struct loop_finder *finder, struct transition *transition, double count) {
+    double more = count - transition->count;
+    if (more <= 0) return;
+    transition->count = count;
+    for (size_t i = 0; i < finder->loops.count && transition->within >> i; i++) {
+        if (transition->within >> i & 1) finder->loops.items[i].calls += more;
+        if (transition->turns >> i & 1) finder->loops.items[i].turns += more;
+    }
 }
 
 static bool differs(const struct row_loop *a, const struct row_loop *b) {
-    return a->parent != b->parent || a->is_repeat != b->is_repeat || a->has_forward != b->has_forward ||
+    return a->id != b->id || a->parent != b->parent || a->has_forward != b->has_forward ||
            a->has_backward != b->has_backward || a->has_optimizer != b->has_optimizer ||
            a->has_launches != b->has_launches || fabs(a->calls_per_turn - b->calls_per_turn) > a->calls_per_turn / 50;
 }
 
+static void send_loop(struct recorder *recorder, struct found_loop *loop) {
+    loop->row.calls_per_turn = loop->calls / fmax(loop->turns, 1);
+    if (differs(&loop->row, &loop->sent)) record_row(recorder, &(struct row){ROW_LOOP, .loop = loop->sent = loop->row});
+    struct row_series key = {
+        .process = loop->row.process, .device = NO_DEVICE, .metric = METRIC_LOOP_TURNS, .loop = loop->row.id};
+    record_range(recorder, key, loop->turns, loop->turns, loop->turns);
+}
+
 void slot_read_loops(struct slot_reader *reader) {
-    if (!call_tree_update(&reader->tree, reader)) return;
-    const struct call_node *nodes = reader->tree.nodes.items;
-    for (uint32_t node = 1; node < reader->tree.nodes.count && reader->loops.count < MOST_LOOPS; node++)
-        if (nodes[node].tail && nodes[node].entries >= LEAST_TURNS && !map_get(&reader->heads_seen, node))
-            admit(reader, node);
-    for (size_t i = 0; i < reader->loops.count; i++) {
-        struct recorded_loop *loop = &reader->loops.items[i];
-        struct row_loop row = loop->row;
-        const struct recorded_loop *parent = loop_around(reader, loop->head);
-        row.parent = parent ? parent->row.id : 0;
-        measure_body(&reader->tree, loop->head, &row);
-        if (differs(&row, &loop->row)) record_row(reader->recorder, &(struct row){ROW_LOOP, .loop = loop->row = row});
-        struct row_series key = {
-            .process = row.process, .device = NO_DEVICE, .metric = METRIC_LOOP_TURNS, .loop = row.id};
-        double turns = nodes[loop->head].entries;
-        record_range(reader->recorder, key, turns, turns, turns);
+    uint32_t count = at_most(reader->slot->transition_count, WIRE_TRANSITIONS);
+    if (!count) return;
+    if (!reader->loops) reader->loops = xcalloc(1, sizeof *reader->loops);
+    struct loop_finder *finder = reader->loops;
+    finder->tree.symbols = reader->recorder->symbols;
+    for (uint32_t i = 0; i < count; i++) {
+        if (i == finder->transitions.count) add_transition(reader, &reader->slot->transitions[i]);
+        add_count(finder, &finder->transitions.items[i], (double)reader->slot->transitions[i].count);
     }
+    for (uint32_t i = 0; i < count; i++) {
+        struct transition *transition = &finder->transitions.items[i];
+        if (transition->move.to && transition->count >= transition->examine_at)
+            transition->examine_at = examine(reader, transition->move) ? INFINITY : 4 * transition->count;
+    }
+    for (size_t i = 0; i < finder->loops.count; i++) send_loop(reader->recorder, &finder->loops.items[i]);
+}
+
+void loop_finder_free(struct loop_finder *finder) {
+    if (!finder) return;
+    call_tree_free(&finder->tree.calls);
+    free(finder->transitions.items);
+    free(finder->loops.items);
+    free(finder);
 }

@@ -1,7 +1,6 @@
 // What the parts of the slot reader share.
 #pragma once
 #include "record/private.h"
-#include "record/slot/call_tree.h"
 #include "record/slot/reader.h"
 
 // A site of the recording, into which the job's sites that agree in the user's frames are folded.
@@ -22,11 +21,6 @@ struct site_state {
     double highest_floor;
 };
 
-struct recorded_loop {
-    uint32_t head; // in the call tree
-    struct row_loop row;
-};
-
 struct slot_reader {
     struct recorder *recorder;
     struct member *member;
@@ -36,9 +30,7 @@ struct slot_reader {
     LIST(struct site_state) states; // by the job's site number
     LIST(struct folded_site) sites;
     struct map sites_by_key;
-    struct call_tree tree;
-    LIST(struct recorded_loop) loops;
-    struct map heads_seen; // those that have been recorded or turned down
+    struct loop_finder *loops; // NULL until the process has done any work
     struct slot_device {
         bool known;
         int index, peak_event;
@@ -57,14 +49,13 @@ enum { SLOT_TEXT_BYTES = 4096 };
 const char *slot_text(const struct wire_slot *slot, wire_string string, char *text, size_t size);
 // Gives at most MAX_STACK_FRAMES frames, native and Python together.
 size_t slot_stack(const struct slot_reader *reader, uint32_t site, struct frame *frames);
-// The outermost of the frames that the job took: its Python frames if it has any, and else its native ones.
-size_t slot_outer_stack(const struct slot_reader *reader, uint32_t site, size_t depth, struct frame *frames);
 bool slot_python_frame(const struct slot_reader *reader, wire_frame index, struct frame *frame);
 // Who asked for what a site holds: sets its library and its pool.
 void attribute_site(struct row_site *site, const struct frame *frames, size_t count);
 
 // loops.c
 void slot_read_loops(struct slot_reader *reader);
+void loop_finder_free(struct loop_finder *finder);
 
 // sites.c
 int slot_device(struct slot_reader *reader, int ordinal); // the recording's index for it

@@ -26,10 +26,8 @@ void slot_reader_free(struct slot_reader *reader) {
     for (size_t i = 0; i < reader->sites.count; i++) free(reader->sites.items[i].library);
     free(reader->sites.items);
     free(reader->states.items);
-    free(reader->loops.items);
     map_free(&reader->sites_by_key);
-    map_free(&reader->heads_seen);
-    call_tree_free(&reader->tree);
+    loop_finder_free(reader->loops);
     free(reader);
 }
 

@@ -37,34 +37,23 @@ bool slot_python_frame(const struct slot_reader *reader, wire_frame index, struc
     return true;
 }
 
-// With a `limit`, only that many of the outermost frames of one kind.
-static size_t resolve(const struct slot_reader *reader, uint32_t site, size_t limit, struct frame *frames) {
+size_t slot_stack(const struct slot_reader *reader, uint32_t site, struct frame *frames) {
     const struct wire_slot *slot = reader->slot;
     if (!site || site >= at_most(slot->site_count, WIRE_SITES)) return 0;
     size_t first = slot->sites[site].first_frame, count = 0;
     size_t native_depth = at_most(slot->sites[site].native_depth, WIRE_NATIVE_DEPTH);
     size_t python_depth = at_most(slot->sites[site].python_depth, WIRE_PYTHON_DEPTH);
     if (first + native_depth + python_depth > at_most(slot->frame_count, WIRE_FRAMES)) return 0;
-    size_t kept = at_most(python_depth ? python_depth : native_depth, limit),
-           skipped = limit ? native_depth + python_depth - kept : 0;
-    for (size_t i = skipped; i < native_depth && count + MAX_INLINED + python_depth <= MAX_STACK_FRAMES; i++) {
+    for (size_t i = 0; i < native_depth && count + MAX_INLINED + python_depth <= MAX_STACK_FRAMES; i++) {
         size_t added = native_frames(reader, slot->frames[first + i], frames + count);
         if (python_depth && frame_is_interpreter(&frames[count + added - 1]))
             break; // the Python frames go on from here
         count += added;
     }
-    for (size_t i = skipped > native_depth ? skipped : native_depth; i < native_depth + python_depth; i++)
-        count += slot_python_frame(reader, slot->frames[first + i], frames + count);
+    for (size_t i = 0; i < python_depth; i++)
+        count += slot_python_frame(reader, slot->frames[first + native_depth + i], frames + count);
     symbols_settle(frames, count);
     return count;
-}
-
-size_t slot_stack(const struct slot_reader *reader, uint32_t site, struct frame *frames) {
-    return resolve(reader, site, 0, frames);
-}
-
-size_t slot_outer_stack(const struct slot_reader *reader, uint32_t site, size_t depth, struct frame *frames) {
-    return resolve(reader, site, depth, frames);
 }
 
 // A pool's allocator is known by the module that calls the driver. CuPy's goes through a binding that user code can

@@ -82,6 +82,7 @@ struct watched_process {
     struct activity_log log;
     end_list ends; // its pipes and sockets
     double ends_at;
+    size_t page_watches;
     int profile_samples;
     double profiled_at;
 
