@@ -37,9 +37,25 @@ bool has_failed(const struct process *process) {
     return process->row.exit_code > 0 || fatal_signal(process);
 }
 
+bool is_own_failure(int exit_code, int signal) {
+    return exit_code > 0 || (signal && signal != SIGTERM && signal != SIGINT);
+}
+
+bool failed_within(const struct model *model, const struct process *process, double time, double seconds) {
+    return has_failed(process) && time_of_death(model, process) - time <= seconds;
+}
+
+bool gave_up_within(const struct model *model, const struct process *process, double time, double seconds) {
+    return failed_within(model, process, time, seconds) && !(told_to_stop_at(model) <= process->row.ended);
+}
+
 bool job_has_failed(const struct model *model) {
     const struct process *first = model_process(model, 1);
     return first && has_failed(first);
+}
+
+bool job_failed_within(const struct model *model, double time, double seconds) {
+    return job_has_failed(model) && model->duration - time <= seconds;
 }
 
 const struct row_event *sent_by_job(const struct model *model, const struct process *victim, int signal) {
@@ -56,6 +72,11 @@ const struct row_event *sent_by_job(const struct model *model, const struct proc
     return to_group;
 }
 
-const char *process_label(struct verdict *verdict, const struct process *process) {
-    return process ? verdict_text(verdict, "%s (pid %d)", process->row.name, process->row.pid) : "a process of the job";
+double told_to_stop_at(const struct model *model) {
+    for (size_t i = 0; i < model->events.count; i++) {
+        const struct row_event *event = model->events.items[i];
+        bool stops = event->code == SIGINT || event->code == SIGTERM || event->code == SIGHUP || event->code == SIGQUIT;
+        if (stops && text_is(event->kind, EVENT_SIGNAL)) return event->time;
+    }
+    return NAN;
 }

@@ -1,6 +1,6 @@
 // How and when the job's processes ended, and at whose hand.
 #pragma once
-#include "rules/rule.h"
+#include "model/model.h"
 
 // The process's latest event of this kind, or NULL.
 const struct row_event *last_event(const struct process *process, const char *kind);
@@ -8,7 +8,15 @@ const struct row_event *last_event(const struct process *process, const char *ki
 double time_of_death(const struct model *model, const struct process *process);
 int fatal_signal(const struct process *process); // 0 if none is known
 bool has_failed(const struct process *process);  // by a signal or with a status other than 0
+// The signals with which launchers and people end a process are no failure of its own.
+bool is_own_failure(int exit_code, int signal);
+// It failed no later than so many seconds after this time, so what happened then may be why.
+bool failed_within(const struct model *model, const struct process *process, double time, double seconds);
+// Likewise, and the job had not been told to stop.
+bool gave_up_within(const struct model *model, const struct process *process, double time, double seconds);
 bool job_has_failed(const struct model *model);
+bool job_failed_within(const struct model *model, double time, double seconds);
 // The call by which a process of the job sent it this signal (0: any) shortly before it died. NULL if there is none.
 const struct row_event *sent_by_job(const struct model *model, const struct process *victim, int signal);
-const char *process_label(struct verdict *verdict, const struct process *process); // "train.py (pid 4121)"
+// The time at which the job was first told to stop (Ctrl-C, a scheduler's SIGTERM); NAN if it never was.
+double told_to_stop_at(const struct model *model);

@@ -5,38 +5,16 @@
 #include "base/strings.h"
 #include "schema/names_threads.h"
 
-// clang-format off
-static const struct landmark LOADERS[] = {
-    {"/torch/utils/data/", NULL}, {"/torchdata/", NULL}, {"/tensorflow/python/data/", NULL}, {"/grain/", NULL},
-    {"/nvidia/dali/", NULL}, {"/webdataset/", NULL}, {"/datasets/iterable_dataset.py", NULL},
-    {"/datasets/arrow_dataset.py", "__getitem*"}, {"/ray/data/", NULL},
-};
-static const struct landmark QUEUES[] = {
-    {"/queue.py", "get"}, {"/multiprocessing/queues.py", "get"}, {"/multiprocessing/pool.py", NULL},
-    {"/multiprocessing/connection.py", "recv"}, {"/concurrent/futures/_base.py", NULL},
-};
-static const struct landmark COMPILERS[] = {
-    {"/jax/_src/compiler.py", NULL}, {"/jax/_src/interpreters/mlir.py", NULL},
-    {"/jax/_src/interpreters/partial_eval.py", NULL}, {"/jax/_src/interpreters/pxla.py", "compile"},
-    {"/torch/_dynamo/convert_frame.py", NULL}, {"/torch/_inductor/compile_fx.py", NULL},
-    {"/triton/compiler/", "compile"}, {"/triton/runtime/autotuner.py", "_bench"}, {"/cupy/cuda/compiler.py", NULL},
-    {"/numba/core/compiler.py", NULL}, {"/torch/utils/cpp_extension.py", NULL}, {"/tensorflow/", "trace_function"},
-    {"libnvrtc", NULL}, {"libnvidia-ptxjitcompiler", NULL},
-};
-static const struct landmark THREADING[] = {{"/threading.py", NULL}};
-static const struct landmark IMPORTS[] = {{"<frozen importlib", NULL}};
-// clang-format on
-
 bool stack_awaits_queue(struct stack stack) {
-    return STACK_HAS(stack_below_user(stack), QUEUES) && !STACK_HAS(stack, LOADERS);
+    return stack_has_tag(stack_below_user(stack), TAG(QUEUE)) && !stack_has_tag(stack, TAG(DATA_LOADER));
 }
 
 static enum use use_of(const struct row_activity *activity, struct stack stack) {
     struct stack inner = stack_below_user(stack);
-    if (STACK_HAS(stack, COMPILERS)) return USE_COMPILER;
+    if (stack_has_tag(stack, TAG(COMPILER))) return USE_COMPILER;
     if (text_is(activity->object, OBJECT_GPU)) return USE_GPU_WAIT;
-    if (STACK_HAS(inner, IMPORTS)) return USE_OTHER;
-    if (STACK_HAS(stack, LOADERS) || STACK_HAS(inner, QUEUES)) return USE_INPUT;
+    if (stack_is_importing(stack)) return USE_OTHER;
+    if (stack_has_tag(stack, TAG(DATA_LOADER)) || stack_has_tag(inner, TAG(QUEUE))) return USE_INPUT;
     if (text_is(activity->state, STATE_RUNNING)) return USE_HOST;
     bool reads_a_file = text_is(activity->object, OBJECT_FILE) && text_has(activity->call, "read");
     return reads_a_file ? USE_INPUT : USE_OTHER;
@@ -46,16 +24,14 @@ static void add_line(line_list *lines, const struct row_activity *activity, cons
     enum { MOST_LINES = 512 };
     if (!frame) return;
     struct hot_line *line = NULL;
-    for (size_t i = 0; i < lines->count && !line; i++) {
-        const struct frame *other = lines->items[i].frame;
-        bool is_same = frames_share_line(other, frame) && (frame->line || text_is(other->function, frame->function));
-        if (is_same) line = &lines->items[i];
-    }
+    uint64_t key = sampled_line_key(frame);
+    for (size_t i = 0; i < lines->count && !line; i++)
+        if (lines->items[i].key == key) line = &lines->items[i];
     if (!line && lines->count >= MOST_LINES) return;
     if (!line) line = LIST_PUSH(lines);
     line->seconds += seconds;
     if (seconds > line->stack_seconds)
-        *line = (struct hot_line){frame, activity->process, activity->stack, line->seconds, seconds};
+        *line = (struct hot_line){frame, key, activity->process, activity->stack, line->seconds, seconds};
 }
 
 static int hottest_first(const void *one, const void *other) {
@@ -104,7 +80,7 @@ static bool is_fed_by_a_busy_thread(const struct model *model, const struct star
 // Python code that sleeps on a lock without having asked `threading` for one.
 static bool may_await_the_gil(const struct row_activity *activity, struct stack stack) {
     return text_is(activity->object, OBJECT_LOCK) && stack.count && stack.frames[0]->is_python &&
-           !STACK_HAS(stack_below_user(stack), THREADING);
+           !stack_has_tag(stack_below_user(stack), TAG(THREADING));
 }
 
 void profile_feeder(const struct model *model, struct starvation *starvation) {
@@ -137,10 +113,9 @@ void profile_feeder(const struct model *model, struct starvation *starvation) {
 // A worker that waits for its next task is in no code of the user's, or in a queue; nor is a listener or a heartbeat
 // making input.
 static bool is_producing(const struct row_activity *activity, struct stack stack) {
-    static const struct landmark FETCHING[] = {{"/torch/utils/data/_utils/fetch.py", NULL}};
-    if (STACK_HAS(stack, FETCHING)) return true;
+    if (stack_has_tag(stack, TAG(FETCHES_BATCH))) return true;
     struct stack innermost = {stack.count > 0, stack.frames};
-    if (STACK_HAS(stack_below_user(stack), QUEUES) || STACK_HAS(innermost, THREADING)) return false;
+    if (stack_has_tag(stack_below_user(stack), TAG(QUEUE)) || stack_has_tag(innermost, TAG(THREADING))) return false;
     if (text_is(activity->state, STATE_RUNNING) || text_is(activity->state, STATE_DISK)) return true;
     return stack_own_code(stack) &&
            (text_is(activity->object, OBJECT_FILE) || text_is(activity->object, OBJECT_NETWORK));

@@ -8,6 +8,7 @@ enum use { USE_OTHER, USE_INPUT, USE_COMPILER, USE_GPU_WAIT, USE_HOST, USE_COUNT
 
 struct hot_line {
     const struct frame *frame;
+    uint64_t key;
     int process, stack; // the stack that was seen most at it
     double seconds, stack_seconds;
 };
@@ -34,12 +35,8 @@ static inline struct span steady_part(struct span steady, int part) {
     return (struct span){steady.from + part * length, steady.from + (part + 1) * length};
 }
 
-// profile.c
 void profile_feeder(const struct model *model, struct starvation *starvation);
 // The lines of the processes and threads that make its input. Gives how many are at work, on average.
 int profile_producers(const struct model *model, const struct starvation *starvation, line_list *lines);
 bool stack_awaits_queue(struct stack stack); // a plain queue, and not a data loader
 void starvation_free(struct starvation *starvation);
-
-// causes.c: NULL when no cause is in evidence.
-struct finding *explain_starvation(const struct rule_context *context, const struct starvation *starvation);

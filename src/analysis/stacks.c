@@ -2,29 +2,18 @@
 
 #include <math.h>
 
-#include "base/strings.h"
-
-static bool is_named(const char *function, const char *pattern) {
-    size_t length = strlen(pattern);
-    return pattern[length - 1] == '*' ? strncmp(or_empty(function), pattern, length - 1) == 0
-                                      : text_is(function, pattern);
-}
-
-static bool is_landmark(const struct frame *frame, const struct landmark *landmark) {
-    if (frame->is_user || (landmark->function && !is_named(frame->function, landmark->function))) return false;
-    return !landmark->path || text_has(frame->file, landmark->path) || text_has(frame->module, landmark->path);
-}
-
-bool stack_has_landmark(struct stack stack, const struct landmark *landmarks, size_t count) {
+bool stack_has_tag(struct stack stack, tag_set any_of) {
     for (size_t i = 0; i < stack.count; i++)
-        for (size_t j = 0; j < count; j++)
-            if (is_landmark(stack.frames[i], &landmarks[j])) return true;
+        if (frame_tags(stack.frames[i], any_of)) return true;
     return false;
 }
 
+bool stack_is_importing(struct stack stack) {
+    return stack_has_tag(stack_below_user(stack), TAG(IMPORT));
+}
+
 const struct frame *stack_own_code(struct stack stack) {
-    static const struct landmark WORKER_START = {"/multiprocessing/process.py", "_bootstrap"};
-    for (size_t i = 0; i < stack.count && !is_landmark(stack.frames[i], &WORKER_START); i++)
+    for (size_t i = 0; i < stack.count && !frame_tags(stack.frames[i], TAG(WORKER_START)); i++)
         if (stack.frames[i]->is_user) return stack.frames[i];
     return NULL;
 }
@@ -49,11 +38,6 @@ bool process_descends_from(const struct model *model, const struct process *proc
     return false;
 }
 
-const char *place_text(struct verdict *verdict, const struct frame *frame) {
-    if (!frame) return "an unknown place";
-    if (!frame->file || !frame->line)
-        return verdict_text(verdict, "%s", frame->function ? frame->function : path_name(frame->module));
-    bool is_named_function = frame->function && frame->function[0] != '<';
-    return verdict_text(verdict, "%s:%d%s%s", path_name(frame->file), frame->line, is_named_function ? " in " : "",
-                        is_named_function ? frame->function : "");
+uint64_t sampled_line_key(const struct frame *frame) {
+    return frame->line ? frame_line_key(frame) : hash_text(hash_text(0, frame->file), frame->function);
 }

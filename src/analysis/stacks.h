@@ -1,21 +1,15 @@
-// Questions about what threads were doing, for `stalled` and `gpu-starved`.
+// Questions about what a stack shows a thread to be doing.
 #pragma once
-#include "rules/rule.h"
+#include "knowledge/frames.h"
+#include "model/model.h"
 
 struct span {
     double from, to;
 };
 
-// A frame that gives away what a thread is doing. Either part may be NULL, for any.
-struct landmark {
-    const char *path;     // a part of its file's or its module's path
-    const char *function; // the whole name, or its start if this ends in *
-};
-
-#define STACK_HAS(stack, landmarks) stack_has_landmark(stack, landmarks, COUNT_OF(landmarks))
-
-// The user's own frames are never landmarks, whatever they are called.
-bool stack_has_landmark(struct stack stack, const struct landmark *landmarks, size_t count);
+bool stack_has_tag(struct stack stack, tag_set any_of);
+// The top level of a module of the user's does not count, as their work may be there.
+bool stack_is_importing(struct stack stack);
 // The innermost user's frame, but not one that a forked worker merely inherited from its parent. NULL if none.
 const struct frame *stack_own_code(struct stack stack);
 
@@ -25,5 +19,6 @@ struct stack stack_below_user(struct stack stack);
 // Its seconds within the span, taking them as spread evenly over the row.
 double activity_seconds_in(const struct row_activity *activity, struct span span);
 bool process_descends_from(const struct model *model, const struct process *process, const struct process *ancestor);
-// "train.py:41 in step", or the function or the library where there is no line; "an unknown place" for NULL.
-const char *place_text(struct verdict *verdict, const struct frame *frame);
+// Like frame_line_key, for a sampled frame: its address moves as the thread runs, so without a line its function
+// counts.
+uint64_t sampled_line_key(const struct frame *frame);

@@ -3,6 +3,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/map.h"
 #include "base/strings.h"
 
 struct frame {
@@ -15,7 +16,14 @@ struct frame {
     bool is_user; // not the standard library, an installed package, a system header or a CUDA library
 };
 
+// Frames that blame the same line have the same key, in any process. Without a line, it is the address. 0 for NULL.
+static inline uint64_t frame_line_key(const struct frame *frame) {
+    if (!frame) return 0;
+    uint64_t key = hash_text(0, frame->file ? frame->file : frame->module);
+    return hash_number(key, frame->line ? (uint64_t)frame->line : frame->offset);
+}
+
 // False if either is NULL.
 static inline bool frames_share_line(const struct frame *one, const struct frame *other) {
-    return one && other && one->line == other->line && text_is(one->file, other->file);
+    return one && other && frame_line_key(one) == frame_line_key(other);
 }

@@ -10,7 +10,7 @@
 #include "report/json_values.h"
 #include "report/markdown_writer.h"
 #include "report/terminal.h"
-#include "rules/gpu-unused/compatibility.h"
+#include "rules/gpu-unused/mismatches.h"
 #include "schema/names.h"
 #include "schema/names_env.h"
 #include "schema/names_nvml.h"
@@ -107,21 +107,20 @@ static void describe_python(struct sheet *sheet) {
     const char *python = with(sheet, fact(sheet, FACT_PYTHON_VERSION), "", fact(sheet, FACT_PYTHON), "");
     add_line(sheet, "Python", python ? python : "none on the PATH");
     const char *label = "Frameworks", *packages = NULL;
-    for (const struct framework *framework = KNOWN_FRAMEWORKS; framework < KNOWN_FRAMEWORKS + KNOWN_FRAMEWORK_COUNT;
-         framework++) {
+    for (size_t i = 0; i < FRAMEWORK_COUNT; i++) {
+        const struct framework *framework = FRAMEWORKS[i];
         const char *build = environment_fact(model, 0, FACT_BUILD, framework->key);
         const char *version = framework_version(model, framework);
         const char *cuda = environment_fact(model, 0, FACT_BUILD_CUDA, framework->key);
         if (!build) continue;
-        const char *text = version ? TEXT("%s %s", framework->name, version) : framework->name;
+        const char *text = version ? TEXT("%s %s", framework->title, version) : framework->title;
         if (text_is(build, BUILD_CUDA))
             text = with(sheet, text, cuda ? "for CUDA " : "for CUDA", or_empty(cuda), "");
         else
             text = with(sheet, text, "", text_is(build, BUILD_CPU) ? "CPU only" : "for another accelerator", "");
-        add_line(sheet, label,
-                 text_is(framework->key, "pytorch")
-                     ? with(sheet, text, "with code for ", fact(sheet, FACT_TORCH_ARCHITECTURES), "")
-                     : text);
+        if (framework->architectures.fact)
+            text = with(sheet, text, "with code for ", fact(sheet, framework->architectures.fact), "");
+        add_line(sheet, label, text);
         label = "";
     }
     for (size_t i = 0; i < model->facts.count; i++) {

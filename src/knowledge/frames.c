@@ -1,32 +1,50 @@
 #include "knowledge/frames.h"
 
-#include "base/alloc.h"
+#include <fnmatch.h>
 
-static const struct frame_pattern PATTERNS[] = {
-    {"/torch/nn/modules/module.py", "_call_impl", TAG(FORWARD)},
-    {"/torch/_tensor.py", "backward", TAG(BACKWARD)},
-    {"/torch/autograd/__init__.py", "backward", TAG(BACKWARD)},
-    {"/torch/autograd/function.py", "apply", TAG(FORWARD)},
-    {"/torch/optim/", "step", TAG(OPTIMIZER)},
-    {"/torch/optim/optimizer.py", "wrapper", TAG(OPTIMIZER)},
-    {"/torch/nn/utils/clip_grad.py", NULL, TAG(OPTIMIZER)},
-    {"<frozen importlib", NULL, TAG(IMPORT)},
+#include "base/alloc.h"
+#include "knowledge/frameworks.h"
+
+static const struct {
+    const char *call;
+    tag_set tags;
+} BUILT_INS[] = {
+    {"input(", TAG(READS_LINE)}, {".acquire(", TAG(LOCK)},  {"sleep(", TAG(SLEEP)},
+    {".query(", TAG(GPU_WAIT)},  {"waitKey(", TAG(WINDOW)}, {"block_until_ready(", TAG(GPU_WAIT)},
 };
 
-static bool is_named(const char *function, const char *pattern) {
-    size_t length = strlen(pattern);
-    return pattern[length - 1] == '*' ? strncmp(or_empty(function), pattern, length - 1) == 0
-                                      : text_is(function, pattern);
+// The first letter settles most, and costs far less than fnmatch.
+static bool is_named(const char *name, const char *pattern) {
+    return (*pattern == '*' || *pattern == *name) && fnmatch(pattern, name, 0) == 0;
 }
 
 static bool matches(const struct frame *frame, const struct frame_pattern *pattern) {
-    if (pattern->function && !is_named(frame->function, pattern->function)) return false;
-    return !pattern->path || text_has(frame->file, pattern->path) || text_has(frame->module, pattern->path);
+    if (pattern->function && !is_named(or_empty(frame->function), pattern->function)) return false;
+    if (!pattern->path) return true;
+    if (strchr(pattern->path, '*')) return !frame->is_python && is_named(path_name(frame->module), pattern->path);
+    return text_has(frame->file, pattern->path) || text_has(frame->module, pattern->path);
+}
+
+static tag_set tags_among(const struct frame_pattern *pattern, const struct frame *frame, tag_set wanted) {
+    tag_set tags = 0;
+    for (; pattern->tags; pattern++)
+        if ((pattern->tags & wanted) && matches(frame, pattern)) tags |= pattern->tags & wanted;
+    return tags;
 }
 
 tag_set frame_tags(const struct frame *frame, tag_set wanted) {
+    if (frame->is_user) return 0;
     tag_set tags = 0;
-    for (size_t i = 0; i < COUNT_OF(PATTERNS) && !frame->is_user; i++)
-        if ((PATTERNS[i].tags & wanted) && matches(frame, &PATTERNS[i])) tags |= PATTERNS[i].tags & wanted;
+    for (size_t i = 0; i < FRAMEWORK_COUNT; i++) tags |= tags_among(FRAMEWORKS[i]->frames, frame, wanted);
+    for (size_t i = 0; OTHER_FRAMES[i]; i++) tags |= tags_among(OTHER_FRAMES[i], frame, wanted);
     return tags;
+}
+
+tag_set line_tags(const char *source, tag_set wanted) {
+    tag_set tags = 0;
+    for (size_t i = 0; i < COUNT_OF(BUILT_INS); i++) {
+        const char *found = strstr(or_empty(source), BUILT_INS[i].call);
+        if (found && (found == source || found[-1] != '_')) tags |= BUILT_INS[i].tags;
+    }
+    return tags & wanted;
 }

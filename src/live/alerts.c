@@ -30,9 +30,7 @@ static bool is_stall(const char *id) {
 static uint64_t key_of(const struct finding *finding) {
     uint64_t key = hash_text(0, finding->id);
     if (!text_ends(finding->id, "-leak")) return key;
-    const struct frame *where = finding->location.where;
-    key = hash_text(key, finding->cause);
-    return where ? hash_number(hash_text(key, where->file), (uint64_t)where->line) : key;
+    return hash_number(hash_text(key, finding->cause), frame_line_key(finding->location.where));
 }
 
 static struct alert *alert_for(struct alerts *alerts, const struct finding *finding) {

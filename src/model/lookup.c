@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/strings.h"
+#include "knowledge/frames.h"
 #include "model/index.h"
 
 size_t process_place(const struct model *model, int id) {
@@ -81,24 +82,21 @@ double process_end(const struct model *model, const struct process *process) {
     return isnan(process->row.ended) ? model->duration : process->row.ended;
 }
 
-// Every allocation and every wait passes through these, so naming them says nothing.
-static bool is_plumbing(const struct frame *frame) {
-    static const char *const MODULES[] = {"libc.so",    "libc-",     "libpthread", "ld-",       "libstdc++", "libgcc_s",
-                                          "libcuda.so", "libcudart", "libgpuwhy",  "libpython", "python"};
-    for (size_t i = 0; i < COUNT_OF(MODULES); i++)
-        if (text_starts(path_name(frame->module), MODULES[i])) return true;
-    return false;
-}
-
-static int how_telling(const struct frame *frame) {
-    if (frame->is_user) return 5;
-    if (frame->is_python) return 4;
-    return (is_plumbing(frame) ? 0 : 2) + (frame->function || frame->file);
-}
-
 const struct frame *stack_where(struct stack stack) {
-    const struct frame *best = NULL;
     for (size_t i = 0; i < stack.count; i++)
-        if (!best || how_telling(stack.frames[i]) > how_telling(best)) best = stack.frames[i];
+        if (stack.frames[i]->is_user) return stack.frames[i];
+    for (size_t i = 0; i < stack.count; i++)
+        if (stack.frames[i]->is_python) return stack.frames[i];
+    const struct frame *best = NULL;
+    int most = -1;
+    for (size_t i = 0; i < stack.count; i++) {
+        const struct frame *frame = stack.frames[i];
+        int tells = (frame_tags(frame, TAG(PLUMBING)) ? 0 : 2) + (frame->function || frame->file);
+        if (tells > most) best = frame, most = tells;
+    }
     return best;
+}
+
+uint64_t stack_line_key(const struct model *model, int stack) {
+    return frame_line_key(stack_where(model_stack(model, stack)));
 }

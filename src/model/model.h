@@ -72,6 +72,7 @@ double model_fact_number(const struct model *model, int process, const char *key
 struct stack model_stack(const struct model *model, int id); // empty when absent
 // The innermost frame in the user's own code, else the innermost that says something. NULL for an empty stack.
 const struct frame *stack_where(struct stack stack);
+uint64_t stack_line_key(const struct model *model, int stack);                // the frame_line_key of that frame
 double process_end(const struct model *model, const struct process *process); // the duration, if it has not ended
 
 size_t series_count_to(const struct series *series, double time); // of its points at or before this time

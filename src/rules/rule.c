@@ -1,10 +1,8 @@
 #include "rules/rule.h"
 
 #include <math.h>
-#include <signal.h>
 
 #include "base/strings.h"
-#include "schema/names.h"
 
 struct location locate(const struct rule_context *context, int process, int stack, int device) {
     struct verdict *verdict = context->verdict;
@@ -36,11 +34,21 @@ struct trend_window growth_window(const struct rule_context *context, const stru
                                  .fixed_to = context->options.to <= to};
 }
 
-double told_to_stop_at(const struct model *model) {
-    for (size_t i = 0; i < model->events.count; i++) {
-        const struct row_event *event = model->events.items[i];
-        bool stops = event->code == SIGINT || event->code == SIGTERM || event->code == SIGHUP || event->code == SIGQUIT;
-        if (stops && text_is(event->kind, EVENT_SIGNAL)) return event->time;
-    }
-    return NAN;
+const char *line_text(struct verdict *verdict, const struct frame *frame) {
+    if (!frame) return "an unknown place";
+    if (frame->file && frame->line) return verdict_text(verdict, "%s:%d", path_name(frame->file), frame->line);
+    if (frame->function) return verdict_text(verdict, "%s", frame->function);
+    return verdict_text(verdict, "%s+0x%llx", path_name(frame->module), (unsigned long long)frame->offset);
+}
+
+const char *place_text(struct verdict *verdict, const struct frame *frame) {
+    // The address of a sampled frame is only one of many.
+    if (frame && !frame->line && !frame->function) return verdict_text(verdict, "%s", path_name(frame->module));
+    const char *line = line_text(verdict, frame);
+    bool adds_function = frame && frame->file && frame->line && frame->function && frame->function[0] != '<';
+    return adds_function ? verdict_text(verdict, "%s in %s", line, frame->function) : line;
+}
+
+const char *process_label(struct verdict *verdict, const struct process *process) {
+    return process ? verdict_text(verdict, "%s (pid %d)", process->row.name, process->row.pid) : "a process of the job";
 }

@@ -1,8 +1,14 @@
-// What detectors share. They run in the order declared here. To keep to one finding per cause, a detector may read,
+// What rules share. They run in the order declared here. To keep to one finding per cause, a rule may read,
 // change or remove the findings of those before it.
 #pragma once
 #include "analysis/trend.h"
-#include "verdict/verdict.h"
+#include "finding/finding.h"
+#include "model/model.h"
+
+struct judge_options {
+    double from, to; // NAN unless the user chose the window in which growth is judged
+    bool live;       // for an alert in mid-run, which interrupts the user and so needs more evidence
+};
 
 struct rule_context {
     const struct model *model;
@@ -23,5 +29,8 @@ void check_crash(const struct rule_context *context);
 struct location locate(const struct rule_context *context, int process, int stack, int device);
 // The life of a process (NULL: the run), narrowed by --from and --to.
 struct trend_window growth_window(const struct rule_context *context, const struct process *process);
-// The time at which the job was first told to stop (Ctrl-C, a scheduler's SIGTERM); NAN if it never was.
-double told_to_stop_at(const struct model *model);
+
+// "train.py:41", or the function or the address where there is no line; "an unknown place" for NULL.
+const char *line_text(struct verdict *verdict, const struct frame *frame);
+const char *place_text(struct verdict *verdict, const struct frame *frame); // with its function: "train.py:41 in step"
+const char *process_label(struct verdict *verdict, const struct process *process); // "train.py (pid 4121)"

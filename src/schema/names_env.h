@@ -32,13 +32,6 @@
 #define BUILD_CPU "cpu"
 #define BUILD_CUDA "cuda"
 #define BUILD_OTHER "other" // for another maker's accelerator
-// X(name in the recording, name for people, its Python package)
-#define FRAMEWORKS(X)                               \
-    X("pytorch", "PyTorch", "torch")                \
-    X("jax", "JAX", "jax")                          \
-    X("tensorflow", "TensorFlow", "tensorflow")     \
-    X("onnxruntime", "ONNX Runtime", "onnxruntime") \
-    X("cupy", "CuPy", "cupy")
 
 // A prefix, for the run and for a process that has changed it. The rest is a variable's name, from an allow-list.
 #define FACT_VARIABLE "env.variable."

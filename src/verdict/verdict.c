@@ -1,11 +1,10 @@
 #include "verdict/verdict.h"
 
 #include "base/strings.h"
-#include "rules/rule.h"
 #include "schema/names.h"
 #include "verdict/suppress.h"
 
-static void (*const DETECTORS[])(const struct rule_context *) = {
+static void (*const RULES[])(const struct rule_context *) = {
     check_gpu_leak, check_gpu_oom,    check_host_leak,   check_host_oom,
     check_stalled,  check_gpu_unused, check_gpu_starved, check_crash,
 };
@@ -24,7 +23,7 @@ void judge_run(const struct model *model, struct judge_options options, struct v
     if (!options.live && !model_fact(model, 0, FACT_FINISHED))
         verdict_not_checked(verdict, "the end of the run",
                             "the recording stops before it: the job is still running, or gpuwhy was killed");
-    for (size_t i = 0; i < COUNT_OF(DETECTORS); i++) DETECTORS[i](&context);
+    for (size_t i = 0; i < COUNT_OF(RULES); i++) RULES[i](&context);
     suppress_findings(verdict, model_fact(model, 0, FACT_SUPPRESS));
     verdict_sort(verdict);
 }

@@ -15,7 +15,7 @@ MAY_INCLUDE = {
     "probe": {"base", "knowledge", "python"},
     "store": {"base", "schema"},
     "record": {"base", "schema", "knowledge", "probe"},
-    "model": {"base", "schema", "store"},
+    "model": {"base", "schema", "knowledge", "store"},
     "analysis": {"base", "schema", "knowledge", "model"},
     "finding": {"base"},
     "rules": {"base", "schema", "knowledge", "model", "analysis", "finding"},
@@ -25,6 +25,10 @@ MAY_INCLUDE = {
 }
 MAY_INCLUDE["cli"] = set(MAY_INCLUDE) - {"preload"}
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
+# A package's folder, a Python file, a library or a C++ name, as a string to match frames with.
+OTHER_CODE = re.compile(
+    r'"(?:/(?:torch|jax|tensorflow|cupy|onnxruntime|ray|transformers)[^" ]*|/\S+\.py|lib(?!rar)\w[\w.-]*|\w+::\S*)"'
+)
 
 
 def forbidden_includes(folder, text):
@@ -52,6 +56,12 @@ def test_no_rule_includes_another():
             name for path in (SOURCES / "rules" / rule).glob("*.[ch]") for name in INCLUDE.findall(path.read_text())
         ]
         assert {name.split("/")[1] for name in headers if name.startswith("rules/")} & rules <= {rule}
+
+
+@pytest.mark.parametrize("folder", ["model", "analysis", "rules", "verdict"])
+def test_only_knowledge_names_other_code(folder):
+    found = {path: OTHER_CODE.findall(path.read_text()) for path in (SOURCES / folder).rglob("*.[ch]")}
+    assert {str(path.relative_to(ROOT)): names for path, names in found.items() if names} == {}
 
 
 def test_a_forbidden_include_is_seen_however_it_is_written():

@@ -220,13 +220,13 @@ static void sees_past_a_slow_exit(void **state) {
 
 static void spares_the_loading_of_a_model(void **state) {
     struct gpu_job *job = *state;
-    job_pile_up(job, tensors(job, 5, "Module._apply"), 0, 20, 10, 100 * MIB);
+    job_pile_up(job, tensors(job, 5, "_apply"), 0, 20, 10, 100 * MIB);
     assert_null(job_alarm(job));
 }
 
 static void blames_a_model_that_is_loaded_for_each_request(void **state) {
     struct gpu_job *job = *state;
-    job_pile_up(job, tensors(job, 5, "Module._apply"), 0, 20, 10, 100 * MIB);
+    job_pile_up(job, tensors(job, 5, "_apply"), 0, 20, 10, 100 * MIB);
     job_launch(job, 0, 20, 1000);
     expect_leak(job, "tensor", 5);
 }

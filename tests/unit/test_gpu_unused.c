@@ -8,7 +8,7 @@
 #include <math.h>
 
 #include "base/units.h"
-#include "rules/gpu-unused/compatibility.h"
+#include "knowledge/cuda.h"
 #include "rules/rule.h"
 #include "schema/names.h"
 #include "schema/names_env.h"

@@ -1,21 +1,7 @@
 // What one process did about the GPU, and what it did instead.
 #pragma once
-#include "rules/gpu-unused/compatibility.h"
-#include "rules/rule.h"
-
-// The CUDA driver's results that explain an unused GPU.
-enum {
-    RESULT_OUT_OF_MEMORY = 2,
-    RESULT_STUB_LIBRARY = 34,
-    RESULT_INSUFFICIENT_DRIVER = 35,
-    RESULT_NEEDS_NEWER_DRIVER = 36,
-    RESULT_NO_DEVICE = 100,
-    RESULT_INVALID_DEVICE = 101,
-    RESULT_NO_BINARY_FOR_GPU = 209,
-    RESULT_UNSUPPORTED_PTX = 222,
-    RESULT_DRIVER_MISMATCH = 803,
-    RESULT_COMPAT_UNSUPPORTED = 804,
-};
+#include "analysis/gpu/compatibility.h"
+#include "analysis/stacks.h"
 
 enum gpu_use {
     GPU_UNUSED,
@@ -52,19 +38,7 @@ struct cpu_work cpu_work_of(const struct model *model, const struct process *pro
 
 // The call at which the process found that it could not have a GPU; NULL if there was none.
 const struct row_event *attempt_obstacle(const struct gpu_attempt *attempt);
-// CUDA_VISIBLE_DEVICES or the like, as the process last had it; NULL if unset. The text is the verdict's or the
-// model's.
-const char *attempt_variable(const struct rule_context *context, const struct gpu_attempt *attempt, const char *name);
 // The call came from the program, not from a library that looks for a GPU on its own account, as MPI does.
 bool is_asked_by_user(struct stack stack);
-
-// The call came through the CUDA runtime's function of this name, or of any name that starts so.
-bool is_through_runtime(struct stack stack, const char *prefix);
-
-// Each adds a finding with its cause, words, evidence and fix. The first walks the causes in order.
-struct finding *explain_unused(const struct rule_context *context, const struct gpu_attempt *attempt,
-                               enum severity severity);
-struct finding *explain_software_rendering(const struct rule_context *context, const struct gpu_attempt *attempt,
-                                           enum severity severity);
-void add_unused_evidence(const struct rule_context *context, const struct gpu_attempt *attempt,
-                         struct finding *finding);
+// The call came through a frame with one of these tags, inside the user's innermost frame.
+bool is_asked_through(struct stack stack, tag_set any_of);

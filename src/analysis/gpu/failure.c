@@ -3,6 +3,7 @@
 #include <math.h>
 #include <signal.h>
 
+#include "analysis/endings.h"
 #include "base/strings.h"
 #include "schema/names.h"
 
@@ -10,31 +11,26 @@
 static const double RECOVERY_LAUNCHES = 10, RECOVERY_SECONDS = 60;
 static const double AFTERMATH_SECONDS = 5, CLEANUP_SECONDS = 1;
 
-// Illegal, misaligned and other bad addresses, and the launch failure that stands for any of them.
-static bool is_memory_fault(const struct row_event *event) {
-    int64_t code = event->code;
-    return text_is(event->kind, EVENT_CUDA_ERROR) && (code == 700 || code == 716 || code == 717 || code == 719);
-}
-
-// Not with every version and back end.
-static bool pytorch_reports_failures(const struct process *process) {
+// A pool does not report its failures with every version and back end.
+static bool reports_failures(const struct pool *pool, const struct process *process) {
     for (size_t i = 0; i < process->series.count; i++)
-        if (text_is(process->series.items[i]->key.metric, METRIC_TORCH_RESERVED)) return true;
+        if (text_is(process->series.items[i]->key.metric, pool->reserved_metric)) return true;
     for (size_t i = 0; i < process->events.count; i++)
-        if (pool_named(process->events.items[i]->name) == &POOLS[POOL_PYTORCH]) return true;
+        if (text_is(process->events.items[i]->name, pool->name)) return true;
     return false;
 }
 
-// PyTorch answers a refusal by emptying its cache and asking again, and says so itself when it gives up.
-static bool is_retried(const struct model *model, const struct process *process, const struct row_event *event) {
-    return text_is(event->kind, EVENT_GPU_OOM) && event->bytes &&
-           stack_has_module(model, event->stack, "libc10_cuda") && pytorch_reports_failures(process);
-}
-
-static bool has_failed(const struct model *model, const struct process *process, double since) {
-    const struct row_process *row = &process->row;
-    if (!(row->ended - since <= RECOVERY_SECONDS) || told_to_stop_at(model) <= row->ended) return false;
-    return row->exit_code > 0 || (row->signal && row->signal != SIGTERM && row->signal != SIGINT);
+// A pool that empties its cache and asks again says so itself when it gives up. NULL if no such pool asked.
+static const struct pool *retrier_of(const struct model *model, const struct process *process,
+                                     const struct row_event *event) {
+    if (!text_is(event->kind, EVENT_GPU_OOM) || !event->bytes) return NULL;
+    for (size_t i = 0; i < POOL_COUNT; i++) {
+        const struct pool *pool = pool_at(i);
+        if (pool->retrying_module && stack_has_module(model, event->stack, pool->retrying_module) &&
+            reports_failures(pool, process))
+            return pool;
+    }
+    return NULL;
 }
 
 // A script that probes for the largest batch, and then starts the real job.
@@ -48,7 +44,9 @@ static bool was_one_stage(const struct model *model, const struct process *proce
 // A worker may hand its exception to a parent, which is then the one to fail.
 static bool it_or_an_ancestor_failed(const struct model *model, const struct process *process, double since) {
     for (size_t depth = 0; process && depth < model->processes.count; depth++) {
-        if (has_failed(model, process, since)) return true;
+        if (gave_up_within(model, process, since, RECOVERY_SECONDS) &&
+            is_own_failure(process->row.exit_code, fatal_signal(process)))
+            return true;
         process = model_process(model, process->row.parent);
     }
     return false;
@@ -70,7 +68,7 @@ static bool is_fatal(const struct failure *failure) {
 // While an exception unwinds, clean-up code under the same line may fail as well.
 static bool is_aftershock(const struct model *model, const struct row_event *event, const struct row_event *earlier) {
     return earlier && text_is(earlier->kind, EVENT_POOL_OOM) && !text_is(event->kind, EVENT_POOL_OOM) &&
-           line_key(model, event->stack) == line_key(model, earlier->stack) &&
+           stack_line_key(model, event->stack) == stack_line_key(model, earlier->stack) &&
            event->time - earlier->time <= CLEANUP_SECONDS;
 }
 
@@ -79,12 +77,14 @@ struct failure failure_of(const struct model *model, const struct process *proce
     const struct row_event *error = NULL;
     for (size_t i = 0; i < process->events.count; i++) {
         const struct row_event *event = process->events.items[i];
+        const struct pool *retrier = retrier_of(model, process, event);
         if (text_is(event->kind, EVENT_CUDA_ERROR)) {
             error = event;
-            if (failure.event && !failure.later_error && !failure.pool && is_memory_fault(event) &&
+            if (failure.event && !failure.later_error && !failure.pool && cuda_fault(event->code, CUDA_MEMORY_FAULT) &&
                 event->time - failure.event->time <= AFTERMATH_SECONDS)
                 failure.later_error = event;
-        } else if (is_retried(model, process, event)) {
+        } else if (retrier) {
+            failure.retrier = retrier;
             failure.retries++;
         } else if (text_is(event->kind, EVENT_GPU_OOM) || text_is(event->kind, EVENT_POOL_OOM)) {
             if (failure.later_error || is_aftershock(model, event, failure.event)) continue;

@@ -2,7 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "analysis/gpu/failure.h"
+#include "rules/shared/gpu_leak_text.h"
 
 static const double SAMPLE_SECONDS = 0.1;
 // A leak that fills the device between a few samples shows no trend, only a loop and its many live objects.

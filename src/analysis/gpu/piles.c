@@ -26,7 +26,8 @@ static int compare_members(const void *left, const void *right) {
 static member_list list_members(struct gpu_user user) {
     member_list members = {0};
     bool is_open[POOL_COUNT], has_graphics = graphics_device(user.process) == user.device;
-    for (size_t i = 0; i < POOL_COUNT; i++) is_open[i] = pool_is_open(user.model, user.process, &POOLS[i], user.device);
+    for (size_t i = 0; i < POOL_COUNT; i++)
+        is_open[i] = pool_is_open(user.model, user.process, pool_at(i), user.device);
     for (size_t i = 0; i < user.process->sites.count; i++) {
         const struct site *site = user.process->sites.items[i];
         enum site_role role = site_role(site);
@@ -34,8 +35,8 @@ static member_list list_members(struct gpu_user user) {
             (site->row.device == NO_DEVICE ? !has_graphics : site->row.device != user.device))
             continue;
         const struct pool *pool = role == ROLE_GPU_MEMORY ? pool_named(site->row.pool) : NULL;
-        if (pool && is_open[pool - POOLS]) continue;
-        uint64_t key = hash_number(line_key(user.model, site->row.stack), site->row.kind);
+        if (pool && is_open[pool_index(pool)]) continue;
+        uint64_t key = hash_number(stack_line_key(user.model, site->row.stack), site->row.kind);
         // Without a cache of the framework's own, each stream-ordered allocation is one buffer.
         if (site->row.kind == SITE_STREAM_ORDERED) pool = NULL;
         *LIST_PUSH(&members) = (struct member){pool ? hash_text(0, pool->name) : key, site, pool};
@@ -121,7 +122,7 @@ static void add_unseen_jax_buffers(pile_list *piles, struct gpu_user user, struc
         if (site->row.kind == SITE_JAX_BUFFER && site->row.device == user.device) seen += rise(site->bytes, &trend);
     }
     if (seen < trend.growth / 4)
-        *LIST_PUSH(piles) = (struct pile){.pool = &POOLS[POOL_JAX], .trend = trend, .bytes_per_second = trend.slope};
+        *LIST_PUSH(piles) = (struct pile){.pool = &JAX.pool, .trend = trend, .bytes_per_second = trend.slope};
 }
 
 // Without bytes to go by, a stream matters more than an event.

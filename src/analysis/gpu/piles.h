@@ -1,6 +1,7 @@
 // Finds the lines at which one process's GPU memory or objects pile up.
 #pragma once
 #include "analysis/gpu/usage.h"
+#include "rules/rule.h"
 
 // What one line keeps making, of one kind.
 struct pile {

@@ -14,7 +14,7 @@ static bool piles_up_likewise(const struct site *site, const struct pile *pile, 
     if (site->row.kind != pile->site->row.kind || !site->count || !site->created) return false;
     double kept = series_high(site->count, 0, model->duration);
     return kept >= MIN_OBJECTS && 2 * kept * pile->created >= pile->objects * series_last(site->created) &&
-           line_key(model, site->row.stack) == line_key(model, pile->site->row.stack);
+           stack_line_key(model, site->row.stack) == stack_line_key(model, pile->site->row.stack);
 }
 
 static double seconds_in_use(const struct site *site) {

@@ -93,6 +93,10 @@ struct series overhead_series(struct gpu_user user, double from, double to) {
     return series;
 }
 
+double pool_limit(struct gpu_user user, const struct pool *pool) {
+    return pool->limit_metric ? series_last(user_series(user, pool->limit_metric)) : NAN;
+}
+
 double device_free_at(const struct model *model, int device, double time) {
     const struct row_device *row = model_device(model, device);
     if (!row) return NAN;

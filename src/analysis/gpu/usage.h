@@ -21,6 +21,7 @@ double overhead_at(struct gpu_user user, double time);
 // Release it with free(series.points.items).
 struct series overhead_series(struct gpu_user user, double from, double to);
 
+double pool_limit(struct gpu_user user, const struct pool *pool); // the most that it may take
 double device_free_at(const struct model *model, int device, double time);
 
 static inline double or_zero(double value) {

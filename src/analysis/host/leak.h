@@ -1,6 +1,7 @@
 // Growth on the host, which host-leak reports and host-oom looks back for.
 #pragma once
 #include "analysis/host/lines.h"
+#include "rules/rule.h"
 
 enum leak_cause {
     LEAK_UNKNOWN,

@@ -11,10 +11,7 @@ const struct series *host_series(const struct model *model, const struct process
 }
 
 uint64_t holder_key(const struct model *model, const struct site *site) {
-    const struct frame *where = site ? stack_where(model_stack(model, site->row.stack)) : NULL;
-    if (!where) return 0;
-    if (where->file && where->line) return hash_number(hash_text(0, where->file), (uint64_t)where->line);
-    return hash_number(hash_text(0, where->module), where->offset);
+    return site ? stack_line_key(model, site->row.stack) : 0;
 }
 
 static double floor_between(const struct series *series, double from, double to) {

@@ -1,6 +1,6 @@
 // A process's sites, gathered by the line that users would blame.
 #pragma once
-#include "rules/rule.h"
+#include "model/model.h"
 
 #define KIND_BIT(kind) (1U << (kind))
 _Static_assert(SITE_KIND_COUNT <= 32, "a set of kinds must fit in an unsigned");

@@ -80,8 +80,7 @@ static bool was_killed(const struct model *model, const struct process *victim, 
 static bool was_fatal(const struct model *model, const struct process *process, const struct row_event *event,
                       double within) {
     if (!event || told_to_stop_at(model) < event->time + within) return false;
-    if (has_failed(process) && process_end(model, process) - event->time < within) return true;
-    return job_has_failed(model) && model->duration - event->time < within;
+    return failed_within(model, process, event->time, within) || job_failed_within(model, event->time, within);
 }
 
 static bool was_refused(const struct model *model, const struct process *victim, struct shortage *shortage) {

@@ -1,6 +1,6 @@
-// The moment at which the host's memory ran out, and who held it then.
+// The moment at which the host's memory ran out.
 #pragma once
-#include "rules/rule.h"
+#include "model/model.h"
 
 enum shortage_kind {
     KILLED_BY_KERNEL,
@@ -24,18 +24,3 @@ struct shortage {
 
 // The first in the run. A SIGKILL counts only with proof that memory was short, and a failed call only if it was fatal.
 bool shortage_find(const struct model *model, struct shortage *shortage);
-
-struct process_usage {
-    const struct process *process;
-    double bytes;
-};
-
-struct host_usage {
-    double time;                          // of the fullest sample just before the shortage
-    double used, job;                     // by anyone, and by the job's processes
-    LIST(struct process_usage) processes; // the job's, largest first; release it with free(processes.items)
-    struct process_usage neighbour;       // the largest outside the job
-    struct ledger *ledger;
-};
-
-struct host_usage host_usage_at(const struct rule_context *context, const struct shortage *shortage);

@@ -1,6 +1,7 @@
 // Follows a wait from the main thread to other threads, and from launchers down to the process that holds the job up.
 #include "analysis/waits/waits.h"
 #include "base/strings.h"
+#include "knowledge/programs.h"
 #include "schema/names_threads.h"
 
 enum { MOST_HOPS = 8 };
@@ -73,8 +74,7 @@ static struct stall within_process(const struct wait_snapshot *snapshot, const s
     if (waiter->meaning == MEANS_LOCK && (other = other_thread_that(snapshot, waiter, MEANS_GPU_WAIT)))
         return (struct stall){MEANS_GPU_WAIT, waiter->own_code && !other->own_code ? waiter : other, NULL};
     // At its exit, a process waits for the thread that writes what it has put in a multiprocessing.Queue.
-    static const struct landmark QUEUE_FLUSH[] = {{"/multiprocessing/queues.py", "_finalize_join"}};
-    if (STACK_HAS(waiter->stack, QUEUE_FLUSH) && (other = other_thread_that(snapshot, waiter, MEANS_CHILD)))
+    if (stack_has_tag(waiter->stack, TAG(QUEUE_FLUSH)) && (other = other_thread_that(snapshot, waiter, MEANS_CHILD)))
         return (struct stall){MEANS_CHILD, other, NULL};
     // A process pool's results come through a thread of its own.
     if (waiter->is_join && other_thread_that(snapshot, waiter, MEANS_CHILD))
@@ -88,14 +88,12 @@ static struct stall within_process(const struct wait_snapshot *snapshot, const s
 // Among a process's children, which to believe: a stuck worker before an idle one, and that before `tee`.
 static int weight_of(struct stall stall) {
     enum { NONE, FILTER, ANY, IDLE, STUCK };
-    static const struct landmark TASK_QUEUES[] = {{"/multiprocessing/queues.py", "get"},
-                                                  {"/ray/_private/worker.py", "main_loop"}};
     if (!stall.waiter) return NONE;
     if (stall.meaning == MEANS_IDLE) return IDLE;
     if (stall.meaning == MEANS_STOPPED) return STUCK;
-    bool lacks_task = STACK_HAS(stack_below_user(stall.waiter->stack), TASK_QUEUES);
+    bool lacks_task = stack_has_tag(stack_below_user(stall.waiter->stack), TAG(NEXT_TASK));
     if (stall.waiter->own_code) return lacks_task ? ANY : STUCK;
-    if (lacks_task || text_has(stall.waiter->process->row.command, "resource_tracker")) return NONE;
+    if (lacks_task || program_is_housekeeper(stall.waiter->process->row.command)) return NONE;
     return stall.meaning == MEANS_STDIN ? FILTER : ANY;
 }
 

@@ -1,4 +1,4 @@
-// The steps from a period without progress to a finding.
+// The steps from a period without progress to the wait that holds the job up.
 #pragma once
 #include "analysis/stacks.h"
 
@@ -61,8 +61,3 @@ bool is_brief_sleep(const struct wait_snapshot *snapshot, const struct waiter *w
 struct stall follow_waits(const struct wait_snapshot *snapshot);
 // A thread that the clock keeps going and on which the stall may be waiting, which puts it in doubt. May be NULL.
 const struct waiter *possible_worker(const struct wait_snapshot *snapshot, struct stall stall);
-
-// text.c
-const char *stall_cause(enum meaning meaning);
-void describe_stall(const struct rule_context *context, const struct wait_snapshot *snapshot, struct stall stall,
-                    double seconds, struct finding *finding);

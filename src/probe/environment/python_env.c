@@ -11,18 +11,9 @@
 
 #include "base/file.h"
 #include "base/strings.h"
+#include "knowledge/installed.h"
 
 enum { MOST_SITES = 32, MOST_PACKAGES = 200, LONGEST_SETTINGS = 16384 };
-
-// clang-format off
-static const char *const GPU_PACKAGES[] = {
-    "torch", "torchvision", "torchaudio", "torch-xla", "triton", "pytorch-triton*", "jax", "jaxlib", "jax-cuda*",
-    "jax-rocm*", "libtpu*", "tensorflow", "tensorflow-cpu", "tensorflow-gpu", "tensorflow-rocm", "tf-nightly*", "keras",
-    "onnxruntime*", "cupy*", "nvidia-*", "cuda-*", "numba", "numba-cuda", "pycuda", "tensorrt*", "cudf*", "cuml*",
-    "rmm*", "transformers", "accelerate", "deepspeed", "lightning", "pytorch-lightning", "vllm", "xformers",
-    "flash-attn*", "bitsandbytes", "ray", "mujoco*", "warp-lang", "numpy",
-};
-// clang-format on
 
 const char *python_setting(struct arena *arena, const char *path, const char *name) {
     struct buffer file = {0};
@@ -62,10 +53,7 @@ static void add_package(struct python_env *env, const char *site, const char *en
     if (end <= dash) return;
     char *name = arena_printf(&env->arena, "%.*s", (int)(dash - entry), entry);
     for (char *at = name; *at; at++) *at = (char)(isalnum((unsigned char)*at) ? tolower((unsigned char)*at) : '-');
-    bool is_wanted = false;
-    for (size_t i = 0; i < COUNT_OF(GPU_PACKAGES) && !is_wanted; i++)
-        is_wanted = fnmatch(GPU_PACKAGES[i], name, 0) == 0;
-    if (!is_wanted || python_env_find(env, name) || env->packages.count >= MOST_PACKAGES) return;
+    if (!is_listed(name, GPU_PACKAGES) || python_env_find(env, name) || env->packages.count >= MOST_PACKAGES) return;
     char *version = arena_printf(&env->arena, "%.*s", (int)(end - dash - 1), dash + 1);
     version[strcspn(version, "-")] = '\0';
     *LIST_PUSH(&env->packages) = (struct package){name, version, site};

@@ -1,5 +1,4 @@
 // Records the machine and the Python environment once, and what each process has loaded as it goes.
-#include <fnmatch.h>
 #include <limits.h>
 #include <math.h>
 #include <stdio.h>
@@ -9,6 +8,8 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/strings.h"
+#include "knowledge/frameworks.h"
+#include "knowledge/installed.h"
 #include "probe/gpu/fatbin.h"
 #include "probe/symbols/origin.h"
 #include "record/environment/environment.h"
@@ -19,28 +20,6 @@ enum { LONGEST_MAPS = 16 << 20, LONGEST_LIBRARY_LIST = 4096, MOST_FILES_SEEN = 1
 // A process loads libraries mostly at its start, so it is read again after a share of its age.
 static const double SHARE_OF_AGE = 0.25, LONGEST_INTERVAL = 60, CPU_SHARE = 0.005, CPU_IN_HAND = 0.25;
 static const double GATHER_AT = 0.3;
-
-// clang-format off
-static const char *const GPU_LIBRARIES[] = {
-    "libcuda.so*", "libcudart*", "libcublas*", "libcudnn.so*", "libcufft.so*", "libcurand*", "libcusolver.so*",
-    "libcusparse.so*", "libnccl.so*", "libnvrtc.so*", "libnvJitLink*", "libnvinfer.so*", "libnvoptix*", "libnvcuvid*",
-    "libnvidia-encode*", "libnvidia-opencl*", "libnvidia-glcore*", "libnvidia-eglcore*", "libEGL*", "libGL.so*",
-    "libGLX*", "libOSMesa*", "libvulkan*", "libOpenCL*", "libamdhip64*", "libtorch_cuda.so", "xla_cuda_plugin.so",
-    "libonnxruntime_providers_*",
-};
-// clang-format on
-
-static const struct framework_file {
-    const char *framework, *pattern;
-    const char *cuda_sibling; // what a CUDA build has in the same folder, for one that no Python package describes
-} FRAMEWORK_FILES[] = {
-    {"pytorch", "*/libtorch_cpu.so", "libtorch_cuda.so"},
-    {"jax", "*/jaxlib/*.so*", NULL},
-    {"tensorflow", "*/libtensorflow_framework.so*", NULL},
-    {"onnxruntime", "*/onnxruntime_pybind11_state*", "libonnxruntime_providers_cuda.so"},
-    {"onnxruntime", "*/libonnxruntime.so*", "libonnxruntime_providers_cuda.so"},
-    {"cupy", "*/cupy/_core/core.*", NULL},
-};
 
 // What a mapped file is, worked out once for the whole job.
 enum { FILE_SEEN = 1, FILE_GPU_LIBRARY = 2, FILE_OWN_KERNELS = 4, FILE_FRAMEWORK_SHIFT = 3 };
@@ -119,7 +98,7 @@ static const char *site_of(struct arena *arena, const char *path) {
 }
 
 static void note_framework(struct recorder *recorder, struct state *state, const struct member *member,
-                           const struct framework_file *file, const char *path) {
+                           const struct framework *framework, const char *path) {
     struct arena arena = {0};
     char *interpreter = interpreter_of(member);
     bool is_python = interpreter != NULL;
@@ -134,11 +113,13 @@ static void note_framework(struct recorder *recorder, struct state *state, const
     }
     free(interpreter);
     struct fact_sink sink = SINK(recorder, member->row.id);
-    if (!is_python || !environment_of_framework(sink, file->framework, &state->python)) {
+    if (!is_python || !environment_of_framework(sink, framework->key, &state->python)) {
         const char *sibling =
-            arena_printf(&arena, "%.*s%s", (int)(path_name(path) - path), path, or_empty(file->cuda_sibling));
-        const char *build = !file->cuda_sibling ? BUILD_OTHER : access(sibling, F_OK) == 0 ? BUILD_CUDA : BUILD_CPU;
-        fact_put(sink, FACT_BUILD, file->framework, build);
+            arena_printf(&arena, "%.*s%s", (int)(path_name(path) - path), path, or_empty(framework->cuda_sibling));
+        const char *build = !framework->cuda_sibling     ? BUILD_OTHER
+                            : access(sibling, F_OK) == 0 ? BUILD_CUDA
+                                                         : BUILD_CPU;
+        fact_put(sink, FACT_BUILD, framework->key, build);
     }
     arena_free(&arena);
 }
@@ -147,10 +128,9 @@ static uint64_t classify(struct state *state, const char *path) {
     uint64_t key = hash_text(0, path), kind = map_get(&state->files, key);
     if (kind) return kind;
     kind = FILE_SEEN;
-    for (size_t i = 0; i < COUNT_OF(GPU_LIBRARIES); i++)
-        if (fnmatch(GPU_LIBRARIES[i], path_name(path), 0) == 0) kind |= FILE_GPU_LIBRARY;
-    for (size_t i = 0; i < COUNT_OF(FRAMEWORK_FILES); i++)
-        if (fnmatch(FRAMEWORK_FILES[i].pattern, path, 0) == 0) kind |= 1U << (FILE_FRAMEWORK_SHIFT + i);
+    if (is_listed(path_name(path), GPU_LIBRARIES)) kind |= FILE_GPU_LIBRARY;
+    for (size_t i = 0; i < FRAMEWORK_COUNT; i++)
+        if (is_listed(path, FRAMEWORKS[i]->core_files)) kind |= 1U << (FILE_FRAMEWORK_SHIFT + i);
     if (origin_is_user_module(path) && fatbin_read_file(path, &(struct architectures){0})) kind |= FILE_OWN_KERNELS;
     if (state->files.count >= MOST_FILES_SEEN) map_free(&state->files);
     map_set(&state->files, key, kind);
@@ -177,10 +157,10 @@ static void note_file(struct recorder *recorder, struct state *state, const stru
         libraries->length < LONGEST_LIBRARY_LIST)
         buffer_printf(libraries, "%s%s", libraries->length ? " " : "", path_name(path));
     if (kind & FILE_OWN_KERNELS) note_kernels(recorder, member, loaded, path);
-    for (size_t i = 0; i < COUNT_OF(FRAMEWORK_FILES); i++) {
+    for (size_t i = 0; i < FRAMEWORK_COUNT; i++) {
         if (!(kind >> (FILE_FRAMEWORK_SHIFT + i) & 1) || loaded->frameworks >> i & 1) continue;
         loaded->frameworks |= 1U << i;
-        note_framework(recorder, state, member, &FRAMEWORK_FILES[i], path);
+        note_framework(recorder, state, member, FRAMEWORKS[i], path);
     }
 }
 

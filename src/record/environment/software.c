@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/strings.h"
+#include "knowledge/frameworks.h"
 #include "probe/gpu/fatbin.h"
 #include "probe/symbols/elf.h"
 #include "record/environment/environment.h"
@@ -149,18 +150,18 @@ static struct build cupy_build(struct arena *arena, const struct python_env *pyt
 }
 
 static const struct {
-    const char *framework;
+    const struct framework *framework;
     struct build (*read)(struct arena *arena, const struct python_env *python);
 } BUILDS[] = {
-    {"pytorch", torch_build},           {"jax", jax_build},   {"tensorflow", tensorflow_build},
-    {"onnxruntime", onnxruntime_build}, {"cupy", cupy_build},
+    {&PYTORCH, torch_build},           {&JAX, jax_build},   {&TENSORFLOW, tensorflow_build},
+    {&ONNXRUNTIME, onnxruntime_build}, {&CUPY, cupy_build},
 };
 
 bool environment_of_framework(struct fact_sink sink, const char *framework, const struct python_env *python) {
     struct arena arena = {0};
     struct build build = {0};
     for (size_t i = 0; i < COUNT_OF(BUILDS); i++)
-        if (text_is(BUILDS[i].framework, framework)) build = BUILDS[i].read(&arena, python);
+        if (text_is(BUILDS[i].framework->key, framework)) build = BUILDS[i].read(&arena, python);
     fact_put(sink, FACT_BUILD, framework, build.kind);
     fact_put(sink, FACT_BUILD_CUDA, framework, build.cuda);
     arena_free(&arena);
@@ -172,7 +173,7 @@ void environment_of_python(struct fact_sink sink, const char *interpreter, const
     fact_put(sink, FACT_PYTHON_VERSION, "", python->version);
     for (size_t i = 0; i < python->packages.count; i++)
         fact_put(sink, FACT_PACKAGE, python->packages.items[i].name, python->packages.items[i].version);
-    for (size_t i = 0; i < COUNT_OF(BUILDS); i++) environment_of_framework(sink, BUILDS[i].framework, python);
+    for (size_t i = 0; i < COUNT_OF(BUILDS); i++) environment_of_framework(sink, BUILDS[i].framework->key, python);
 
     struct arena arena = {0};
     struct architectures architectures = {0};

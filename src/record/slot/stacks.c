@@ -1,5 +1,6 @@
 // The stacks in a slot, and what they say of who is asking.
 #include "base/strings.h"
+#include "knowledge/frameworks.h"
 #include "record/slot/private.h"
 
 enum { MAX_INLINED = 8 };
@@ -56,45 +57,18 @@ size_t slot_stack(const struct slot_reader *reader, uint32_t site, struct frame 
     return count;
 }
 
-// A pool's allocator is known by the module that calls the driver. CuPy's goes through a binding that user code can
-// call too, so its pool must be on the stack as well.
-static const struct {
-    const char *pool, *caller, *also;
-} POOLS[] = {
-    {"pytorch", "/libc10_cuda", NULL},
-    {"jax", "/xla_cuda_plugin", NULL},
-    {"jax", "/jaxlib/", NULL},
-    {"cupy", "/cupy", "/cupy/cuda/memory."},
-    {"tensorflow", "/libtensorflow", NULL},
-    {"tensorflow", "/_pywrap_tensorflow", NULL},
-    {"onnxruntime", "/libonnxruntime_providers_cuda", NULL},
-};
-
-static bool only_passes_on(const char *module) {
-    static const char *const NAMES[] = {"libcuda.", "libcudart", "libc.so",     "libc-2.",    "libstdc++",
-                                        "libffi",   "_ctypes.",  "libjemalloc", "libtcmalloc"};
-    for (size_t i = 0; i < COUNT_OF(NAMES); i++)
-        if (text_starts(path_name(module), NAMES[i])) return true;
-    return !module;
-}
-
-static bool stack_passes_through(const struct frame *frames, size_t count, const char *module) {
-    for (size_t i = 0; i < count; i++)
-        if (text_has(frames[i].module, module)) return true;
-    return false;
+static bool only_passes_on(const struct frame *frame) {
+    return !frame->is_python && (!frame->module || frame_tags(frame, TAG(PASSES_ON)));
 }
 
 void attribute_site(struct row_site *site, const struct frame *frames, size_t count) {
-    if (site->kind == SITE_TENSOR) site->pool = "pytorch";
-    if (site->kind == SITE_JAX_BUFFER) site->pool = "jax";
+    const struct pool *pool = pool_of_buffers(site->kind);
+    if (pool) site->pool = pool->name;
     size_t at = 0;
-    bool through_ctypes = false;
-    for (; at < count && !frames[at].is_python && only_passes_on(frames[at].module); at++)
-        through_ctypes |= text_starts(path_name(frames[at].module), "_ctypes.");
-    if (at == count || frames[at].is_python || through_ctypes) return;
+    for (; at < count && only_passes_on(&frames[at]); at++)
+        if (frame_tags(&frames[at], TAG(FOREIGN_CALL))) return;
+    if (at == count || frames[at].is_python) return;
     site->library = path_name(frames[at].module);
-    for (size_t i = 0; site->kind <= SITE_VIRTUAL && site->kind != SITE_ARRAY && i < COUNT_OF(POOLS); i++)
-        if (text_has(frames[at].module, POOLS[i].caller) &&
-            (!POOLS[i].also || stack_passes_through(frames, count, POOLS[i].also)))
-            site->pool = POOLS[i].pool;
+    bool may_be_pooled = site_kind_role(site->kind) == ROLE_GPU_MEMORY && site->kind != SITE_ARRAY;
+    if (may_be_pooled && (pool = pool_of_call(&frames[at], frames, count))) site->pool = pool->name;
 }

@@ -19,12 +19,6 @@ enum site_memory site_memory(const struct site *site) {
     return memory == MEMORY_GPU && feeds_pool ? MEMORY_POOL : memory;
 }
 
-static uint64_t place_key(const struct frame *frame) {
-    if (!frame) return 0;
-    uint64_t key = hash_text(hash_text(0, frame->file ? frame->file : frame->module), frame->function);
-    return hash_number(key, frame->line ? (uint64_t)frame->line : frame->offset);
-}
-
 const char *finding_text(const struct finding *finding, const char *key) {
     for (size_t i = 0; i < finding->evidence.count; i++)
         if (text_is(finding->evidence.items[i].key, key)) return finding->evidence.items[i].text;
@@ -44,7 +38,7 @@ static bool is_blamed(const struct verdict *verdict, const struct site *site, co
         const struct finding *finding = verdict->findings.items[i];
         if (finding->severity == SEVERITY_NOTE || !finding->fit.metric) continue;
         if (finding->fit.site == site->row.id) return true;
-        if (where && place_key(finding->location.where) == place_key(where) && is_of_kind(finding, site)) return true;
+        if (frames_share_line(finding->location.where, where) && is_of_kind(finding, site)) return true;
     }
     return false;
 }
@@ -82,7 +76,7 @@ site_groups site_groups_of(const struct model *model, const struct verdict *verd
             const struct site *site = process->sites.items[j];
             if ((device != ANY_DEVICE && site->row.device != device) || !(site->bytes || site->count)) continue;
             const struct frame *where = stack_where(model_stack(model, site->row.stack));
-            uint64_t key = hash_number(hash_number(place_key(where), site->row.kind), site_memory(site));
+            uint64_t key = hash_number(hash_number(frame_line_key(where), site->row.kind), site_memory(site));
             if (!groups.count || !map_get(&positions, key)) {
                 *LIST_PUSH(&groups) = (struct site_group){.kind = site->row.kind,
                                                           .memory = site_memory(site),

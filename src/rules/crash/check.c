@@ -5,6 +5,8 @@
 #include "analysis/endings.h"
 #include "base/strings.h"
 #include "base/units.h"
+#include "knowledge/cuda.h"
+#include "rules/rule.h"
 #include "schema/names.h"
 #include "schema/names_host.h"
 
@@ -13,10 +15,7 @@ static const double KNOCK_ON_SECONDS = 10, SAME_TICK_SECONDS = 0.15, LONGEST_TIC
 #define FIND_THE_LINE \
     "run it with `python -X faulthandler`, under gdb, or built with `-fsanitize=address` to find the line"
 
-static const struct fault {
-    int code;
-    const char *name, *meaning, *fix;
-} SIGNALS[] = {
+static const struct fault SIGNALS[] = {
     {SIGSEGV, "SIGSEGV", "it used an invalid address, or overflowed its stack", FIND_THE_LINE},
     {SIGBUS, "SIGBUS", "it touched a mapped file that is shorter than its mapping, or on a full disk",
      "check that no mapped file or library is truncated or replaced while the job runs"},
@@ -32,46 +31,11 @@ static const struct fault {
      "find who sent it: look at the scheduler's log (a time limit, preemption) and at `dmesg`"},
 };
 
-#define FIND_THE_KERNEL                                                                                              \
-    "run it with `CUDA_LAUNCH_BLOCKING=1` to find the launch, or under `compute-sanitizer` to find the line in the " \
-    "kernel"
-#define CHECK_THE_GPU "look for Xid messages in `dmesg` and at `nvidia-smi -q`; if it happens again, use another GPU"
-
-// After any of these, cuda.h says that the process can make no further use of CUDA.
-static const struct fault STICKY_ERRORS[] = {
-    {214, "CUDA_ERROR_ECC_UNCORRECTABLE", "the GPU's memory has an uncorrectable error", CHECK_THE_GPU},
-    {220, "CUDA_ERROR_NVLINK_UNCORRECTABLE", "NVLink has an uncorrectable error", CHECK_THE_GPU},
-    {226, "CUDA_ERROR_CONTAINED", "a bad access over NVLink or a hardware error was contained", CHECK_THE_GPU},
-    {700, "CUDA_ERROR_ILLEGAL_ADDRESS", "a kernel used an invalid address", FIND_THE_KERNEL},
-    {702, "CUDA_ERROR_LAUNCH_TIMEOUT", "a kernel ran past the display's time limit",
-     "split the kernel, or use a GPU without a display"},
-    {710, "CUDA_ERROR_ASSERT", "an assertion failed in a kernel",
-     "check indices and class labels against their ranges; the assertion is on standard error, and "
-     "`CUDA_LAUNCH_BLOCKING=1` finds the launch"},
-    {714, "CUDA_ERROR_HARDWARE_STACK_ERROR", "a kernel overflowed or corrupted its stack", FIND_THE_KERNEL},
-    {715, "CUDA_ERROR_ILLEGAL_INSTRUCTION", "a kernel ran an illegal instruction", FIND_THE_KERNEL},
-    {716, "CUDA_ERROR_MISALIGNED_ADDRESS", "a kernel used a misaligned address", FIND_THE_KERNEL},
-    {717, "CUDA_ERROR_INVALID_ADDRESS_SPACE", "a kernel used an address in the wrong space", FIND_THE_KERNEL},
-    {718, "CUDA_ERROR_INVALID_PC", "a kernel jumped to an invalid address", FIND_THE_KERNEL},
-    {719, "CUDA_ERROR_LAUNCH_FAILED", "a kernel failed", FIND_THE_KERNEL},
-};
-
-// Libraries provoke and survive these, so they count only from a launch or a copy that the process then dies of.
-static const struct fault REFUSALS[] = {
-    {1, "CUDA_ERROR_INVALID_VALUE", "the driver refused a launch or a copy",
-     "check its pointers and sizes, and a launch's grid, block and shared memory against the GPU's limits"},
-    {400, "CUDA_ERROR_INVALID_HANDLE", "a launch or a copy used an invalid stream or kernel",
-     "check that the stream is not yet destroyed, and belongs to the current device"},
-    {701, "CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES", "a launch needs more registers than the GPU has",
-     "use fewer threads in each block, or give the kernel `__launch_bounds__`"},
-};
-
-static const struct fault *look_up(const struct fault *table, size_t count, int64_t code) {
-    for (size_t i = 0; i < count; i++)
-        if (table[i].code == code) return &table[i];
+static const struct fault *signal_fault(int signal) {
+    for (size_t i = 0; i < COUNT_OF(SIGNALS); i++)
+        if (SIGNALS[i].code == signal) return &SIGNALS[i];
     return NULL;
 }
-#define LOOK_UP(table, code) look_up(table, COUNT_OF(table), code)
 
 struct crash {
     const struct process *process;
@@ -84,10 +48,9 @@ static bool find_cuda_error(const struct model *model, const struct process *pro
     for (size_t i = 0; i < process->events.count; i++) {
         const struct row_event *event = process->events.items[i];
         if (!text_is(event->kind, EVENT_CUDA_ERROR)) continue;
-        const struct fault *fault = LOOK_UP(STICKY_ERRORS, event->code);
-        bool does_work = text_has(event->name, "Launch") || text_starts(event->name, "cuMemcpy");
-        if (!fault && does_work && has_failed(process) && time_of_death(model, process) - event->time < 2)
-            fault = LOOK_UP(REFUSALS, event->code);
+        // Libraries provoke refusals and survive them, so one counts only if the process then dies.
+        bool was_last_work = cuda_call_does_work(event->name) && failed_within(model, process, event->time, 2);
+        const struct fault *fault = cuda_fault(event->code, CUDA_STICKY | (was_last_work ? CUDA_REFUSAL : 0));
         *crash = (struct crash){process, fault, event, event->time};
         if (fault) return true;
     }
@@ -108,14 +71,14 @@ static bool was_being_ended(const struct model *model, const struct crash *crash
 
 static bool find_signal(const struct model *model, const struct process *process, struct crash *crash) {
     int signal = fatal_signal(process);
-    *crash = (struct crash){process, LOOK_UP(SIGNALS, signal), NULL, time_of_death(model, process)};
+    *crash = (struct crash){process, signal_fault(signal), NULL, time_of_death(model, process)};
     if (!crash->fault) return false;
     if (was_being_ended(model, crash)) return false;
     if (signal != SIGKILL) return true;
     // The kernel sends this one too, to workers whose parent has gone.
     const struct process *parent = model_process(model, process->row.parent);
     if (parent && parent->row.ended <= crash->time) return false;
-    return job_has_failed(model) && model->duration - crash->time < 3 * KNOCK_ON_SECONDS;
+    return job_failed_within(model, crash->time, 3 * KNOCK_ON_SECONDS);
 }
 
 static bool is_before(const struct crash *a, const struct crash *b) {
@@ -156,7 +119,7 @@ static void describe_cuda_error(const struct rule_context *context, const struct
         evidence_text(verdict, finding, "kernel", event->text);
         verdict_say(verdict, &finding->details, "the last kernel launched was `%s`", event->text);
     }
-    if (LOOK_UP(STICKY_ERRORS, event->code))
+    if (cuda_fault(event->code, CUDA_STICKY))
         verdict_say(verdict, &finding->notes,
                     "this is the first call to report it; the kernel at fault was launched here or earlier");
 }

@@ -1,8 +1,8 @@
 // gpu-oom: one finding for the failure that ended the job, or a note for one that it got over.
 #include <stdlib.h>
 
-#include "analysis/gpu/failure.h"
 #include "base/strings.h"
+#include "rules/gpu-oom/diagnosis.h"
 #include "schema/names.h"
 
 static bool is_leak_alarm_of(const struct finding *finding, const struct finding *oom) {
@@ -49,18 +49,20 @@ static void report(const struct rule_context *context, const struct failure *fai
 
 void check_gpu_oom(const struct rule_context *context) {
     struct failure first = {0};
+    const struct pool *retrier = NULL;
     int fatal_processes = 0, retries = 0;
     for (size_t i = 0; i < context->model->processes.count; i++) {
         struct failure failure = failure_of(context->model, context->model->processes.items[i]);
+        if (failure.retrier) retrier = failure.retrier;
         retries += failure.retries;
         fatal_processes += failure.is_fatal;
         if (failure.event && comes_first(&failure, &first)) first = failure;
     }
     if (first.event)
         report(context, &first, fatal_processes);
-    else if (retries)
+    else if (retrier)
         verdict_say(context->verdict, &context->verdict->cleared,
-                    "the driver refused PyTorch memory %d time%s; it emptied its cache and went on", retries,
+                    "the driver refused %s memory %d time%s; it emptied its cache and went on", retrier->title, retries,
                     retries > 1 ? "s" : "");
     if (!context->options.live) add_peak_ledgers(context);
 }

@@ -1,8 +1,7 @@
 #include <math.h>
 
-#include "analysis/gpu/failure.h"
 #include "base/units.h"
-#include "schema/names_jax.h"
+#include "rules/gpu-oom/diagnosis.h"
 
 // A cause must hold this share of the memory within the job's reach. The last request of a job that simply needs too
 // much is often small, and would fit in any sliver.
@@ -17,11 +16,11 @@ static double find_starver(struct diagnosis *diagnosis, const struct failure *fa
     double all = 0, most = 0;
     for (size_t i = 0; i < POOL_COUNT; i++) {
         const struct pool_totals *pool = &diagnosis->totals.pools[i];
-        double idle = pool->idle_elsewhere + (failure->pool == &POOLS[i] ? 0 : pool_idle(pool));
+        double idle = pool->idle_elsewhere + (failure->pool == pool_at(i) ? 0 : pool_idle(pool));
         all += idle;
         if (idle <= most) continue;
         most = idle;
-        diagnosis->starver = &POOLS[i];
+        diagnosis->starver = pool_at(i);
     }
     return all;
 }
@@ -29,13 +28,13 @@ static double find_starver(struct diagnosis *diagnosis, const struct failure *fa
 // Another framework's pool that holds most of the memory, and may or may not be using it.
 static bool find_closed_pool(struct diagnosis *diagnosis, const struct failure *failure, double reach) {
     struct gpu_user user = failure->user;
-    // PyTorch has no pool of its own when its inside cannot be seen.
-    for (size_t i = POOL_PYTORCH + 1; i < POOL_COUNT; i++) {
-        if (diagnosis->totals.pools[i].reserved < fmax(diagnosis->shortfall, reach / 2) || failure->pool == &POOLS[i] ||
-            pool_is_open(user.model, user.process, &POOLS[i], user.device) ||
-            stack_is_in_package(user.model, failure->event->stack, POOLS[i].name))
+    for (size_t i = 0; i < POOL_COUNT; i++) {
+        if (pool_at(i)->is_open_or_absent) continue;
+        if (diagnosis->totals.pools[i].reserved < fmax(diagnosis->shortfall, reach / 2) ||
+            failure->pool == pool_at(i) || pool_is_open(user.model, user.process, pool_at(i), user.device) ||
+            stack_is_in_package(user.model, failure->event->stack, pool_at(i)->name))
             continue;
-        diagnosis->starver = &POOLS[i];
+        diagnosis->starver = pool_at(i);
         return true;
     }
     return false;
@@ -54,7 +53,7 @@ static enum oom_cause find_cause(struct diagnosis *diagnosis, const struct rule_
                                  const struct failure *failure) {
     const struct gpu_totals *totals = &diagnosis->totals;
     if (diagnosis->requested > totals->total - DRIVER_MARGIN || failure->event->bytes > INT64_MAX) return OOM_OVERSIZED;
-    double own_idle = failure->pool ? pool_idle(&totals->pools[failure->pool - POOLS]) : 0;
+    double own_idle = failure->pool ? pool_idle(&totals->pools[pool_index(failure->pool)]) : 0;
     double other_idle = diagnosis->is_capped ? 0 : find_starver(diagnosis, failure);
     double reach = diagnosis->is_capped ? totals->own : totals->own + totals->siblings + totals->free;
     diagnosis->leak = leak_before(context, failure);
@@ -76,9 +75,9 @@ static enum oom_cause find_cause(struct diagnosis *diagnosis, const struct rule_
 
 static bool is_at_pool_limit(const struct diagnosis *diagnosis, const struct failure *failure) {
     bool device_had_room = diagnosis->totals.free >= diagnosis->requested + DRIVER_MARGIN;
-    double limit = series_last(user_series(failure->user, METRIC_JAX_LIMIT));
-    if (failure->pool != &POOLS[POOL_JAX] || isnan(limit)) return device_had_room;
-    double reserved = diagnosis->totals.pools[POOL_JAX].reserved;
+    double limit = pool_limit(failure->user, failure->pool);
+    if (isnan(limit)) return device_had_room;
+    double reserved = diagnosis->totals.pools[pool_index(failure->pool)].reserved;
     return reserved >= 0.95 * limit || (device_had_room && reserved + diagnosis->requested > limit);
 }
 

@@ -36,7 +36,8 @@ struct draft {
 
 static void enter(struct draft *draft, struct entry entry) {
     if (!(entry.bytes > 0) || !isfinite(entry.bytes)) return;
-    uint64_t key = hash_number(hash_text(line_key(draft->user.model, entry.stack), entry.label), (uint64_t)entry.pid);
+    uint64_t key =
+        hash_number(hash_text(stack_line_key(draft->user.model, entry.stack), entry.label), (uint64_t)entry.pid);
     uint64_t place = map_get(&draft->places, key);
     if (place && place <= draft->entries.count) {
         draft->entries.items[place - 1].bytes += entry.bytes;
@@ -48,7 +49,7 @@ static void enter(struct draft *draft, struct entry entry) {
 
 static const char *direct_label(struct draft *draft, const struct site *site) {
     const char *plural = gpu_kind_of(site)->plural, *library = site->row.library;
-    if (!text_starts(library, "lib") || text_starts(library, "libcudart")) return plural;
+    if (!text_starts(library, "lib") || text_starts(library, RUNTIME_LIBRARY)) return plural;
     return verdict_text(draft->context->verdict, "%s by %.*s", plural, (int)strcspn(library, "."), library);
 }
 
@@ -66,12 +67,12 @@ static void enter_holdings(struct draft *draft) {
         if (role == ROLE_GPU_OBJECT) {
             draft->objects[site->row.kind] += or_zero(held.count);
         } else if (role == ROLE_IN_POOL) {
-            if (pool) draft->totals.pools[pool - POOLS].in_use += entry.bytes;
+            if (pool) draft->totals.pools[pool_index(pool)].in_use += entry.bytes;
             if (site->row.in_backward) entry.label = "tensors of the backward pass";
             entry.group = TENSORS;
             enter(draft, entry);
         } else if (role == ROLE_GPU_MEMORY && pool) {
-            draft->totals.pools[pool - POOLS].reserved += entry.bytes;
+            draft->totals.pools[pool_index(pool)].reserved += entry.bytes;
         } else if (site_kind_is_on_gpu(site->row.kind)) {
             if (role == ROLE_GRAPHICS)
                 draft->graphics_bytes += entry.bytes;
@@ -85,7 +86,7 @@ static void enter_holdings(struct draft *draft) {
 
 static void enter_pool(struct draft *draft, const struct pool *pool) {
     struct verdict *verdict = draft->context->verdict;
-    struct pool_totals *totals = &draft->totals.pools[pool - POOLS];
+    struct pool_totals *totals = &draft->totals.pools[pool_index(pool)];
     struct entry entry = {.group = TENSORS, .pid = draft->user.process->row.pid};
     if (!(totals->reserved + totals->in_use > 0)) return;
     if (!pool_is_open(draft->user.model, draft->user.process, pool, draft->user.device)) {
@@ -130,13 +131,13 @@ static void enter_overhead(struct draft *draft) {
 static double enter_idle_pools_of(struct draft *draft, struct gpu_user sibling, double held) {
     double all_idle = 0, time = draft->event->time;
     for (size_t i = 0; i < POOL_COUNT; i++) {
-        if (!POOLS[i].in_use_metric) continue;
+        if (!pool_at(i)->in_use_metric) continue;
         // A pool that is full during each step is not idle between them.
-        double idle = series_at(user_series(sibling, POOLS[i].reserved_metric), time) -
-                      series_high(user_series(sibling, POOLS[i].in_use_metric), time - NVML_DELAY_SECONDS, time);
+        double idle = series_at(user_series(sibling, pool_at(i)->reserved_metric), time) -
+                      series_high(user_series(sibling, pool_at(i)->in_use_metric), time - NVML_DELAY_SECONDS, time);
         idle = fmin(or_zero(idle), held - all_idle);
         if (!(idle > 0)) continue;
-        const char *label = verdict_text(draft->context->verdict, "idle in %s's pool, in %s", POOLS[i].title,
+        const char *label = verdict_text(draft->context->verdict, "idle in %s's pool, in %s", pool_at(i)->title,
                                          or_empty(sibling.process->row.name));
         enter(draft, (struct entry){CACHE, label, 0, sibling.process->row.pid, idle, true});
         draft->totals.pools[i].idle_elsewhere += idle;
@@ -247,7 +248,7 @@ struct gpu_totals gpu_totals_at(const struct rule_context *context, const struct
     totals->free = is_exact ? event->free_bytes : NAN;
     if (!draft.user.process) return *totals;
     enter_holdings(&draft);
-    for (size_t i = 0; i < POOL_COUNT; i++) enter_pool(&draft, &POOLS[i]);
+    for (size_t i = 0; i < POOL_COUNT; i++) enter_pool(&draft, pool_at(i));
     enter_overhead(&draft);
     enter_other_processes(&draft);
     if (!is_exact) enter(&draft, (struct entry){DRIVER, "reserved by the driver", 0, 0, driver_reserve(&draft), true});

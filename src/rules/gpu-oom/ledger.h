@@ -1,6 +1,7 @@
 // Who held a device's memory at one instant: a ledger for the report, and its totals for judging a failure.
 #pragma once
 #include "analysis/gpu/usage.h"
+#include "rules/rule.h"
 
 struct pool_totals {
     double reserved, in_use; // in the process; in_use equals reserved where the inside cannot be seen

@@ -85,7 +85,7 @@ static void explain_striking_figures(struct verdict *verdict, const struct gpu_t
     for (size_t i = 0; i < POOL_COUNT; i++)
         if (pool_idle(&totals->pools[i]) >= STRIKING_IDLE_SHARE * totals->total)
             verdict_say(verdict, &verdict->cleared, "%s reserved %s of GPU %d, but its live buffers peaked at %s",
-                        POOLS[i].title, bytes_text(totals->pools[i].reserved).text, device,
+                        pool_at(i)->title, bytes_text(totals->pools[i].reserved).text, device,
                         bytes_text(totals->pools[i].in_use).text);
     if (totals->neighbours >= STRIKING_NEIGHBOUR_SHARE * totals->total)
         verdict_say(verdict, &verdict->cleared, "%s of GPU %d belongs to processes outside the job",

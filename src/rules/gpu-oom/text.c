@@ -2,11 +2,10 @@
 #include <math.h>
 #include <strings.h>
 
-#include "analysis/gpu/failure.h"
 #include "base/strings.h"
 #include "base/units.h"
+#include "rules/gpu-oom/diagnosis.h"
 #include "schema/names.h"
-#include "schema/names_jax.h"
 
 enum { HOLDERS_NAMED = 3 };
 
@@ -20,14 +19,13 @@ struct description {
     const char *request; // "a request for 2 GiB", "cuCtxCreate"
 };
 
-static bool is_set(const struct description *oom, const char *setting) {
+static bool is_either_set(const struct description *oom, const char *const settings[2]) {
     const struct failure *failure = oom->failure;
     const char *at_start = model_fact(failure->user.model, failure->user.process->row.id, FACT_ALLOCATOR_SETTINGS);
-    return strcasestr(or_empty(failure->event->text), setting) || strcasestr(or_empty(at_start), setting);
-}
-
-static bool jax_preallocates(const struct description *oom) {
-    return !is_set(oom, "XLA_PYTHON_CLIENT_PREALLOCATE=false") && !is_set(oom, "XLA_PYTHON_CLIENT_PREALLOCATE=0");
+    for (size_t i = 0; i < 2 && settings[i]; i++)
+        if (strcasestr(or_empty(failure->event->text), settings[i]) || strcasestr(or_empty(at_start), settings[i]))
+            return true;
+    return false;
 }
 
 static void tell_oversized(const struct description *oom) {
@@ -63,51 +61,50 @@ static void tell_leak(const struct description *oom) {
     evidence_number(finding, "seconds_to_full", 0);
 }
 
-static const char *jax_share_fix(const struct description *oom, const struct pool_totals *pool) {
-    double total = oom->totals->total, peak = series_last(user_series(oom->failure->user, METRIC_JAX_PEAK));
-    double least = ceil(120 * fmax(peak, pool->in_use) / total + 1) / 100;
-    double most = floor(100 * (pool->reserved - oom->diagnosis->shortfall) / total) / 100;
-    if (!jax_preallocates(oom))
-        return "JAX keeps what it once needed: set `XLA_PYTHON_CLIENT_ALLOCATOR=platform` to have it give memory back, "
-               "or limit it with `XLA_PYTHON_CLIENT_MEM_FRACTION`";
-    if (pool->idle_elsewhere > pool_idle(pool) || least > most)
-        return "set `XLA_PYTHON_CLIENT_PREALLOCATE=false` before JAX starts, so that it takes only what it uses";
-    evidence_number(oom->finding, "jax_memory_fraction", least);
-    return verdict_text(
-        oom->verdict,
-        "set `XLA_PYTHON_CLIENT_PREALLOCATE=false` before JAX starts, or "
-        "`XLA_PYTHON_CLIENT_MEM_FRACTION=%.2f`, which covers its use so far (above %.2f this request fails)",
-        least, most);
+static const char *preallocation_fix(const struct description *oom, const struct pool *pool,
+                                     const struct pool_totals *held) {
+    double total = oom->totals->total, peak = series_last(user_series(oom->failure->user, pool->peak_metric));
+    double least = ceil(120 * fmax(peak, held->in_use) / total + 1) / 100;
+    double most = floor(100 * (held->reserved - oom->diagnosis->shortfall) / total) / 100;
+    if (is_either_set(oom, pool->preallocation.off))
+        return verdict_text(oom->verdict,
+                            "%s keeps what it once needed: set `%s` to have it give memory back, or limit it with %s",
+                            pool->title, pool->preallocation.gives_back, pool->limit);
+    const char *turn_off = verdict_text(oom->verdict, "%s before %s starts", pool->release, pool->title);
+    if (held->idle_elsewhere > pool_idle(held) || least > most)
+        return verdict_text(oom->verdict, "%s, so that it takes only what it uses", turn_off);
+    evidence_number(oom->finding, pool->preallocation.share_evidence, least);
+    return verdict_text(oom->verdict, "%s, or `%s=%.2f`, which covers its use so far (above %.2f this request fails)",
+                        turn_off, pool->preallocation.share, least, most);
 }
 
 static void tell_cache_starved(const struct description *oom) {
     const struct pool *starver = oom->diagnosis->starver;
-    const struct pool_totals *pool = &oom->totals->pools[starver - POOLS];
+    const struct pool_totals *pool = &oom->totals->pools[pool_index(starver)];
     bool is_elsewhere = pool->idle_elsewhere > pool_idle(pool) || starver == oom->failure->pool;
     struct figure idle = bytes_text(is_elsewhere ? pool->idle_elsewhere : pool_idle(pool));
     oom->finding->summary = verdict_text(oom->verdict, "%s failed while %s sat idle in %s's pool%s", oom->request,
                                          idle.text, starver->title, is_elsewhere ? " in another process" : "");
-    if (starver == &POOLS[POOL_JAX])
-        oom->finding->fix = jax_share_fix(oom, pool);
+    if (starver->preallocation.share)
+        oom->finding->fix = preallocation_fix(oom, starver, pool);
+    else if (!starver->empty_cache)
+        oom->finding->fix = starver->release;
     else if (is_elsewhere)
-        oom->finding->fix =
-            verdict_text(oom->verdict,
-                         "call `torch.cuda.empty_cache()` in that process after its peak, which frees up "
-                         "to %s, or cap it with `torch.cuda.set_per_process_memory_fraction()`",
-                         idle.text);
+        oom->finding->fix = verdict_text(
+            oom->verdict, "call %s in that process after its peak, which frees up to %s, or cap it with %s",
+            starver->empty_cache, idle.text, starver->set_limit);
     else
-        oom->finding->fix =
-            verdict_text(oom->verdict,
-                         "call `torch.cuda.empty_cache()` before this call, which frees up to %s, or have "
-                         "it take its memory from PyTorch's allocator",
-                         idle.text);
+        oom->finding->fix = verdict_text(
+            oom->verdict,
+            "call %s before this call, which frees up to %s, or have it take its memory from %s's allocator",
+            starver->empty_cache, idle.text, starver->title);
 }
 
 static void tell_closed_pool(const struct description *oom) {
     const struct pool *pool = oom->diagnosis->starver;
     oom->finding->summary =
         verdict_text(oom->verdict, "%s failed while %s's pool held %s, of which an unknown part is idle", oom->request,
-                     pool->title, bytes_text(oom->totals->pools[pool - POOLS].reserved).text);
+                     pool->title, bytes_text(oom->totals->pools[pool_index(pool)].reserved).text);
     oom->finding->fix =
         verdict_text(oom->verdict, "if %s shows that much of it is idle, %s", pool->inspect, pool->release);
 }
@@ -116,14 +113,12 @@ static void tell_fragmentation(const struct description *oom) {
     const struct pool *pool = oom->failure->pool;
     oom->finding->summary =
         verdict_text(oom->verdict, "%s failed although %s's pool has %s idle: it is not in one piece", oom->request,
-                     pool->title, bytes_text(pool_idle(&oom->totals->pools[pool - POOLS])).text);
+                     pool->title, bytes_text(pool_idle(&oom->totals->pools[pool_index(pool)])).text);
     const char *reorder = "allocate long-lived buffers first, and keep sizes the same from step to step";
-    const char *setting = NULL;
-    if (pool == &POOLS[POOL_PYTORCH] && !is_set(oom, "expandable_segments:True"))
-        setting = "set `PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True`";
-    if (pool == &POOLS[POOL_JAX] && !is_set(oom, "ALLOCATOR=platform") && !is_set(oom, "ALLOCATOR=cuda_async"))
-        setting = jax_preallocates(oom) ? "set `XLA_PYTHON_CLIENT_ALLOCATOR=platform`, which is slower"
-                                        : "let JAX preallocate its pool in one piece";
+    const char *setting = pool->defragment;
+    if (is_either_set(oom, pool->preallocation.off))
+        setting = verdict_text(oom->verdict, "let %s preallocate its pool in one piece", pool->title);
+    if (is_either_set(oom, pool->defragmented_by)) setting = NULL;
     oom->finding->fix = setting ? verdict_text(oom->verdict, "%s; or %s", setting, reorder) : reorder;
 }
 
@@ -186,36 +181,29 @@ static const char *shrinking_fix(const struct description *oom) {
     int stack = oom->failure->event->stack;
     if (stack_is_loading_model(model, stack))
         return "the model and its optimiser state do not fit: use a 16-bit or quantised type, or shard or offload them";
-    if (oom->failure->pool == &POOLS[POOL_JAX])
-        return "use a smaller batch, `jax.checkpoint` or bfloat16, or donate buffers that the step replaces";
-    if (oom->failure->pool)
-        return "use a smaller batch with gradient accumulation, mixed precision or activation checkpointing; where no "
-               "gradient is needed, `torch.no_grad()`";
+    if (oom->failure->pool && oom->failure->pool->shrink) return oom->failure->pool->shrink;
     return "free what is no longer needed before this call, or work in smaller pieces";
 }
 
-static const char *raising_fix(const struct description *oom, double needed) {
+static const char *raising_fix(const struct description *oom, const struct pool *pool, double needed) {
     double fraction = ceil(105 * needed / oom->totals->total) / 100;
-    if (fraction > 0.95 * (oom->totals->own + oom->totals->free) / oom->totals->total) return shrinking_fix(oom);
-    bool is_jax = oom->failure->pool == &POOLS[POOL_JAX];
-    if (is_jax) evidence_number(oom->finding, "jax_memory_fraction", fraction);
-    return verdict_text(oom->verdict, "raise %s to at least %.2f; or %s",
-                        is_jax ? "`XLA_PYTHON_CLIENT_MEM_FRACTION`" : "the per-process memory fraction", fraction,
-                        shrinking_fix(oom));
+    if (!pool->limit || fraction > 0.95 * (oom->totals->own + oom->totals->free) / oom->totals->total)
+        return shrinking_fix(oom);
+    if (pool->preallocation.share) evidence_number(oom->finding, pool->preallocation.share_evidence, fraction);
+    return verdict_text(oom->verdict, "raise %s to at least %.2f; or %s", pool->limit, fraction, shrinking_fix(oom));
 }
 
 static void tell_working_set(const struct description *oom) {
     const struct diagnosis *diagnosis = oom->diagnosis;
     const struct pool *pool = oom->failure->pool;
-    struct pool_totals own = pool ? oom->totals->pools[pool - POOLS] : (struct pool_totals){0};
+    struct pool_totals own = pool ? oom->totals->pools[pool_index(pool)] : (struct pool_totals){0};
     double live = diagnosis->is_capped ? own.in_use : oom->totals->own - pool_idle(&own);
     oom->finding->summary = verdict_text(
         oom->verdict, "%s failed: the %s in use leaves no room for it%s", oom->request, bytes_text(live).text,
         pool && diagnosis->is_capped ? verdict_text(oom->verdict, " under %s's limit", pool->title) : "");
     double over = diagnosis->shortfall;
-    if (diagnosis->is_capped && pool == &POOLS[POOL_JAX])
-        over = live + diagnosis->requested -
-               fmax(series_last(user_series(oom->failure->user, METRIC_JAX_LIMIT)), own.reserved);
+    if (pool && diagnosis->is_capped && pool->limit_metric)
+        over = live + diagnosis->requested - fmax(pool_limit(oom->failure->user, pool), own.reserved);
     else if (diagnosis->is_capped)
         over = NAN;
     if (over > 1) {
@@ -228,7 +216,8 @@ static void tell_working_set(const struct description *oom) {
         verdict_say(oom->verdict, &oom->finding->notes,
                     "%s is idle in pieces that the pool cannot give back, which would just cover it",
                     bytes_text(pool_idle(&own)).text);
-    oom->finding->fix = diagnosis->is_capped ? raising_fix(oom, live + diagnosis->requested) : shrinking_fix(oom);
+    oom->finding->fix =
+        pool && diagnosis->is_capped ? raising_fix(oom, pool, live + diagnosis->requested) : shrinking_fix(oom);
 }
 
 static void tell_unknown(const struct description *oom) {

@@ -2,9 +2,9 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "analysis/profile.h"
 #include "base/strings.h"
 #include "base/units.h"
+#include "rules/gpu-starved/causes.h"
 #include "schema/names.h"
 #include "schema/names_jax.h"
 #include "schema/names_threads.h"

@@ -1,8 +1,8 @@
 // Finds the processes whose GPU is mostly idle while they keep giving it work.
 #include <math.h>
 
-#include "analysis/profile.h"
 #include "base/strings.h"
+#include "rules/gpu-starved/causes.h"
 #include "schema/names.h"
 #include "schema/names_nvml.h"
 

@@ -1,9 +1,9 @@
 // The causes of an unused GPU. Each says whether it holds, and if it does, words the finding.
 #include <stdlib.h>
 
-#include "analysis/gpu/attempt.h"
 #include "base/demangle.h"
 #include "base/strings.h"
+#include "rules/gpu-unused/unused.h"
 #include "schema/names.h"
 #include "schema/names_env.h"
 #include "schema/names_nvml.h"
@@ -52,13 +52,7 @@ static bool cpu_only_build(const struct question *question) {
     if (!text_is(attempt->build, BUILD_CPU) || attempt->failed_code) return false;
     if (attempt->work.framework_seconds <= 0 && attempt_obstacle(attempt)) return false; // something else wanted CUDA
     return conclude(question, NULL, TEXT("%s is a CPU-only build, so the job computes on the CPU", question->subject),
-                    TEXT("install a CUDA build: %s",
-                         gpu_build_advice(question->model, question->context->verdict, attempt->work.framework)));
-}
-
-static bool is_version_result(int result) {
-    return result == RESULT_INSUFFICIENT_DRIVER || result == RESULT_NEEDS_NEWER_DRIVER ||
-           result == RESULT_UNSUPPORTED_PTX || result == RESULT_DRIVER_MISMATCH || result == RESULT_COMPAT_UNSUPPORTED;
+                    TEXT("install a CUDA build: %s", install_command(question->model, attempt->work.framework)));
 }
 
 static bool runtime_stopped_early(const struct question *question) {
@@ -69,11 +63,12 @@ static bool no_driver(const struct question *question) {
     const struct gpu_attempt *attempt = question->attempt;
     const struct row_event *obstacle = attempt_obstacle(attempt);
     const char *state = fact(question, FACT_NVML_STATE), *container = fact(question, FACT_CONTAINER);
-    if (question->init_result == RESULT_STUB_LIBRARY)
+    const struct fault *stub = cuda_fault(question->init_result, CUDA_STUB);
+    if (stub)
         return conclude(question, obstacle, "the libcuda that was loaded is the toolkit's stub, not the driver",
-                        "take the toolkit's stubs folder out of LD_LIBRARY_PATH and of the program's run path");
-    if (question->init_result == 0 || is_version_result(question->init_result)) return false;
-    bool lacks_libcuda = (attempt->failed_load && text_has(attempt->failed_load->text, "libcuda.so")) ||
+                        stub->fix);
+    if (question->init_result == 0 || cuda_fault(question->init_result, CUDA_VERSION)) return false;
+    bool lacks_libcuda = (attempt->failed_load && text_has(attempt->failed_load->text, DRIVER_LIBRARY)) ||
                          (runtime_stopped_early(question) && !fact(question, FACT_DRIVER_LOADED));
     if (text_is(state, "ok") && lacks_libcuda)
         return conclude(question, obstacle, "the driver's CUDA library, libcuda.so.1, could not be loaded",
@@ -99,33 +94,33 @@ static const char *needed_cuda(const struct question *question) {
     const char *version = attempt->work.framework ? environment_fact(question->model, attempt->process->row.id,
                                                                      FACT_BUILD_CUDA, attempt->work.framework->key)
                                                   : NULL;
-    const char *runtime = strstr(or_empty(fact(question, FACT_LIBRARIES)), "libcudart.so.");
-    return version || !runtime ? version : TEXT("%ld", strtol(runtime + strlen("libcudart.so."), NULL, 10));
+    const char *runtime = strstr(or_empty(fact(question, FACT_LIBRARIES)), RUNTIME_LIBRARY ".so.");
+    return version || !runtime ? version : TEXT("%ld", strtol(runtime + strlen(RUNTIME_LIBRARY ".so."), NULL, 10));
 }
 
 // NVIDIA's forward-compatibility package is a newer libcuda than the driver that NVML speaks for.
 static bool has_other_libcuda(const struct question *question) {
-    const char *library = strstr(or_empty(fact(question, FACT_LIBRARIES)), "libcuda.so.");
-    return library && strtol(library + strlen("libcuda.so."), NULL, 10) >
+    const char *library = strstr(or_empty(fact(question, FACT_LIBRARIES)), DRIVER_LIBRARY ".");
+    return library && strtol(library + strlen(DRIVER_LIBRARY "."), NULL, 10) >
                           strtol(or_empty(fact(question, FACT_NVML_DRIVER)), NULL, 10);
 }
 
 static bool driver_too_old(const struct question *question) {
     const struct gpu_attempt *attempt = question->attempt;
     const char *needed = needed_cuda(question), *supported = fact(question, FACT_NVML_CUDA);
-    if (attempt->failed_code && attempt->failed_code->code == RESULT_UNSUPPORTED_PTX)
-        return conclude(
-            question, attempt->failed_code,
-            "the driver is too old to compile the program's PTX, so its kernel never ran",
-            "compile machine code for this GPU (nvcc -arch=native), or update the driver to the toolkit's version");
-    if (question->init_result == RESULT_DRIVER_MISMATCH || question->init_result == RESULT_COMPAT_UNSUPPORTED)
+    const struct fault *new_ptx = attempt->failed_code ? cuda_fault(attempt->failed_code->code, CUDA_NEW_PTX) : NULL;
+    const struct fault *mismatch = cuda_fault(question->init_result, CUDA_MISMATCH);
+    if (new_ptx)
+        return conclude(question, attempt->failed_code,
+                        "the driver is too old to compile the program's PTX, so its kernel never ran", new_ptx->fix);
+    if (mismatch)
         return conclude(question, attempt->init, "the libcuda that was loaded does not go with the kernel's driver",
-                        "take any cuda/compat folder out of the library path; after a driver update, reboot");
+                        mismatch->fix);
     int wanted = cuda_version_number(needed), offered = cuda_version_number(supported);
     bool is_behind =
         offered && wanted / 100 > offered / 100 && !attempt->holds_gpu_objects && !has_other_libcuda(question);
-    bool was_refused = is_version_result(question->init_result) ||
-                       (attempt->failed_code && is_version_result((int)attempt->failed_code->code));
+    bool was_refused = cuda_fault(question->init_result, CUDA_VERSION) ||
+                       (attempt->failed_code && cuda_fault(attempt->failed_code->code, CUDA_VERSION));
     if (!is_behind && !was_refused && (needed || !runtime_stopped_early(question))) return false;
     if (needed) evidence_text(question->context->verdict, question->finding, "cuda_needed", needed);
     const char *summary =
@@ -157,15 +152,13 @@ static bool missing_library(const struct question *question) {
 static bool devices_hidden(const struct question *question) {
     const struct gpu_attempt *attempt = question->attempt;
     if (attempt->failed_code || attempt->holds_gpu_objects) return false;
-    if (attempt->work.framework && text_is(attempt->work.framework->key, "jax")) {
-        static const char *const NAMES[] = {"JAX_PLATFORMS", "JAX_PLATFORM_NAME"};
-        for (size_t i = 0; i < COUNT_OF(NAMES); i++)
-            if (names_only_cpu(variable(question, NAMES[i])))
-                return conclude(question, NULL, TEXT("%s=cpu hides the GPU from JAX", NAMES[i]),
-                                TEXT("unset %s", NAMES[i]));
-    }
+    const struct framework *framework = attempt->work.framework;
+    const char *platforms = framework ? cpu_platform_variable(question->context, attempt, framework) : NULL;
+    if (platforms)
+        return conclude(question, NULL, TEXT("%s=cpu hides the GPU from %s", platforms, question->subject),
+                        TEXT("unset %s", platforms));
     const char *visible = variable(question, "CUDA_VISIBLE_DEVICES");
-    bool found_none = question->init_result == RESULT_NO_DEVICE || question->init_result == RESULT_INVALID_DEVICE;
+    bool found_none = cuda_fault(question->init_result, CUDA_NO_DEVICE);
     size_t count = question->model->devices.count;
     if (!found_none && (attempt->init || !(hides_every_gpu(question->model, visible) ||
                                            (!count && text_is(fact(question, FACT_NVML_STATE), "ok")))))
@@ -180,6 +173,18 @@ static bool devices_hidden(const struct question *question) {
                         : "unset CUDA_VISIBLE_DEVICES, or set it to 0");
 }
 
+// NULL if every framework that is loaded has code for the GPU, as far as is known.
+static const struct framework *framework_without_code(const struct question *question, int capability) {
+    for (size_t i = 0; i < FRAMEWORK_COUNT; i++) {
+        const struct framework *framework = FRAMEWORKS[i];
+        const char *built = framework->architectures.fact ? fact(question, framework->architectures.fact) : NULL;
+        if (built && text_has(fact(question, FACT_LIBRARIES), framework->architectures.library) &&
+            !architectures_cover(built, capability))
+            return framework;
+    }
+    return NULL;
+}
+
 static bool no_kernel_image(const struct question *question) {
     const struct gpu_attempt *attempt = question->attempt;
     const struct row_event *failure = attempt->failed_code;
@@ -189,18 +194,17 @@ static bool no_kernel_image(const struct question *question) {
     if (!gpu && question->model->devices.count) gpu = &question->model->devices.items[0];
     int capability = gpu ? gpu->compute_capability : 0;
     const char *built = fact(question, FACT_ARCHITECTURES), *file = path_name(fact(question, FACT_KERNELS_FILE));
-    const char *torch = fact(question, FACT_TORCH_ARCHITECTURES);
-    bool is_torch = !built && torch && capability && text_has(fact(question, FACT_LIBRARIES), "libtorch_cuda") &&
-                    !architectures_cover(torch, capability);
-    if (is_torch) built = torch, file = "PyTorch";
+    const struct framework *framework = !built && capability ? framework_without_code(question, capability) : NULL;
+    if (framework) built = fact(question, framework->architectures.fact), file = framework->title;
     if (built) evidence_text(verdict, question->finding, "architectures", built);
     if (built) verdict_say(verdict, &question->finding->details, "%s holds code for %s", file, built);
     if (capability) evidence_text(verdict, question->finding, "gpu_architecture", TEXT("sm_%d", capability));
     const char *kernel =
         *or_empty(failure->text) ? TEXT("the kernel %s", demangle(&verdict->arena, failure->text)) : "a kernel";
     const char *fix = "rebuild it for this GPU, as with nvcc -arch=native";
-    if (is_torch)
-        fix = TEXT("install a build of PyTorch whose torch.cuda.get_arch_list() has sm_%d", capability);
+    if (framework)
+        fix = TEXT("install a build of %s whose %s has sm_%d", framework->title, framework->architectures.query,
+                   capability);
     else if (capability)
         fix = TEXT("rebuild it with -gencode arch=compute_%d,code=sm_%d (CMAKE_CUDA_ARCHITECTURES=%d, "
                    "TORCH_CUDA_ARCH_LIST=%d.%d)",
@@ -212,19 +216,10 @@ static bool no_kernel_image(const struct question *question) {
 }
 
 static bool never_launched(const struct question *question) {
-    static const char *const FIXES[][2] = {
-        {"pytorch", "move the model and every batch to the GPU: model.to(\"cuda\") and batch = batch.to(\"cuda\"); for "
-                    "a trainer, set its accelerator"},
-        {"jax", "check jax.devices(), and remove any jax_platforms setting or jax.default_device that names the CPU"},
-        {"tensorflow", "check tf.config.list_physical_devices(\"GPU\"), and remove any tf.device or "
-                       "set_visible_devices that picks the CPU"},
-        {"onnxruntime", "create the session with providers=[\"CUDAExecutionProvider\"]"},
-    };
     const struct gpu_attempt *attempt = question->attempt;
     if (question->init_result > 0 || (attempt->work.framework_seconds <= 0 && attempt_obstacle(attempt))) return false;
     const char *fix = "find the setting or the check that makes the program take its CPU path";
-    for (size_t i = 0; attempt->work.framework && i < COUNT_OF(FIXES); i++)
-        if (text_is(attempt->work.framework->key, FIXES[i][0])) fix = FIXES[i][1];
+    if (attempt->work.framework && attempt->work.framework->use_gpu) fix = attempt->work.framework->use_gpu;
     for (size_t i = 0; i < attempt->process->events.count; i++)
         if (text_is(attempt->process->events.items[i]->kind, EVENT_GPU_OOM))
             fix = "the GPU had no memory for it when it tried: free the GPU or choose another, and do not fall back in "
@@ -260,7 +255,7 @@ struct finding *explain_unused(const struct rule_context *context, const struct 
                                 context->model,
                                 attempt,
                                 finding,
-                                framework ? framework->name : "the program",
+                                framework ? framework->title : "the program",
                                 attempt->init ? (int)attempt->init->code : -1};
     size_t cause = 0;
     while (!CAUSES[cause].holds(&question)) cause++;

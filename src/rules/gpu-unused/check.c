@@ -1,9 +1,11 @@
-// Decides whether a job wanted a GPU and went without, and how loudly to say so. gpu_unused/causes.c says why.
+// Decides whether a job wanted a GPU and went without, and how loudly to say so. causes.c says why.
 #include <math.h>
 #include <stdlib.h>
 
-#include "analysis/gpu/attempt.h"
+#include "analysis/endings.h"
 #include "base/strings.h"
+#include "knowledge/programs.h"
+#include "rules/gpu-unused/unused.h"
 #include "schema/names_env.h"
 #include "schema/names_gl.h"
 
@@ -19,12 +21,12 @@ enum want { WANTS_NOTHING, WANTS_A_LITTLE, WANTS_GPU, FAILED_WITHOUT_GPU };
 
 static bool gave_up(const struct rule_context *context, const struct gpu_attempt *attempt,
                     const struct row_event *obstacle) {
-    const struct process *job = model_process(context->model, 1);
-    const struct row_process *process = &attempt->process->row;
-    if (!obstacle || !job || told_to_stop_at(context->model) <= process->ended) return false;
-    bool has_failed = process->exit_code > 0 || (process->signal && obstacle == attempt->failed_code);
-    return has_failed && process->ended - obstacle->time <= GIVES_UP_WITHIN &&
-           (job->row.exit_code > 0 || job->row.signal) && job->row.ended - process->ended <= JOB_FOLLOWS_WITHIN;
+    const struct model *model = context->model;
+    const struct process *job = model_process(model, 1), *process = attempt->process;
+    if (!obstacle || !job || !gave_up_within(model, process, obstacle->time, GIVES_UP_WITHIN)) return false;
+    // Death by a signal may follow from a kernel that never ran, but hardly from the lack of a GPU.
+    return (process->row.exit_code > 0 || obstacle == attempt->failed_code) &&
+           failed_within(model, job, process->row.ended, JOB_FOLLOWS_WITHIN);
 }
 
 // A framework was asked whether there is a GPU, on a line that will take no for an answer. If the job then fails, that
@@ -32,24 +34,7 @@ static bool gave_up(const struct rule_context *context, const struct gpu_attempt
 static bool only_inquired(struct stack stack) {
     const struct frame *where = stack_where(stack);
     if (where && (text_has(where->source, "assert") || text_has(where->source, "if not "))) return false;
-    for (size_t i = 0; i < stack.count && !stack.frames[i]->is_user; i++) {
-        const struct frame *frame = stack.frames[i];
-        if (text_is(frame->function, "is_available") || text_is(frame->function, "device_count") ||
-            text_has(frame->file, "/jax/") || text_has(frame->file, "/tensorflow/") ||
-            text_has(frame->file, "/autograd/"))
-            return true;
-    }
-    return false;
-}
-
-// It went to use the GPU through the CUDA runtime, and did not only ask whether there is one.
-static bool insisted(struct stack stack) {
-    static const char *const CALLS[] = {"cudaMalloc",     "cudaMemcpy",      "cudaLaunch",
-                                        "__cudaPushCall", "__cudaGetKernel", "cudaStreamCreate",
-                                        "cudaHostAlloc",  "cudaEventCreate", "cudaSetDevice"};
-    for (size_t i = 0; i < COUNT_OF(CALLS); i++)
-        if (is_through_runtime(stack, CALLS[i])) return true;
-    return false;
+    return is_asked_through(stack, TAG(ASKS_FOR_GPU));
 }
 
 static bool is_substantial(const struct rule_context *context, double seconds) {
@@ -61,7 +46,8 @@ static enum want want_of(const struct rule_context *context, const struct gpu_at
     const struct model *model = context->model;
     const struct row_event *code = attempt->failed_code, *obstacle = code ? code : attempt_obstacle(attempt);
     if (code && context->options.live)
-        return !text_has(code->name, "Load") && model->duration - code->time >= LIVE_WORK ? WANTS_GPU : WANTS_NOTHING;
+        return !cuda_call_loads_code(code->name) && model->duration - code->time >= LIVE_WORK ? WANTS_GPU
+                                                                                              : WANTS_NOTHING;
     if (code && gave_up(context, attempt, code)) return FAILED_WITHOUT_GPU;
     if (code)
         return attempt->launches == 0 || is_asked_by_user(model_stack(model, code->stack)) ? WANTS_GPU : WANTS_NOTHING;
@@ -74,7 +60,7 @@ static enum want want_of(const struct rule_context *context, const struct gpu_at
     if (attempt->use != GPU_UNUSED || attempt->holds_gpu_objects) return WANTS_NOTHING;
 
     if (has_failed) return WANTS_A_LITTLE;
-    if (insisted(stack) && is_asked_by_user(stack)) return WANTS_GPU;
+    if (is_asked_through(stack, TAG(NEEDS_GPU)) && is_asked_by_user(stack)) return WANTS_GPU;
     if (attempt->work.framework) return WANTS_NOTHING;
     bool has_gpu_path = is_asked_by_user(stack) || (attempt->process->row.hooked &&
                                                     model_fact(model, attempt->process->row.id, FACT_ARCHITECTURES));
@@ -82,12 +68,9 @@ static enum want want_of(const struct rule_context *context, const struct gpu_at
 }
 
 static bool has_gpu_request(const struct model *model) {
-    static const char *const NAMES[] = {"SLURM_GPUS", "SLURM_GPUS_ON_NODE", "SLURM_JOB_GPUS", "SLURM_STEP_GPUS",
-                                        "SGE_HGR_gpu"};
-    for (size_t i = 0; i < COUNT_OF(NAMES); i++) {
-        const char *value = environment_fact(model, 0, FACT_VARIABLE, NAMES[i]);
-        bool is_count = i < 2;
-        if (*or_empty(value) && !(is_count && text_is(value, "0"))) return true;
+    for (const struct gpu_request *request = GPU_REQUESTS; request->variable; request++) {
+        const char *value = environment_fact(model, 0, FACT_VARIABLE, request->variable);
+        if (*or_empty(value) && !(request->is_count && text_is(value, "0"))) return true;
     }
     return false;
 }
@@ -97,12 +80,14 @@ static bool is_meant_for_gpu(const struct rule_context *context, const struct gp
     if (machine_has_gpu(model) || has_gpu_request(model) || attempt->failed_code) return true;
     const char *visible = attempt_variable(context, attempt, "CUDA_VISIBLE_DEVICES");
     if (visible && !hides_every_gpu(model, visible)) return true;
-    bool chose_cpu = visible || names_only_cpu(attempt_variable(context, attempt, "JAX_PLATFORMS"));
+    bool chose_cpu = visible != NULL;
+    for (size_t i = 0; i < FRAMEWORK_COUNT; i++)
+        chose_cpu |= cpu_platform_variable(context, attempt, FRAMEWORKS[i]) != NULL;
     if (chose_cpu && want != FAILED_WITHOUT_GPU) return false;
     const struct row_event *obstacle = attempt_obstacle(attempt);
     struct stack stack = model_stack(model, obstacle ? obstacle->stack : 0);
     return text_is(attempt->build, BUILD_CUDA) || model_fact(model, attempt->process->row.id, FACT_ARCHITECTURES) ||
-           is_through_runtime(stack, "cuda") || insisted(stack) ||
+           is_asked_through(stack, TAG(GPU_RUNTIME) | TAG(NEEDS_GPU)) ||
            (want == FAILED_WITHOUT_GPU && (attempt->failed_load || attempt->init));
 }
 

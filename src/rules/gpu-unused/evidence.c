@@ -1,35 +1,13 @@
 // What was loaded, tried and returned, and whose the GPU memory in use is.
 #include <math.h>
 
-#include "analysis/gpu/attempt.h"
 #include "base/strings.h"
 #include "base/units.h"
+#include "rules/gpu-unused/unused.h"
 #include "schema/names_env.h"
 #include "schema/names_nvml.h"
 
 static const double NOTABLE_BYTES = 256 * MIB;
-
-static const char *result_meaning(int64_t result) {
-    switch (result) {
-    case 0:
-        return "success";
-    case RESULT_STUB_LIBRARY:
-        return "a stub library";
-    case RESULT_NO_DEVICE:
-        return "no device";
-    case RESULT_INVALID_DEVICE:
-        return "invalid device";
-    case RESULT_NO_BINARY_FOR_GPU:
-        return "no binary for this GPU";
-    case RESULT_UNSUPPORTED_PTX:
-        return "unsupported PTX version";
-    case RESULT_INSUFFICIENT_DRIVER:
-    case RESULT_NEEDS_NEWER_DRIVER:
-        return "a newer driver is needed";
-    default:
-        return "an error";
-    }
-}
 
 static void describe_work(const struct rule_context *context, const struct gpu_attempt *attempt,
                           struct finding *finding) {
@@ -52,7 +30,7 @@ static void describe_work(const struct rule_context *context, const struct gpu_a
     evidence_text(verdict, finding, "framework", framework->key);
     evidence_text(verdict, finding, "build", attempt->build);
     if (version) evidence_text(verdict, finding, "framework_version", version);
-    verdict_say(verdict, &finding->details, "loaded %s%s%s, built %s CUDA%s%s", framework->name, version ? " " : "",
+    verdict_say(verdict, &finding->details, "loaded %s%s%s, built %s CUDA%s%s", framework->title, version ? " " : "",
                 or_empty(version), text_is(attempt->build, BUILD_CUDA) ? "for" : "without", cuda ? " " : "",
                 or_empty(cuda));
 }
@@ -73,7 +51,7 @@ static void describe_calls(const struct rule_context *context, const struct gpu_
     if (!call) return;
     if (call == attempt->failed_code) evidence_number(finding, "cuda_error", (double)call->code);
     verdict_say(verdict, &finding->details, "%s returned %lld (%s)%s", call->name ? call->name : "cuInit",
-                (long long)call->code, result_meaning(call->code),
+                (long long)call->code, cuda_result_meaning(call->code),
                 visible && call == attempt->init ? verdict_text(verdict, " with CUDA_VISIBLE_DEVICES=\"%s\"", visible)
                                                  : "");
 }

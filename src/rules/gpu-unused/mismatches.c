@@ -1,9 +1,8 @@
-// The verdicts of `gpuwhy env`: what does not fit together, and whether it matters.
 #include <stdlib.h>
 
 #include "base/strings.h"
 #include "base/units.h"
-#include "rules/gpu-unused/compatibility.h"
+#include "rules/gpu-unused/mismatches.h"
 #include "schema/names_env.h"
 #include "schema/names_nvml.h"
 
@@ -58,9 +57,12 @@ static void check_variables(struct survey *survey) {
         add(survey,
             (struct mismatch){"devices-hidden", true, TEXT("CUDA_VISIBLE_DEVICES=\"%s\" hides every GPU", visible),
                               "CUDA sees only the GPUs that it lists, numbered from 0", "unset it, or set it to 0"});
-    if (fact(survey, FACT_BUILD, "jax") && names_only_cpu(fact(survey, FACT_VARIABLE, "JAX_PLATFORMS")))
-        add(survey, (struct mismatch){"devices-hidden", true, "JAX_PLATFORMS=cpu keeps JAX off the GPU",
-                                      "JAX starts only the back ends that it lists", "unset it"});
+    for (size_t i = 0; i < FRAMEWORK_COUNT; i++) {
+        const char *name = FRAMEWORKS[i]->platform_variables[0], *title = FRAMEWORKS[i]->title;
+        if (name && fact(survey, FACT_BUILD, FRAMEWORKS[i]->key) && names_only_cpu(fact(survey, FACT_VARIABLE, name)))
+            add(survey, (struct mismatch){"devices-hidden", true, TEXT("%s=cpu keeps %s off the GPU", name, title),
+                                          TEXT("%s starts only the back ends that it lists", title), "unset it"});
+    }
     if (text_has(fact(survey, FACT_VARIABLE, "LD_LIBRARY_PATH"), "/stubs"))
         add(survey, (struct mismatch){"stub-libraries", false, "LD_LIBRARY_PATH has a toolkit's stubs folder",
                                       "it is for linking, and hides the driver only if it holds a libcuda.so.1",
@@ -94,43 +96,51 @@ static void check_framework(struct survey *survey, const struct framework *frame
     const char *build = fact(survey, FACT_BUILD, framework->key);
     bool has_gpu = machine_has_gpu(survey->model);
     if (text_is(build, BUILD_CPU))
-        add(survey, (struct mismatch){"cpu-only-build", has_gpu, TEXT("%s is a CPU-only build", framework->name),
+        add(survey, (struct mismatch){"cpu-only-build", has_gpu, TEXT("%s is a CPU-only build", framework->title),
                                       has_gpu ? "it cannot use the GPU" : "there is no GPU for it to use",
-                                      has_gpu ? gpu_build_advice(survey->model, survey->verdict, framework) : NULL});
-    check_cuda_version(survey, TEXT("%s is built for", framework->name), fact(survey, FACT_BUILD_CUDA, framework->key),
+                                      has_gpu ? install_command(survey->model, framework) : NULL});
+    check_cuda_version(survey, TEXT("%s is built for", framework->title), fact(survey, FACT_BUILD_CUDA, framework->key),
                        "install a build");
 }
 
+static void check_kernels(struct survey *survey, const struct framework *framework, const struct row_device *gpu) {
+    const char *built = framework->architectures.fact ? fact(survey, framework->architectures.fact, "") : NULL;
+    int capability = gpu->compute_capability;
+    if (!built || architectures_cover(built, capability)) return;
+    add(survey,
+        (struct mismatch){"no-kernel-image", true,
+                          TEXT("%s has no code for GPU %d, which is sm_%d", framework->title, gpu->index, capability),
+                          TEXT("it is built for %s", built),
+                          TEXT("install a build of %s that lists sm_%d", framework->title, capability)});
+}
+
 static void check_architectures(struct survey *survey) {
-    const char *built = fact(survey, FACT_TORCH_ARCHITECTURES, "");
     int toolkit = cuda_version_number(fact(survey, FACT_TOOL_VERSION, "nvcc")), last = 0;
     for (size_t i = 0; i < survey->model->devices.count; i++) {
         const struct row_device *gpu = &survey->model->devices.items[i];
         int capability = gpu->compute_capability;
         if (!capability || capability == last) continue;
         last = capability;
-        if (built && !architectures_cover(built, capability))
-            add(survey,
-                (struct mismatch){"no-kernel-image", true,
-                                  TEXT("PyTorch has no code for GPU %d, which is sm_%d", gpu->index, capability),
-                                  TEXT("it is built for %s", built),
-                                  TEXT("install a build of PyTorch that lists sm_%d", capability)});
-        if (toolkit >= 1300 && capability < 75)
+        for (size_t j = 0; j < FRAMEWORK_COUNT; j++) check_kernels(survey, FRAMEWORKS[j], gpu);
+        if (toolkit >= GPUS_DROPPED.version && capability < GPUS_DROPPED.compute_capability)
             add(survey,
                 (struct mismatch){"no-kernel-image", true,
                                   TEXT("nvcc cannot compile for GPU %d, which is sm_%d", gpu->index, capability),
-                                  "CUDA 13 dropped everything below sm_75", "compile with a CUDA 12 toolkit"});
-        if (toolkit && toolkit < 1208 && capability >= 100)
+                                  TEXT("CUDA %d dropped everything below sm_%d", GPUS_DROPPED.version / 100,
+                                       GPUS_DROPPED.compute_capability),
+                                  TEXT("compile with a CUDA %d toolkit", GPUS_DROPPED.version / 100 - 1)});
+        if (toolkit && toolkit < GPUS_ADDED.version && capability >= GPUS_ADDED.compute_capability)
             add(survey,
-                (struct mismatch){"older-toolkit", false,
-                                  TEXT("nvcc is older than GPU %d, which is sm_%d", gpu->index, capability),
-                                  "what it compiles runs there only through PTX", "compile with CUDA 12.8 or later"});
+                (struct mismatch){
+                    "older-toolkit", false, TEXT("nvcc is older than GPU %d, which is sm_%d", gpu->index, capability),
+                    "what it compiles runs there only through PTX",
+                    TEXT("compile with CUDA %d.%d or later", GPUS_ADDED.version / 100, GPUS_ADDED.version % 100)});
     }
 }
 
 static void check_compilers(struct survey *survey) {
     const char *nvcc = fact(survey, FACT_TOOL_VERSION, "nvcc"), *ptxas = fact(survey, FACT_TOOL_VERSION, "ptxas");
-    const char *torch = fact(survey, FACT_BUILD_CUDA, "pytorch");
+    const char *torch = fact(survey, FACT_BUILD_CUDA, PYTORCH.key);
     int driver = cuda_version_number(survey->driver_cuda), assembler = cuda_version_number(ptxas);
     check_cuda_version(survey, "nvcc builds programs for", nvcc, "use a toolkit");
     if (driver && assembler > driver && assembler / 100 == driver / 100)
@@ -146,14 +156,14 @@ static void check_compilers(struct survey *survey) {
 }
 
 static void check_packages(struct survey *survey) {
-    const char *jaxlib = fact(survey, FACT_PACKAGE, "jaxlib"), *cuda = fact(survey, FACT_BUILD_CUDA, "jax");
+    const char *jaxlib = fact(survey, FACT_PACKAGE, "jaxlib"), *cuda = fact(survey, FACT_BUILD_CUDA, JAX.key);
     const char *plugin = cuda ? fact(survey, FACT_PACKAGE, TEXT("jax-cuda%s-plugin", cuda)) : NULL;
     if (jaxlib && plugin && !text_is(jaxlib, plugin))
         add(survey, (struct mismatch){
                         "plugin-version", true, TEXT("jaxlib is %s and its CUDA plugin is %s", jaxlib, plugin),
                         "JAX does not use a plugin of another version", TEXT("pip install -U \"jax[cuda%s]\"", cuda)});
     double shm = model_fact_number(survey->model, 0, FACT_SHM);
-    if (fact(survey, FACT_BUILD, "pytorch") && shm <= 64 * MIB)
+    if (fact(survey, FACT_BUILD, PYTORCH.key) && shm <= 64 * MIB)
         add(survey, (struct mismatch){"small-shm", false, TEXT("/dev/shm is only %s", bytes_text(shm).text),
                                       "it matters only to DataLoader workers and NCCL, which fail when it fills",
                                       "start the container with --shm-size=8g or --ipc=host"});
@@ -166,7 +176,7 @@ mismatch_list find_mismatches(const struct model *model, struct verdict *verdict
                             .driver_cuda = model_fact(model, 0, FACT_NVML_CUDA)};
     check_driver(&survey);
     check_variables(&survey);
-    for (size_t i = 0; i < KNOWN_FRAMEWORK_COUNT; i++) check_framework(&survey, &KNOWN_FRAMEWORKS[i]);
+    for (size_t i = 0; i < FRAMEWORK_COUNT; i++) check_framework(&survey, FRAMEWORKS[i]);
     check_architectures(&survey);
     check_compilers(&survey);
     check_packages(&survey);

@@ -4,9 +4,9 @@
 
 #include "analysis/endings.h"
 #include "analysis/host/leak.h"
-#include "analysis/host/shortage.h"
 #include "base/strings.h"
 #include "base/units.h"
+#include "rules/host-oom/ledger.h"
 #include "schema/names_host.h"
 
 static const double LEAST_LEAK_SECONDS = 1, START_UP_SECONDS = 3;

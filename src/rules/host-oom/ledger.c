@@ -1,9 +1,8 @@
-// The host's ledger at the moment of a shortage.
 #include <math.h>
 #include <stdlib.h>
 
 #include "analysis/host/lines.h"
-#include "analysis/host/shortage.h"
+#include "rules/host-oom/ledger.h"
 #include "schema/names_host.h"
 
 enum { PROCESSES_SHOWN = 8 };

@@ -53,7 +53,7 @@ static double room_left(const struct leak *leak) {
     if (!pool || !pool->in_use_metric) return free_bytes;
     double in_use = series_at(user_series(leak->user, pool->in_use_metric), time);
     double room = free_bytes + or_zero(series_at(user_series(leak->user, pool->reserved_metric), time) - in_use);
-    if (pool != &POOLS[POOL_JAX]) return room;
+    if (pool != &JAX.pool) return room;
     return fmin(room, series_at(user_series(leak->user, METRIC_JAX_LIMIT), time) - in_use);
 }
 
@@ -174,8 +174,8 @@ static void list_other_piles(const struct rule_context *context, const struct le
         const char *label =
             verdict_text(verdict, "also piling up: %s, %s", pile_name(verdict, pile), rate_of(verdict, pile));
         if (!pile->site ||
-            (leak->piles.items[0].site && line_key(context->model, pile->site->row.stack) ==
-                                              line_key(context->model, leak->piles.items[0].site->row.stack))) {
+            (leak->piles.items[0].site && stack_line_key(context->model, pile->site->row.stack) ==
+                                              stack_line_key(context->model, leak->piles.items[0].site->row.stack))) {
             verdict_say(verdict, &finding->details, "%s", label);
             continue;
         }

@@ -1,5 +1,6 @@
 // Everything that piles up in one process on one device is one leak, named after its heaviest pile.
 #pragma once
+#include "analysis/gpu/failure.h"
 #include "analysis/gpu/piles.h"
 
 struct leak {
@@ -9,6 +10,9 @@ struct leak {
 
 // The process's life, or the user's window, without the time that it took to exit.
 struct trend_window working_window(const struct rule_context *context, struct gpu_user user);
+
+// The largest; it has no piles if there is none. Release it with free(leak.piles.items).
+struct leak leak_before(const struct rule_context *context, const struct failure *failure);
 
 double leak_bytes_per_second(const struct leak *leak);
 double leak_grown_bytes(const struct leak *leak);

@@ -2,9 +2,10 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "analysis/waits/waits.h"
+#include "analysis/endings.h"
 #include "base/strings.h"
 #include "base/units.h"
+#include "rules/stalled/text.h"
 #include "schema/names.h"
 #include "schema/names_threads.h"
 
@@ -63,8 +64,8 @@ static bool was_fatal(const struct model *model, struct quiet_period period) {
         return model->duration - period.span.to <= GRACE_SECONDS;
     if (told <= period.span.from)
         return period.span.to >= model->duration - ENDING_SECONDS && first && first->row.signal;
-    if (!first || !(fabs(first->row.ended - period.span.to) <= ENDING_SECONDS)) return false;
-    return isnan(told) && (first->row.signal || first->row.exit_code > 0);
+    return isnan(told) && first && first->row.ended >= period.span.to - ENDING_SECONDS &&
+           failed_within(model, first, period.span.to, ENDING_SECONDS);
 }
 
 static bool waits_until(const struct waiter *wait, double time) {
@@ -82,11 +83,9 @@ static bool never_came_unstuck(const struct model *model, struct stall stall) {
 
 // XLA's allocator waits 10 s for memory before it fails, and that is gpu-oom's to tell.
 static bool is_out_of_memory(const struct verdict *verdict, struct quiet_period period, struct stall stall) {
-    static const struct landmark RETRIES[] = {{NULL, "tsl::AllocatorRetry::*"},
-                                              {NULL, "tensorflow::AllocatorRetry::*"}};
     const struct finding *failure = verdict_alarm(verdict, "gpu-oom");
     if (failure && fabs(failure->to - period.span.to) <= ENDING_SECONDS) return true;
-    return stall.waiter && STACK_HAS(stall.waiter->stack, RETRIES);
+    return stall.waiter && stack_has_tag(stall.waiter->stack, TAG(MEMORY_WAIT));
 }
 
 // A loop that sleeps and leaks is the leak's; and a GPU that is busy with work that passes no hook is progress.

@@ -1,10 +1,10 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "analysis/waits/waits.h"
 #include "base/demangle.h"
 #include "base/strings.h"
 #include "base/units.h"
+#include "rules/stalled/text.h"
 #include "schema/names_threads.h"
 
 enum { MOST_RELATED = 6 };

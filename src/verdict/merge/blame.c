@@ -1,8 +1,8 @@
 // One rank's trouble soon becomes every rank's: the rest wait for it, then time out or are ended. This names the one.
 #include <math.h>
-#include <signal.h>
 #include <stdlib.h>
 
+#include "analysis/endings.h"
 #include "base/units.h"
 #include "verdict/merge/job.h"
 
@@ -12,10 +12,8 @@ static bool is_collective_wait(const struct group *group) {
     return group->finding && is_collective(group->finding);
 }
 
-// The signals that launchers end the other ranks with are no failure of those.
 static bool ended_badly(const struct task *task) {
-    if (task->was_stopped || isnan(task->ended)) return false;
-    return task->exit_code > 0 || (task->signal && task->signal != SIGTERM && task->signal != SIGINT);
+    return !task->was_stopped && !isnan(task->ended) && is_own_failure(task->exit_code, task->signal);
 }
 
 static const char *ending_of(const struct merge *merge, const struct task *task) {

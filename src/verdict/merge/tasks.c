@@ -4,7 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "rules/rule.h"
+#include "analysis/endings.h"
 #include "schema/names.h"
 #include "verdict/merge/job.h"
 

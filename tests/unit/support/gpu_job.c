@@ -28,7 +28,7 @@ int gpu_job_teardown(void **state) {
 
 int job_site(struct gpu_job *job, enum site_kind kind, const char *pool, int line, const char *inside) {
     struct frame frames[] = {
-        {.function = inside, .file = "site-packages/torch/nn/module.py", .line = 7, .is_python = true},
+        {.function = inside, .file = "site-packages/torch/nn/modules/module.py", .line = 7, .is_python = true},
         {.function = "main", .file = "job.py", .line = line, .is_python = true, .is_user = true},
     };
     int stack = inside ? add_stack(&job->run, frames, 2) : add_stack(&job->run, frames + 1, 1);

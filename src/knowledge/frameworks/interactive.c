@@ -1,0 +1,31 @@
+// What waits for a person: window toolkits, debuggers, prompts and notebooks.
+#include "knowledge/frameworks.h"
+
+const struct frame_pattern INTERACTIVE_FRAMES[] = {
+    {"/tkinter/", "mainloop", TAG(WINDOW)},
+    {"/tkinter/", "wait_*", TAG(WINDOW)},
+    {"/tkinter/", "show", TAG(WINDOW)},
+    {"/matplotlib/pyplot.py", "show", TAG(WINDOW)},
+    {"/matplotlib/", "blocking_input_loop", TAG(WINDOW)},
+    {"/pyglet/app/", "run", TAG(WINDOW)},
+    {"/pyvista/", "show", TAG(WINDOW)},
+    {"/mujoco/viewer.py", "launch", TAG(WINDOW)},
+    {NULL, "Tcl_DoOneEvent", TAG(WINDOW)},
+    {NULL, "QEventLoop::exec", TAG(WINDOW)},
+    {NULL, "gtk_main", TAG(WINDOW)},
+    {NULL, "g_application_run", TAG(WINDOW)},
+    {NULL, "XNextEvent", TAG(WINDOW)},
+    {NULL, "xcb_wait_for_event", TAG(WINDOW)},
+    {NULL, "glfwWaitEvents", TAG(WINDOW)},
+    {NULL, "SDL_WaitEvent*", TAG(WINDOW)},
+    {NULL, "glutMainLoop", TAG(WINDOW)},
+    {NULL, "cv::waitKey*", TAG(WINDOW)},
+    {NULL, "cvWaitKey", TAG(WINDOW)},
+
+    {"/pudb/", "interaction", TAG(DEBUGGER)},
+    {"pydevd", "do_wait_suspend", TAG(DEBUGGER)},
+    {"/debugpy/", "wait_for_client", TAG(DEBUGGER)},
+    {"/IPython/terminal/", "prompt_for_code", TAG(PROMPT)},
+    {"/ipykernel/kernelapp.py", "start", TAG(NOTEBOOK)},
+    {0},
+};

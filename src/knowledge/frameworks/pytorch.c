@@ -1,0 +1,96 @@
+#include "knowledge/frameworks.h"
+#include "schema/names.h"
+#include "schema/names_env.h"
+
+static const struct frame_pattern FRAMES[] = {
+    {"/torch/nn/modules/module.py", "_call_impl", TAG(FORWARD)},
+    {"/torch/autograd/function.py", "apply", TAG(FORWARD)},
+    {"/torch/_tensor.py", "backward", TAG(BACKWARD)},
+    {"/torch/autograd/__init__.py", "backward", TAG(BACKWARD)},
+    {"/torch/optim/", "step", TAG(OPTIMIZER)},
+    {"/torch/optim/optimizer.py", "wrapper", TAG(OPTIMIZER)},
+    {"/torch/nn/utils/clip_grad.py", NULL, TAG(OPTIMIZER)},
+
+    {"/torch/nn/", "__init__", TAG(LOADS_MODEL)},
+    {"/torch/nn/", "_apply", TAG(LOADS_MODEL)},
+    {"/torch/optim/", "_init_group", TAG(LOADS_MODEL)},
+    {"/torch/", "load", TAG(LOADS_MODEL)},
+    {NULL, "load_state_dict", TAG(LOADS_MODEL) | TAG(READS_DATA)},
+
+    {"/torch/utils/data/", NULL, TAG(DATA_LOADER) | TAG(READS_DATA)},
+    {"/torch/utils/data/_utils/fetch.py", NULL, TAG(FETCHES_BATCH)},
+    {"/torch/utils/data/dataloader.py", "_try_get_data", TAG(CHILD_WAIT)},
+    {"/torchdata/", NULL, TAG(DATA_LOADER)},
+
+    {"/torch/_dynamo/convert_frame.py", NULL, TAG(COMPILER)},
+    {"/torch/_inductor/compile_fx.py", NULL, TAG(COMPILER)},
+    {"/torch/utils/cpp_extension.py", NULL, TAG(COMPILER)},
+
+    {"/torch/serialization.py", NULL, TAG(SETS_UP)},
+    {"/torch/nn/init.py", NULL, TAG(SETS_UP)},
+    {"/torch/_dynamo/", NULL, TAG(SETS_UP)},
+    {"/torch/_inductor/", NULL, TAG(SETS_UP)},
+    {"/torch/distributed/", NULL, TAG(SETS_UP)},
+    {"/torch/onnx/", NULL, TAG(SETS_UP)},
+    {"/torch/export/", NULL, TAG(SETS_UP)},
+    {"/torch/hub.py", NULL, TAG(SETS_UP)},
+    {"/torch/_utils.py", NULL, TAG(SETS_UP)},
+    {"/cpp_extension.py", NULL, TAG(SETS_UP)},
+
+    {"/torch/distributed/distributed_c10d.py", NULL, TAG(COLLECTIVE)},
+    {"/torch/distributed/rendezvous.py", NULL, TAG(COLLECTIVE)},
+    {"/torch/distributed/elastic/", "next_rendezvous", TAG(COLLECTIVE)},
+    {NULL, "c10d::*", TAG(COLLECTIVE)},
+    {NULL, "gloo::*", TAG(COLLECTIVE)},
+    {"/torch/utils/file_baton.py", "wait", TAG(LOCK)},
+    {"/torch/cuda/", "synchronize", TAG(GPU_WAIT)},
+
+    {NULL, "is_available", TAG(ASKS_FOR_GPU)},
+    {NULL, "device_count", TAG(ASKS_FOR_GPU)},
+    {"/autograd/", NULL, TAG(ASKS_FOR_GPU)},
+    {0},
+};
+
+// clang-format off
+const struct framework PYTORCH = {
+    .key = "pytorch", .title = "PyTorch", .package = "torch",
+    .folders = {"/torch/"},
+    .core_files = {"*/libtorch_cpu.so"},
+    .libraries = {"libtorch", "libc10"},
+    .cuda_sibling = "libtorch_cuda.so",
+    .frames = FRAMES,
+    .cpu_bytes_metric = METRIC_CPU_TENSOR_BYTES,
+    .architectures = {FACT_TORCH_ARCHITECTURES, "libtorch_cuda", "torch.cuda.get_arch_list()"},
+    .install = "pip install --force-reinstall torch --index-url https://download.pytorch.org/whl/cu128 "
+               "(with conda-forge, install pytorch-gpu)",
+    .install_for_cuda_13 = "pip install --force-reinstall torch --index-url https://download.pytorch.org/whl/cu130 "
+                           "(with conda-forge, install pytorch-gpu)",
+    .use_gpu = "move the model and every batch to the GPU: model.to(\"cuda\") and batch = batch.to(\"cuda\"); for a "
+               "trainer, set its accelerator",
+    .pool = {
+        .name = "pytorch", .title = "PyTorch",
+        .callers = {"/libc10_cuda"},
+        .buffer_kind = SITE_TENSOR,
+        .in_use_metric = METRIC_TORCH_ALLOCATED, .reserved_metric = METRIC_TORCH_RESERVED,
+        .is_open_or_absent = true,
+        .retrying_module = "libc10_cuda",
+        .inspect = "`torch.cuda.memory_allocated()`",
+        .empty_cache = "`torch.cuda.empty_cache()`",
+        .set_limit = "`torch.cuda.set_per_process_memory_fraction()`",
+        .limit = "the per-process memory fraction",
+        .release = "call `torch.cuda.empty_cache()` first",
+        .shrink = "use a smaller batch with gradient accumulation, mixed precision or activation checkpointing; where "
+                  "no gradient is needed, `torch.no_grad()`",
+        .defragment = "set `PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True`",
+        .defragmented_by = {"expandable_segments:True"},
+        .kept_buffers = "find the list, dict or graph that keeps these tensors; store `x.item()` or "
+                        "`x.detach().cpu()` there, or bound it",
+        .kept_graph = "something keeps each step's output or its autograd graph: accumulate `loss.item()` rather than "
+                      "`loss`, store `x.detach().cpu()` rather than `x`, and evaluate under `torch.no_grad()`",
+    },
+    .handle_cache = {
+        .library = "libcufft", .module = "libtorch",
+        .summary = "PyTorch's cache of cuFFT plans grows with each new shape",
+        .fix = "lower `torch.backends.cuda.cufft_plan_cache.max_size`, or pad inputs to a few shapes",
+    },
+};

@@ -1,0 +1,10 @@
+// Ray's workers and its data sets.
+#include "knowledge/frameworks.h"
+
+const struct frame_pattern RAY_FRAMES[] = {
+    {"/ray/_private/worker.py", "main_loop", TAG(NEXT_TASK)},
+    {"/ray/_private/worker.py", "get_objects", TAG(CHILD_WAIT)},
+    {"/ray/_private/worker.py", "wait", TAG(CHILD_WAIT)},
+    {"/ray/data/", NULL, TAG(DATA_LOADER)},
+    {0},
+};
