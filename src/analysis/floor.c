@@ -8,10 +8,36 @@ static const double TEARDOWN_SHARE = 0.1, TEARDOWN_SECONDS = 2, TEARDOWN_SHARE_O
 static const double TOOTH_LENGTH_FACTOR = 2.5, TOOTH_HEIGHT_FACTOR = 3;
 enum { LASTING_SWING_CELLS = FLOOR_CELLS / 24 };
 
-static void fill_cells(struct floor *floor, const struct series *series) {
+// Work is taken to be spread evenly between two samples of its count.
+static double ticks_at(const struct series *clock, double time) {
+    size_t count = series_count_to(clock, time);
+    if (!count) return clock->points.items[0].value;
+    const struct point *last = &clock->points.items[count - 1];
+    if (count == clock->points.count) return last->value;
+    return last->value + (last[1].value - last->value) * (time - last->time) / (last[1].time - last->time);
+}
+
+static void mark_cells(struct floor *floor, struct trend_window window) {
+    const struct series *clock = window.clock;
+    double first = clock ? ticks_at(clock, window.from) : window.from;
+    floor->cell_ticks = ((clock ? ticks_at(clock, window.to) : window.to) - first) / FLOOR_CELLS;
+    size_t next = 1;
+    for (int cell = 0; cell < FLOOR_CELLS; cell++) {
+        double time = first + (cell + 1) * floor->cell_ticks;
+        if (clock) {
+            while (next + 1 < clock->points.count && clock->points.items[next].value < time) next++;
+            struct point a = clock->points.items[next - 1], b = clock->points.items[next];
+            time = a.time + (b.time - a.time) * (time - a.value) / (b.value - a.value);
+        }
+        floor->ends[cell] = fmin(fmax(time, cell ? floor->ends[cell - 1] : window.from), window.to);
+    }
+    floor->ends[FLOOR_CELLS - 1] = window.to;
+}
+
+static void fill_cells(struct floor *floor, const struct series *series, double from) {
     const struct point *point = series->points.items, *end = point + series->points.count;
     double held = point->value;
-    for (; point < end && point->time <= floor->from; point++) held = point->value;
+    for (; point < end && point->time <= from; point++) held = point->value;
     for (int cell = 0; cell < FLOOR_CELLS; cell++) {
         double low = held;
         for (; point < end && point->time <= floor_time(floor, cell); point++) {
@@ -33,7 +59,7 @@ static double area_under_floor(const double *low, int first, int last, double ba
 
 // Teardown takes the whole floor down with it, so the end that leaves most under the floor lies just before it.
 static int last_before_teardown(const struct floor *floor) {
-    double seconds = floor->cell_seconds * FLOOR_CELLS;
+    double seconds = floor->cell_ticks * FLOOR_CELLS;
     double share = fmax(TEARDOWN_SHARE, fmin(TEARDOWN_SECONDS / seconds, TEARDOWN_SHARE_OF_SHORT_RUN));
     int first = FLOOR_CELLS / 4, earliest = (int)(FLOOR_CELLS * (1 - share)), best = earliest;
     double baseline = INFINITY, best_area = -INFINITY;
@@ -88,9 +114,10 @@ static void drop_unfinished_tooth(struct floor *floor) {
 }
 
 void floor_find(struct floor *floor, const struct series *series, struct trend_window window) {
-    *floor = (struct floor){.from = window.from, .cell_seconds = (window.to - window.from) / FLOOR_CELLS};
-    fill_cells(floor, series);
-    floor->last = window.fixed_to ? FLOOR_CELLS - 1 : last_before_teardown(floor);
+    *floor = (struct floor){0};
+    mark_cells(floor, window);
+    fill_cells(floor, series, window.from);
+    floor->last = !window_has_teardown(window) ? FLOOR_CELLS - 1 : last_before_teardown(floor);
     double level = INFINITY;
     for (int cell = floor->last; cell >= 0; cell--) floor->level[cell] = level = fmin(level, floor->low[cell]);
     drop_unfinished_tooth(floor);

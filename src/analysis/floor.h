@@ -6,16 +6,21 @@
 enum { FLOOR_CELLS = 240 };
 
 struct floor {
-    double from, cell_seconds;
+    double cell_ticks;         // cells are equal on the window's clock
+    double ends[FLOOR_CELLS];  // the time at which each ends
     int last;                  // the last cell before teardown, and before a tooth that has yet to fall
     double low[FLOOR_CELLS];   // the series' minimum in each cell
     double level[FLOOR_CELLS]; // the floor, which never falls
     double swing;              // the most that the series held above the floor for a while, and gave back
 };
 
-// The window must start at or after the series' first sample.
+// The window must start at or after the series' first sample, and its clock needs two samples.
 void floor_find(struct floor *floor, const struct series *series, struct trend_window window);
 
+static inline bool window_has_teardown(struct trend_window window) {
+    return !window.fixed_to && (!window.clock || window.counts_seconds);
+}
+
 static inline double floor_time(const struct floor *floor, int cell) {
-    return floor->from + (cell + 1) * floor->cell_seconds;
+    return floor->ends[cell];
 }

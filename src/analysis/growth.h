@@ -1,13 +1,42 @@
-// What the leak detectors share.
+// Whether a series grows with the work of its process: with the steps of one of its loops, or else with the objects
+// that it makes, its launches or the time for which it works.
 #pragma once
-#include "rules/rule.h"
+#include "analysis/steps.h"
+#include "analysis/trend.h"
 
-// NAN unless something grows and the room is known.
-double seconds_to_full(double free_bytes, double bytes_per_second);
+enum clock_kind { BY_STEPS, BY_OBJECTS, BY_LAUNCHES, BY_SECONDS };
+const char *clock_name(enum clock_kind kind);
 
-// A final verdict takes the trend as it is. A live alert waits for a minute of it, unless memory will run out sooner.
-bool growth_has_lasted(const struct rule_context *context, const struct trend *trend, double seconds_left);
+struct clock {
+    enum clock_kind kind;
+    const struct series *ticks; // NULL for seconds
+    struct stage stage;         // for steps
+};
 
-// Sets the finding's span and its fitted line, which reports draw over this series of the model.
-void growth_set_fit(struct verdict *verdict, struct finding *finding, const struct series *series,
-                    const struct trend *trend);
+struct clocks {
+    const struct model *model;
+    const struct process *process; // NULL for the run
+    struct trend_window window;    // its life without its exit, within what the user chose
+    double end;                    // of its work, whatever the user chose
+    stage_list stages;
+    LIST(struct clock) list; // the best first, and seconds last
+};
+
+struct trend_window window_of_process(const struct model *model, const struct process *process,
+                                      struct trend_window chosen);
+struct clocks clocks_of(const struct model *model, const struct process *process, struct trend_window chosen);
+void clocks_free(struct clocks *clocks);
+
+struct growth {
+    struct trend trend;
+    struct clock clock;
+    double until;   // when its clock stopped
+    bool continues; // in a window that the user cut short: the whole run shows it too
+};
+
+// On the clock that shows most of it. If none shows any, the trend is that on the best clock that can be fitted.
+struct growth growth_find(const struct clocks *clocks, const struct series *series);
+
+static inline bool is_growing(const struct growth *growth) {
+    return growth->trend.shape == TREND_GROWING;
+}

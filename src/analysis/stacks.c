@@ -29,6 +29,20 @@ double activity_seconds_in(const struct row_activity *activity, struct span span
     return overlap > 0 ? overlap * fmin(activity->seconds / (activity->to - activity->from), 1) : 0;
 }
 
+static size_t length_before_number(const char *name) {
+    size_t length = strlen(name);
+    while (length && name[length - 1] >= '0' && name[length - 1] <= '9') length--;
+    return length && name[length - 1] == ' ' ? length : 0;
+}
+
+bool processes_are_alike(const struct process *one, const struct process *other) {
+    const struct row_process *a = &one->row, *b = &other->row;
+    size_t length = length_before_number(a->name);
+    if (!a->parent || a->parent != b->parent) return false;
+    if (length) return length == length_before_number(b->name) && strncmp(a->name, b->name, length) == 0;
+    return text_is(a->name, b->name);
+}
+
 bool process_descends_from(const struct model *model, const struct process *process, const struct process *ancestor) {
     enum { MOST_GENERATIONS = 64 };
     for (int i = 0; process && i < MOST_GENERATIONS; i++) {

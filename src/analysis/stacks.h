@@ -18,6 +18,8 @@ struct stack stack_below_user(struct stack stack);
 
 // Its seconds within the span, taking them as spread evenly over the row.
 double activity_seconds_in(const struct row_activity *activity, struct span span);
+// Children of one parent whose names differ at most in a number at the end.
+bool processes_are_alike(const struct process *one, const struct process *other);
 bool process_descends_from(const struct model *model, const struct process *process, const struct process *ancestor);
 // Like frame_line_key, for a sampled frame: its address moves as the thread runs, so without a line its function
 // counts.

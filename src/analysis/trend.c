@@ -4,7 +4,7 @@
 
 #include "analysis/floor.h"
 
-enum { MIN_STEPS = 5, MAX_JUMPS = 3, FIT_POINTS = 24 };
+enum { MIN_RISES = 5, MAX_JUMPS = 3, FIT_POINTS = 24 };
 static const double MIN_SECONDS = 1;
 // Growth must fill this share of the series' life, unless it has gone on for LONG_SECONDS.
 static const double MIN_SHARE = 0.2, LONG_SECONDS = 600;
@@ -69,7 +69,7 @@ static void trace_climb(struct climb *climb, const struct floor *floor) {
     }
 }
 
-static int count_steps(const double *stairs, int first, int last) {
+static int count_rises(const double *stairs, int first, int last) {
     int steps = 0;
     for (int cell = first; cell < last; cell++) steps += stairs[cell + 1] > stairs[cell];
     return steps;
@@ -138,12 +138,12 @@ static int recurring_pause(const struct climb *climb, int first) {
     return second;
 }
 
-static bool has_stopped(const struct climb *climb, int first, bool fixed_to) {
+static bool has_stopped(const struct climb *climb, int first, bool has_teardown) {
     const struct floor *floor = climb->floor;
     double nearly_all = climb->stairs[climb->top] - 0.02 * (climb->stairs[climb->top] - climb->stairs[first]);
     int reached = first, cells = floor->last - first;
     while (reached < climb->top && climb->stairs[reached] < nearly_all) reached++;
-    double exiting = fixed_to ? 0 : fmin(REST_SECONDS / floor->cell_seconds, REST_SHARE_OF_SHORT_RUN * cells);
+    double exiting = !has_teardown ? 0 : fmin(REST_SECONDS / floor->cell_ticks, REST_SHARE_OF_SHORT_RUN * cells);
     double allowed = fmax(fmax(REST_SHARE * cells, exiting), 1.5 * recurring_pause(climb, first));
     return floor->last - reached > allowed + 0.02 * cells;
 }
@@ -162,27 +162,33 @@ static bool is_slowing(const double *ramp, int first, int last) {
 
 static bool is_steady(const struct climb *climb, int first, int last) {
     const struct floor *floor = climb->floor;
-    int steps = count_steps(climb->stairs, first, climb->top);
-    if (steps < MIN_STEPS || (climb->top - first) * floor->cell_seconds < MIN_SECONDS) return false;
+    int rises = count_rises(climb->stairs, first, climb->top);
+    if (rises < MIN_RISES || floor_time(floor, climb->top) - floor_time(floor, first) < MIN_SECONDS) return false;
     double share = (double)(climb->top - first) / floor->last;
     double growth = climb->ramp[last] - climb->ramp[first];
     if (growth > 2 * floor->swing) return share >= MIN_SHARE;
-    if (growth < floor->swing / 4 && steps < 2 * MIN_STEPS) return false;
+    if (growth < floor->swing / 4 && rises < 2 * MIN_RISES) return false;
     // The floor of mere noise creeps up too, but late and unevenly.
     return share >= 0.6 && bend(climb->ramp, first, last) <= MAX_BEND_IN_NOISE &&
            recurring_pause(climb, first) <= (last - first) / 4 + 1;
 }
 
 static struct trend describe(const struct floor *floor, enum trend_shape shape, int first, int last, struct line line) {
-    return (struct trend){.shape = shape,
-                          .from = floor_time(floor, first),
-                          .to = floor_time(floor, last),
+    double from = floor_time(floor, first), to = floor_time(floor, last);
+    double cells_per_second = to > from ? (last - first) / (to - from) : 0;
+    struct trend trend = {.shape = shape,
+                          .from = from,
+                          .to = to,
                           .start_value = line.start,
-                          .slope = line.slope / floor->cell_seconds,
-                          .slope_error = line.slope_error / floor->cell_seconds,
+                          .slope = line.slope * cells_per_second,
+                          .slope_error = line.slope_error * cells_per_second,
                           .growth = line.slope * (last - first),
-                          .steps = count_steps(floor->level, first, last),
+                          .ticks = floor->cell_ticks * (last - first),
+                          .rises = count_rises(floor->level, first, last),
                           .warm_up = floor->level[first] - floor->level[0]};
+    for (int i = 0; i < TREND_MARKS; i++)
+        trend.marks[i] = floor_time(floor, first + (last - first) * i / (TREND_MARKS - 1));
+    return trend;
 }
 
 static struct trend describe_growth(const struct climb *climb, int first, int last) {
@@ -195,34 +201,35 @@ static struct trend describe_growth(const struct climb *climb, int first, int la
 static struct trend describe_rest(const struct climb *climb, bool fixed_from) {
     const struct floor *floor = climb->floor;
     double growth = climb->stairs[climb->top];
-    bool grew = count_steps(climb->stairs, 0, climb->top) >= MIN_STEPS && growth > 2 * floor->swing;
+    bool grew = count_rises(climb->stairs, 0, climb->top) >= MIN_RISES && growth > 2 * floor->swing;
     int first = fixed_from ? 0 : floor->last / 5;
     while (grew && !fixed_from && first < floor->last * 9 / 10 && climb->stairs[first] < 0.98 * growth) first++;
     return describe(floor, grew ? TREND_LEVELLED : TREND_FLAT, first, floor->last,
                     fit_line(floor->low, first, floor->last));
 }
 
-static struct trend fit_floor(const struct floor *floor, struct trend_window window, bool may_slow) {
+static struct trend fit_floor(const struct floor *floor, struct trend_window window) {
     struct climb climb;
     trace_climb(&climb, floor);
-    if (count_steps(climb.stairs, 0, climb.top) < MIN_STEPS) return describe_rest(&climb, window.fixed_from);
+    if (count_rises(climb.stairs, 0, climb.top) < MIN_RISES) return describe_rest(&climb, window.fixed_from);
     int last = climb.top - 1, first = window.fixed_from ? 0 : end_of_warm_up(&climb, last);
-    if (is_steady(&climb, first, last) && !has_stopped(&climb, first, window.fixed_to) &&
-        (may_slow || !is_slowing(climb.ramp, first, last)))
+    if (is_steady(&climb, first, last) && !has_stopped(&climb, first, window_has_teardown(window)) &&
+        !is_slowing(climb.ramp, first, last))
         return describe_growth(&climb, first, last);
     return describe_rest(&climb, window.fixed_from);
 }
 
 // In a long run, growth that began late fills too few cells to be judged: look closer.
-static bool find_late_growth(const struct series *series, const struct floor *whole, struct trend *trend) {
-    struct trend_window window = {.to = floor_time(whole, whole->last)};
-    double seconds = fmin(window.to - whole->from, 1e9) * MIN_SHARE;
+static bool find_late_growth(const struct series *series, const struct floor *whole, struct trend_window window,
+                             struct trend *trend) {
+    window.to = floor_time(whole, whole->last);
+    double seconds = fmin(window.to - window.from, 1e9) * MIN_SHARE;
     if (whole->level[whole->last] == whole->level[whole->last * 9 / 10]) return false;
     while (seconds >= LONG_SECONDS) {
         struct floor floor;
         window.from = window.to - seconds;
         floor_find(&floor, series, window);
-        struct trend late = fit_floor(&floor, window, false);
+        struct trend late = fit_floor(&floor, window);
         // Seen this closely, one tooth of a sawtooth is a ramp too, and so is the tail of a cache that is levelling
         // off.
         double before = series_high(series, floor_time(whole, whole->last / 4), late.from);
@@ -237,22 +244,42 @@ static bool find_late_growth(const struct series *series, const struct floor *wh
     return false;
 }
 
-static struct trend fit(const struct series *series, struct trend_window window, bool may_slow) {
+struct trend trend_fit(const struct series *series, struct trend_window window) {
     struct trend trend = {.shape = TREND_TOO_SHORT, .from = window.from, .to = window.to};
-    if (!series || !series->points.count) return trend;
+    if (!series || !series->points.count || (window.clock && window.clock->points.count < 2)) return trend;
     window.from = fmax(window.from, series->points.items[0].time);
     if (!isfinite(window.to - window.from) || window.to - window.from < MIN_SECONDS) return trend;
     struct floor floor;
     floor_find(&floor, series, window);
-    trend = fit_floor(&floor, window, may_slow);
-    if (trend.shape != TREND_GROWING && !window.fixed_from) find_late_growth(series, &floor, &trend);
+    if (!(floor.cell_ticks > 0)) return trend;
+    trend = fit_floor(&floor, window);
+    if (trend.shape != TREND_GROWING && !window.fixed_from) find_late_growth(series, &floor, window, &trend);
     return trend;
 }
 
-struct trend trend_fit(const struct series *series, struct trend_window window) {
-    return fit(series, window, false);
+struct trend trend_over(double from, double to) {
+    struct trend trend = {.shape = TREND_FLAT, .from = from, .to = to, .ticks = to - from};
+    for (int i = 0; i < TREND_MARKS; i++) trend.marks[i] = from + (to - from) * i / (TREND_MARKS - 1);
+    return trend;
 }
 
-struct trend trend_fit_slowing_work(const struct series *series, struct trend_window window) {
-    return fit(series, window, true);
+double trend_seconds(const struct trend *trend) {
+    return trend->to - trend->from;
+}
+
+// Takes the floor at four marks. The median of the three rises keeps one large allocation from passing for growth.
+// The start is left out, as small objects and descriptors are only followed once they have been seen to grow; and so
+// is the very end, where teardown frees before the kernel notices.
+double trend_rate_of(const struct trend *trend, const struct series *series) {
+    enum { FIRST = 4, STRIDE = 4, WIDTH = 3 };
+    double floors[4], rises[3];
+    if (!series || !(trend_seconds(trend) > 0)) return 0;
+    for (int i = 0; i < 4; i++) {
+        const double *mark = &trend->marks[FIRST + STRIDE * i];
+        floors[i] = isnan(series_at(series, mark[0])) ? 0 : series_low(series, mark[0], mark[WIDTH]);
+        if (i) rises[i - 1] = floors[i] - floors[i - 1];
+    }
+    double middle = median(rises, 3), mean = (floors[3] - floors[0]) / 3;
+    return (fabs(mean - middle) <= fabs(middle) / 2 ? mean : middle) * (TREND_MARKS - 1) / STRIDE /
+           trend_seconds(trend);
 }

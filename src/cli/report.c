@@ -17,7 +17,8 @@ static const char USAGE[] =
     "  --format FORMAT    text, json, markdown or html; without it, by the ending of FILE, else text\n"
     "  -o, --output FILE  write there instead of to standard output\n"
     "  --from SECONDS     judge growth from this time on, instead of from the end of warm-up\n"
-    "  --to SECONDS       judge growth up to this time, instead of up to teardown\n";
+    "  --to SECONDS       judge growth up to this time, instead of up to teardown\n"
+    "  --why-not          also list what was considered and is no alarm, and why\n";
 
 struct subject {
     struct model *model; // NULL for several recordings
@@ -78,12 +79,13 @@ static bool judge(char **recordings, int count, struct judge_options options, st
     return true;
 }
 
-static bool report(const struct format *format, const char *path, struct judge_options options, char **recordings,
-                   int count) {
+static bool report(const struct format *format, const char *path, struct judge_options options, bool why_not,
+                   char **recordings, int count) {
     struct subject subject = {0};
     struct output output;
     struct error error;
     bool is_good = judge(recordings, count, options, &subject, &error);
+    subject.verdict.shows_excused = why_not;
     if (!is_good) complain("%s", error.text);
     is_good = is_good && output_open(&output, path);
     if (is_good) format->write(output.stream, &subject);
@@ -95,15 +97,17 @@ static bool report(const struct format *format, const char *path, struct judge_o
 }
 
 int command_report(int argc, char **argv) {
-    enum { FORMAT = 256, FROM, TO };
+    enum { FORMAT = 256, FROM, TO, WHY_NOT };
     static const struct option OPTIONS[] = {{"format", required_argument, NULL, FORMAT},
                                             {"output", required_argument, NULL, 'o'},
                                             {"from", required_argument, NULL, FROM},
                                             {"to", required_argument, NULL, TO},
+                                            {"why-not", no_argument, NULL, WHY_NOT},
                                             {"help", no_argument, NULL, 'h'},
                                             {0}};
     const char *format_name = NULL, *path = NULL;
     struct judge_options options = {.from = NAN, .to = NAN};
+    bool why_not = false;
     opterr = 0;
     for (int option; (option = getopt_long(argc, argv, ":o:h", OPTIONS, NULL)) != -1;) {
         switch (option) {
@@ -119,6 +123,9 @@ int command_report(int argc, char **argv) {
         case TO:
             if (!parse_seconds("--to", optarg, &options.to)) return EXIT_BAD_CALL;
             break;
+        case WHY_NOT:
+            why_not = true;
+            break;
         case 'h':
             fputs(USAGE, stdout);
             return 0;
@@ -133,7 +140,7 @@ int command_report(int argc, char **argv) {
         complain("--from must be earlier than --to");
     else if (optind == argc)
         complain("name a recording; see `gpuwhy report --help`");
-    else if (report(format, path, options, argv + optind, argc - optind))
+    else if (report(format, path, options, why_not, argv + optind, argc - optind))
         return 0;
     return EXIT_BAD_CALL;
 }

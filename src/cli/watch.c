@@ -42,6 +42,7 @@ struct watch *watch_open(const struct watch_options *options, struct error *erro
     watch->options = *options;
     watch->model = model_new();
     watch->judge_at = JUDGE_INTERVAL;
+    watch->alerts.sink = watch_sink(watch);
     watch->path = output_name(options->output, error);
     if (watch->path && options->metrics) watch->metrics = metrics_open(options->metrics, error);
     if (watch->path && (watch->metrics || !options->metrics))
@@ -96,6 +97,7 @@ static void print_verdict(const struct watch *watch, const struct verdict *verdi
     for (size_t i = 0; watch->options.quiet && i < verdict->findings.count; i++)
         if (verdict->findings.items[i]->severity != SEVERITY_NOTE)
             report_text_finding(out, style, verdict->findings.items[i]);
+    if (watch->options.quiet) report_text_withdrawals(out, style, verdict);
     fclose(out);
     fwrite(text, 1, length, stderr);
     free(text);

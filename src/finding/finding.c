@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/strings.h"
+#include "base/units.h"
 
 struct finding *verdict_add(struct verdict *verdict, const char *id, const char *cause, enum severity severity) {
     struct finding *finding = arena_alloc(&verdict->arena, 1, sizeof *finding);
@@ -34,6 +35,26 @@ struct finding *verdict_alarm(const struct verdict *verdict, const char *id) {
     return NULL;
 }
 
+bool verdict_has(const struct verdict *verdict, unsigned traits) {
+    for (size_t i = 0; i < verdict->findings.count; i++)
+        if (verdict->findings.items[i]->severity != SEVERITY_NOTE && finding_is(verdict->findings.items[i], traits))
+            return true;
+    return false;
+}
+
+void verdict_excuse(struct verdict *verdict, struct finding *finding, const char *why, bool is_absorbed) {
+    verdict_remove(verdict, finding);
+    *LIST_PUSH(&verdict->excused) =
+        (struct excused){finding->id, finding->cause, finding->summary, why, finding->location, is_absorbed};
+}
+
+void verdict_demote(struct verdict *verdict, struct finding *finding, const char *why) {
+    finding->severity = SEVERITY_NOTE;
+    verdict_say(verdict, &finding->notes, "%s", why);
+    *LIST_PUSH(&verdict->excused) =
+        (struct excused){finding->id, finding->cause, finding->summary, why, finding->location, false};
+}
+
 void verdict_not_checked(struct verdict *verdict, const char *what, const char *why_format, ...) {
     for (size_t i = 0; i < verdict->not_checked.count; i++)
         if (text_is(verdict->not_checked.items[i].what, what)) return;
@@ -44,7 +65,7 @@ void verdict_not_checked(struct verdict *verdict, const char *what, const char *
     *LIST_PUSH(&verdict->not_checked) = (struct not_checked){arena_strdup(&verdict->arena, what), why};
 }
 
-// Stable, so findings of one severity keep the order that their detectors gave them.
+// Stable, so findings of one severity keep the order that their rules gave them.
 void verdict_sort(struct verdict *verdict) {
     struct finding **findings = verdict->findings.items;
     for (size_t i = 1; i < verdict->findings.count; i++) {
@@ -68,6 +89,9 @@ void verdict_free(struct verdict *verdict) {
     free(verdict->owned_ledgers.items);
     free(verdict->findings.items);
     free(verdict->not_checked.items);
+    free(verdict->excused.items);
+    free(verdict->alerts.items);
+    free(verdict->steps.items);
     free(verdict->checked.items);
     free(verdict->cleared.items);
     free(verdict->peaks.items);
@@ -136,4 +160,10 @@ double finding_number(const struct finding *finding, const char *key) {
 
 const char *severity_name(enum severity severity) {
     return severity == SEVERITY_ERROR ? "error" : severity == SEVERITY_WARNING ? "warning" : "note";
+}
+
+void finding_add_host_growth(struct verdict *verdict, struct finding *finding, double bytes_per_second) {
+    if (!(bytes_per_second > 0) || !isnan(finding_number(finding, "host_bytes_per_second"))) return;
+    evidence_number(finding, "host_bytes_per_second", bytes_per_second);
+    verdict_say(verdict, &finding->details, "host memory grows with it, by %s/s", bytes_text(bytes_per_second).text);
 }

@@ -1,4 +1,4 @@
-// What the detectors say of a run. A verdict owns all its text, so it outlives the model. Text may come from the job:
+// What the rules say of a run. A verdict owns all its text, so it outlives the model. Text may come from the job:
 // each report format escapes it.
 #pragma once
 #include "base/alloc.h"
@@ -41,8 +41,34 @@ struct ledger {
 
 typedef LIST(const char *) text_list;
 
+// What sort of thing a finding is. All that relates, compares or draws findings goes by these, and never by an id.
+enum trait {
+    TRAIT_GPU = 1 << 0,  // it is about the GPU
+    TRAIT_HOST = 1 << 1, // it is about the host's memory
+    TRAIT_LEAK = 1 << 2,
+    TRAIT_OUT_OF_MEMORY = 1 << 3,
+    TRAIT_STALL = 1 << 4,
+    TRAIT_CRASH = 1 << 5,
+    TRAIT_OFF_GPU = 1 << 6,  // the work is done without the GPU
+    TRAIT_IDLE_GPU = 1 << 7, // the GPU waits for work
+
+    TRAIT_PER_PROCESS = 1 << 8,     // like ones in other processes fold into one
+    TRAIT_CIRCUMSTANTIAL = 1 << 9,  // any other fault may account for it
+    TRAIT_DOUBTFUL = 1 << 10,       // a note that whoever knows the job can judge at a glance
+    TRAIT_GPU_REFUSED = 1 << 11,    // the job tried the GPU, and failed
+    TRAIT_GPU_OBJECTS = 1 << 12,    // what leaks is the driver's objects, which hold host memory too
+    TRAIT_IN_DRIVER = 1 << 13,      // the host memory is a GPU library's, or has no line of the user's
+    TRAIT_IN_FRAMEWORK = 1 << 14,   // the host memory is a framework's own, such as its graphs
+    TRAIT_SLEEPS_IN_LOOP = 1 << 15, // this and the next two say how it stalls
+    TRAIT_AWAITS_CHILD = 1 << 16,
+    TRAIT_COLLECTIVE = 1 << 17,
+    TRAIT_LIKE_WATCHDOG = 1 << 18, // it died of a signal that watchdogs use
+    TRAIT_COMPILES = 1 << 19,      // the line compiles new programs all the time
+};
+
 struct finding {
     const char *id, *cause;
+    unsigned traits;
     enum severity severity;
     const char *summary, *fix;
     struct location location;
@@ -64,12 +90,41 @@ struct not_checked {
     const char *what, *why;
 };
 
+// Something that a rule considered, and that is no finding of its own.
+struct excused {
+    const char *id, *cause;
+    const char *what, *why;
+    struct location location;
+    bool is_absorbed; // another alarm tells of it
+};
+
+// What became of an alarm that was announced while the job ran.
+struct alert_outcome {
+    const char *id, *cause, *summary;
+    const char *file;
+    int line;
+    double time;
+    const char *withdrawn; // the reason; NULL if it is confirmed
+};
+
+struct steps {
+    struct location location; // of the loop
+    double count, seconds;    // the median turn; NAN when unknown
+    double from, to;
+    bool is_stage; // its turns are steps of the job, and it is neither a part of one nor a round of many
+};
+
 struct verdict {
     LIST(struct finding *) findings; // worst first
     LIST(struct not_checked) not_checked;
-    text_list checked;                     // "GPU memory", "stalls"
-    text_list cleared;                     // what looks alarming and is not, in sentences
-    LIST(struct ledger *) peaks;           // a ledger per device that the job used, at its peak
+    LIST(struct excused) excused;
+    LIST(struct alert_outcome) alerts;
+    LIST(struct steps) steps;    // the main loop first
+    const char *clock;           // what growth was judged against: "steps", "objects", "launches" or "seconds"
+    bool shows_excused;          // the reader asked for them
+    text_list checked;           // "GPU memory", "stalls"
+    text_list cleared;           // what looks alarming and is not, in sentences
+    LIST(struct ledger *) peaks; // a ledger per device that the job used, at its peak
     LIST(struct finding *) owned_findings; // removed ones too, so that pointers to them stay good
     LIST(struct ledger *) owned_ledgers;
     struct arena arena;
@@ -81,6 +136,12 @@ struct verdict {
 struct finding *verdict_add(struct verdict *verdict, const char *id, const char *cause, enum severity severity);
 void verdict_remove(struct verdict *verdict, struct finding *finding);
 struct finding *verdict_alarm(const struct verdict *verdict, const char *id); // the first above a note; any id if NULL
+// Any alarm with all these traits.
+bool verdict_has(const struct verdict *verdict, unsigned traits);
+// Takes a finding out, and keeps it among the excused. `why` must be a constant or the verdict's own.
+void verdict_excuse(struct verdict *verdict, struct finding *finding, const char *why, bool is_absorbed);
+// Makes it a note that says why, and lists it among the excused too.
+void verdict_demote(struct verdict *verdict, struct finding *finding, const char *why);
 void verdict_not_checked(struct verdict *verdict, const char *what, const char *why_format, ...) PRINTF_LIKE(3);
 void verdict_sort(struct verdict *verdict);
 void verdict_free(struct verdict *verdict);
@@ -95,5 +156,11 @@ struct ledger *verdict_new_ledger(struct verdict *verdict, int device, double ti
 void evidence_number(struct finding *finding, const char *key, double number);
 void evidence_text(struct verdict *verdict, struct finding *finding, const char *key, const char *text);
 double finding_number(const struct finding *finding, const char *key); // NAN when absent
+// For a leak on a GPU. The first rate that is given stands.
+void finding_add_host_growth(struct verdict *verdict, struct finding *finding, double bytes_per_second);
+
+static inline bool finding_is(const struct finding *finding, unsigned traits) {
+    return (finding->traits & traits) == traits;
+}
 
 const char *severity_name(enum severity severity);

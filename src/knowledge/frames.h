@@ -46,6 +46,7 @@ enum frame_tag {
     TAG_READS_LINE, // from the terminal, for a prompt or for the program
     TAG_NOTEBOOK,
     TAG_SERVER,
+    TAG_HANDLES_REQUEST,
     TAG_PRIVATE_LISTENER, // one that serves only the job itself
 
     // Calls to the GPU.

@@ -7,7 +7,8 @@
 // These compute, and have a `struct framework`.
 #define EACH_FRAMEWORK(X) X(PYTORCH) X(JAX) X(TENSORFLOW) X(ONNXRUNTIME) X(CUPY)
 // Of these, only the frames are known.
-#define EACH_LIBRARY(X) X(PYTHON) X(SYSTEM) X(NVIDIA) X(RAY) X(MODELS) X(COMPILERS) X(PARALLEL) X(INTERACTIVE)
+#define EACH_LIBRARY(X) \
+    X(PYTHON) X(SYSTEM) X(NVIDIA) X(RAY) X(MODELS) X(COMPILERS) X(PARALLEL) X(INTERACTIVE) X(SERVERS)
 
 // A framework's own allocator of GPU memory.
 struct pool {

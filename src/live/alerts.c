@@ -1,45 +1,30 @@
 #include "live/alerts.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "base/error.h"
-#include "base/map.h"
-#include "base/strings.h"
 #include "base/units.h"
 #include "report/text.h"
+#include "verdict/alerts.h"
 
 // Growth near a threshold comes and goes from one look to the next, so it must stay away this long to be withdrawn.
 static const double WITHDRAW_AFTER = 30;
 // After so many returns an alarm is left to the final verdict. A stall is news each time.
-enum { MAX_ANNOUNCEMENTS = 2 };
+enum { MAX_ANNOUNCEMENTS = 2, MOST_ALERTS = 200 };
 
 struct alert {
-    uint64_t key;
-    const char *id;
-    bool active;
-    int announcements;
+    struct row *row;
+    bool is_stall;
     double last_seen;
 };
 
-static bool is_stall(const char *id) {
-    return text_is(id, "stalled");
-}
-
-// A job has one stall at a time, whichever thread is blamed; and its idle GPU stays the same news as its lines vary.
-static uint64_t key_of(const struct finding *finding) {
-    uint64_t key = hash_text(0, finding->id);
-    if (!text_ends(finding->id, "-leak")) return key;
-    return hash_number(hash_text(key, finding->cause), frame_line_key(finding->location.where));
-}
-
-static struct alert *alert_for(struct alerts *alerts, const struct finding *finding) {
-    uint64_t key = key_of(finding);
-    for (size_t i = 0; i < alerts->raised.count; i++)
-        if (alerts->raised.items[i].key == key) return &alerts->raised.items[i];
-    struct alert *alert = LIST_PUSH(&alerts->raised);
-    *alert = (struct alert){.key = key, .id = finding->id};
-    return alert;
+static void save(struct alerts *alerts, struct alert *alert, struct row_alert row) {
+    struct row *copy = row_clone(&(struct row){ROW_ALERT, .alert = row});
+    free(alert->row);
+    alert->row = copy;
+    alerts->sink.put(alerts->sink.context, copy);
 }
 
 static void announce(const struct finding *finding, double now) {
@@ -55,34 +40,56 @@ static void announce(const struct finding *finding, double now) {
     free(text);
 }
 
+static void raise_alert(struct alerts *alerts, const struct finding *finding, double now) {
+    bool is_stall = finding_is(finding, TRAIT_STALL);
+    int announcements = 0;
+    for (size_t i = 0; i < alerts->raised.count; i++) {
+        struct alert *alert = &alerts->raised.items[i];
+        if (!alert_is_of(&alert->row->alert, finding)) continue;
+        announcements++;
+        if (!isnan(alert->row->alert.withdrawn)) continue;
+        alert->last_seen = now;
+        return;
+    }
+    if (announcements >= MAX_ANNOUNCEMENTS && !is_stall) return;
+    announce(finding, now);
+    // The latest takes the place of the last, so that a job that stalls for ever more times has a bounded record.
+    struct alert *alert =
+        alerts->raised.count < MOST_ALERTS ? LIST_PUSH(&alerts->raised) : &alerts->raised.items[MOST_ALERTS - 1];
+    const struct frame *where = finding->location.where;
+    alert->is_stall = is_stall;
+    alert->last_seen = now;
+    save(alerts, alert,
+         (struct row_alert){(int)alerts->raised.count, now, NAN, finding->id, finding->cause, finding->summary,
+                            where ? where->file : NULL, where ? where->line : 0, NULL});
+}
+
+static void withdraw_if_over(struct alerts *alerts, struct alert *alert, const struct verdict *verdict, double now) {
+    struct row_alert row = alert->row->alert;
+    if (!isnan(row.withdrawn) || now - alert->last_seen <= (alert->is_stall ? 0 : WITHDRAW_AFTER)) return;
+    row.withdrawn = now;
+    row.reason = alert->is_stall ? "the job resumed" : alert_withdrawal(verdict, &alert->row->alert);
+    if (!row.reason) return;
+    if (alert->is_stall)
+        complain("the job has resumed, %s into the run", seconds_text(now).text);
+    else
+        complain("the %s alert is withdrawn, %s into the run: %s", row.finding, seconds_text(now).text, row.reason);
+    save(alerts, alert, row);
+}
+
 void alerts_update(struct alerts *alerts, const struct verdict *verdict, double now) {
     for (size_t i = 0; i < verdict->findings.count; i++) {
         const struct finding *finding = verdict->findings.items[i];
-        // It is no alarm, but whoever knows the job can tell at a glance whether it should be one.
-        if (finding_number(finding, "may_be_working") > 0 && !alerts->has_shown_doubt) {
+        if (finding_is(finding, TRAIT_DOUBTFUL) && !alerts->has_shown_doubt) {
             alerts->has_shown_doubt = true;
             announce(finding, now);
         }
-        if (finding->severity == SEVERITY_NOTE) continue;
-        struct alert *alert = alert_for(alerts, finding);
-        alert->last_seen = now;
-        if (alert->active || (alert->announcements >= MAX_ANNOUNCEMENTS && !is_stall(alert->id))) continue;
-        alert->active = true;
-        alert->announcements++;
-        announce(finding, now);
+        if (finding->severity != SEVERITY_NOTE) raise_alert(alerts, finding, now);
     }
-    for (size_t i = 0; i < alerts->raised.count; i++) {
-        struct alert *alert = &alerts->raised.items[i];
-        if (!alert->active || now - alert->last_seen <= (is_stall(alert->id) ? 0 : WITHDRAW_AFTER)) continue;
-        alert->active = false;
-        if (is_stall(alert->id))
-            complain("the job has resumed, %s into the run", seconds_text(now).text);
-        else
-            complain("the %s alert is withdrawn, %s into the run: %s", alert->id, seconds_text(now).text,
-                     text_ends(alert->id, "-leak") ? "the growth has stopped" : "it no longer holds");
-    }
+    for (size_t i = 0; i < alerts->raised.count; i++) withdraw_if_over(alerts, &alerts->raised.items[i], verdict, now);
 }
 
 void alerts_free(struct alerts *alerts) {
+    for (size_t i = 0; i < alerts->raised.count; i++) free(alerts->raised.items[i].row);
     free(alerts->raised.items);
 }

@@ -1,10 +1,13 @@
-// Tells the user in mid-run of each alarm, once, and again when it is over.
+// Announces each alarm once while the job runs, and withdraws it when it no longer holds. Both go in the recording.
 #pragma once
 #include "finding/finding.h"
+#include "schema/rows.h"
 
+// All zeros but the sink is a fresh one.
 struct alerts {
+    struct row_sink sink;
     LIST(struct alert) raised;
-    bool has_shown_doubt; // a stall that may be none is shown once in a run
+    bool has_shown_doubt;
 };
 
 void alerts_update(struct alerts *alerts, const struct verdict *verdict, double now);

@@ -13,6 +13,7 @@ struct member {
     struct row_process row; // after changing it, call record_process
     struct wire_slot *slot; // NULL unless hooked. The job can scribble on it: check every index.
     unsigned execs;         // rises when it starts another program, which voids what was learnt of its memory
+    bool is_copy;           // of its parent, by its addresses; a slot says so for certain
     char *directory;        // its working directory when first seen; may be NULL
     // From /proc/PID/stat, fresh at each tick.
     char state;

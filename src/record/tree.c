@@ -250,6 +250,8 @@ static void refresh_member(struct recorder *recorder, struct member *member) {
     }
     bool has_changed = is_new ? has_lost_slot(recorder, member) : own->image && stat.image && stat.image != own->image;
     if (stat.image) own->image = stat.image;
+    const struct member *parent = recorder_member(recorder, stat.parent);
+    if (is_new || has_changed) member->is_copy = parent && stat.image && stat.image == parent->own->image;
     if (has_changed) note_new_program(recorder, member);
     if (has_changed || is_new) record_member_identity(recorder, member);
     if (recorder->now - own->image_since > TIME_TO_HOOK) note_unhooked(recorder, member);

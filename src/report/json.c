@@ -83,6 +83,46 @@ static json_t *of_finding(const struct finding *finding) {
     return object;
 }
 
+static json_t *of_steps(const struct steps *steps) {
+    json_t *object = json_object();
+    set_location(object, &steps->location);
+    json_set(object, "count", json_of_number(steps->count));
+    json_set(object, "seconds", json_of_number(steps->seconds));
+    json_set(object, "from", json_of_number(steps->from));
+    json_set(object, "to", json_of_number(steps->to));
+    return object;
+}
+
+static json_t *of_alert(const struct alert_outcome *alert) {
+    json_t *object = json_object();
+    json_set(object, "id", json_of_text(alert->id));
+    json_set(object, "cause", json_of_text(alert->cause));
+    json_set(object, "summary", json_of_text(alert->summary));
+    json_set(object, "file", json_of_text(alert->file));
+    json_set(object, "line", number_if(alert->line, alert->line));
+    json_set(object, "time", json_of_number(alert->time));
+    json_set(object, "outcome", json_string(alert->withdrawn ? "withdrawn" : "confirmed"));
+    json_set(object, "reason", json_of_text(alert->withdrawn));
+    return object;
+}
+
+static json_t *of_excused(const struct excused *excused) {
+    json_t *object = json_object();
+    json_set(object, "id", json_of_text(excused->id));
+    json_set(object, "cause", json_of_text(excused->cause));
+    json_set(object, "what", json_of_text(excused->what));
+    json_set(object, "why", json_of_text(excused->why));
+    set_location(object, &excused->location);
+    return object;
+}
+
+#define SET_LIST(report, key, list, of_item)                                                               \
+    do {                                                                                                   \
+        json_t *array = json_array();                                                                      \
+        for (size_t i = 0; i < (list).count; i++) json_array_append_new(array, of_item(&(list).items[i])); \
+        json_set(report, key, array);                                                                      \
+    } while (0)
+
 static json_t *of_run(const struct model *model) {
     const struct process *first = model_process(model, 1);
     json_t *object = json_object(), *facts = json_object();
@@ -113,6 +153,10 @@ void report_json(FILE *out, const struct model *model, const struct verdict *ver
     json_set(report, "schema", json_integer(SCHEMA));
     json_set(report, "version", json_string(GPUWHY_VERSION));
     json_set(report, "findings", findings);
+    SET_LIST(report, "alerts", verdict->alerts, of_alert);
+    SET_LIST(report, "steps", verdict->steps, of_steps);
+    json_set(report, "clock", json_of_text(verdict->clock));
+    if (verdict->shows_excused) SET_LIST(report, "why_not", verdict->excused, of_excused);
     json_set(report, "not_checked", gaps);
     json_set(report, "checked", of_texts(&verdict->checked));
     json_set(report, "cleared", of_texts(&verdict->cleared));

@@ -72,10 +72,18 @@ static void put_summary(FILE *out, struct markdown *markdown, const struct model
     struct phrases *phrases = &markdown->phrases;
     text_list peaks = phrase_peaks(phrases, model, verdict), gaps = phrase_gaps(phrases, verdict);
     if (verdict->findings.count) fputs("### The run\n\n", out);
+    text_list alerts = phrase_alerts(phrases, verdict, false), steps = phrase_steps(phrases, verdict);
+    text_list excused = phrase_excused(phrases, verdict);
+    put_items(out, markdown, "Alerts", &alerts);
+    put_items(out, markdown, "Steps", &steps);
     put_items(out, markdown, "Peak", &peaks);
     put_item(out, markdown, "Checked", phrase_list(phrases, &verdict->checked));
     put_items(out, markdown, "Harmless", &verdict->cleared);
+    put_items(out, markdown, "Why not", &excused);
     put_items(out, markdown, "Not checked", &gaps);
+    free(alerts.items);
+    free(steps.items);
+    free(excused.items);
     free(peaks.items);
     free(gaps.items);
 }

@@ -33,6 +33,10 @@ const char *phrase_ledger_row(struct phrases *phrases, const struct ledger_row *
 // free(peaks.items).
 text_list phrase_peaks(struct phrases *phrases, const struct model *model, const struct verdict *verdict);
 // "what: why", with the things that share a reason on one line. Release with free(gaps.items).
+// Each list is released with free(list.items).
+text_list phrase_steps(struct phrases *phrases, const struct verdict *verdict);
+text_list phrase_alerts(struct phrases *phrases, const struct verdict *verdict, bool only_withdrawn);
+text_list phrase_excused(struct phrases *phrases, const struct verdict *verdict); // empty unless the reader asked
 text_list phrase_gaps(struct phrases *phrases, const struct verdict *verdict);
 // "1 error and 2 warnings". The model may be NULL.
 const char *phrase_tally(struct phrases *phrases, const struct model *model, const struct verdict *verdict);

@@ -16,6 +16,11 @@ static void put_list(struct terminal *terminal, const char *name, int column, co
     for (size_t i = 0; i < list->count; i++) terminal_field(terminal, INK_BOLD, i ? "" : name, column, list->items[i]);
 }
 
+static void put_and_free(struct terminal *terminal, const char *name, text_list list) {
+    put_list(terminal, name, SUMMARY_COLUMN, &list);
+    free(list.items);
+}
+
 static void put_location(struct terminal *terminal, const struct location *location) {
     struct phrases *phrases = &terminal->phrases;
     const char *text = phrase_owner(phrases, location);
@@ -106,14 +111,13 @@ static void put_summary(struct terminal *terminal, const struct model *model, co
                   phrase_tally(phrases, model, verdict));
     if (model) terminal_wrap(terminal, INK_PLAIN, MARGIN, phrase(phrases, "; %s", phrase_outcome(phrases, model)));
     terminal_end_line(terminal);
-    text_list peaks = phrase_peaks(phrases, model, verdict);
-    put_list(terminal, "peak", SUMMARY_COLUMN, &peaks);
-    free(peaks.items);
+    put_and_free(terminal, "alerts", phrase_alerts(phrases, verdict, false));
+    put_and_free(terminal, "steps", phrase_steps(phrases, verdict));
+    put_and_free(terminal, "peak", phrase_peaks(phrases, model, verdict));
     terminal_field(terminal, INK_BOLD, "checked", SUMMARY_COLUMN, phrase_list(phrases, &verdict->checked));
     put_list(terminal, "harmless", SUMMARY_COLUMN, &verdict->cleared);
-    text_list gaps = phrase_gaps(phrases, verdict);
-    put_list(terminal, "not checked", SUMMARY_COLUMN, &gaps);
-    free(gaps.items);
+    put_and_free(terminal, "why not", phrase_excused(phrases, verdict));
+    put_and_free(terminal, "not checked", phrase_gaps(phrases, verdict));
 }
 
 void report_text(FILE *out, struct text_style style, const struct model *model, const struct verdict *verdict) {
@@ -130,5 +134,11 @@ void report_text_finding(FILE *out, struct text_style style, const struct findin
     char directory[PATH_MAX];
     struct terminal terminal = {.style = style, .phrases.directory = getcwd(directory, sizeof directory)};
     put_finding(&terminal, NULL, finding);
+    terminal_finish(&terminal, out);
+}
+
+void report_text_withdrawals(FILE *out, struct text_style style, const struct verdict *verdict) {
+    struct terminal terminal = {.style = style};
+    put_and_free(&terminal, "alerts", phrase_alerts(&terminal.phrases, verdict, true));
     terminal_finish(&terminal, out);
 }

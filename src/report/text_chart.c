@@ -14,8 +14,8 @@ static const char *const ASCII_BLOCKS[LEVELS + 1] = {" ", "_", "_", ".", ".", ":
 
 static struct panel panel_for(const struct charting *charting, const struct finding *finding) {
     if (finding->fit.metric) return panel_growth(charting, finding);
-    if (text_is(finding->id, "gpu-starved")) return panel_utilization(charting);
-    if (text_is(finding->id, "stalled")) return panel_launch_rate(charting);
+    if (finding_is(finding, TRAIT_IDLE_GPU)) return panel_utilization(charting);
+    if (finding_is(finding, TRAIT_STALL)) return panel_launch_rate(charting);
     return (struct panel){0};
 }
 

@@ -25,13 +25,17 @@ struct location locate(const struct rule_context *context, int process, int stac
     return location;
 }
 
-struct trend_window growth_window(const struct rule_context *context, const struct process *process) {
-    double from = process ? fmax(process->row.started, 0) : 0;
-    double to = process ? process_end(context->model, process) : context->model->duration;
-    return (struct trend_window){.from = fmax(from, context->options.from),
-                                 .to = fmin(to, context->options.to),
-                                 .fixed_from = context->options.from >= from,
-                                 .fixed_to = context->options.to <= to};
+void excuse(const struct rule_context *context, const char *id, const char *cause, struct location location,
+            const char *what, const char *why) {
+    *LIST_PUSH(&context->verdict->excused) = (struct excused){id, cause, what, why, location, false};
+}
+
+struct trend_window chosen_window(const struct rule_context *context) {
+    double duration = context->model->duration;
+    return (struct trend_window){.from = fmax(0, context->options.from),
+                                 .to = fmin(duration, context->options.to),
+                                 .fixed_from = context->options.from >= 0,
+                                 .fixed_to = context->options.to <= duration};
 }
 
 const char *line_text(struct verdict *verdict, const struct frame *frame) {

@@ -1,5 +1,4 @@
-// What rules share. They run in the order declared here. To keep to one finding per cause, a rule may read,
-// change or remove the findings of those before it.
+// What rules share. A rule sees the recording and its own findings; src/verdict relates those of different rules.
 #pragma once
 #include "analysis/trend.h"
 #include "finding/finding.h"
@@ -14,21 +13,29 @@ struct rule_context {
     const struct model *model;
     struct judge_options options;
     struct verdict *verdict;
+    // Whether --suppress covers a finding at this place. NULL if nothing is suppressed.
+    bool (*is_suppressed)(const struct rule_context *context, const char *id, const char *cause, struct location at);
 };
 
-void check_gpu_leak(const struct rule_context *context);
-void check_gpu_oom(const struct rule_context *context);
-void check_host_leak(const struct rule_context *context);
-void check_host_oom(const struct rule_context *context);
-void check_stalled(const struct rule_context *context);
-void check_gpu_unused(const struct rule_context *context);
-void check_gpu_starved(const struct rule_context *context);
-void check_crash(const struct rule_context *context);
+struct rule {
+    const char *id, *causes; // the causes are parted by spaces, and every rule also has "unknown"
+    void (*check)(const struct rule_context *context);
+};
+
+// Findings of one severity are shown in this order.
+#define EACH_RULE(X) X(GPU_LEAK) X(GPU_OOM) X(HOST_LEAK) X(HOST_OOM) X(STALLED) X(GPU_UNUSED) X(GPU_STARVED) X(CRASH)
+#define X(name) extern const struct rule name##_RULE;
+EACH_RULE(X)
+#undef X
+
+// Keeps what a rule considered and found harmless, for --why-not. The text must be constant or the verdict's own.
+void excuse(const struct rule_context *context, const char *id, const char *cause, struct location location,
+            const char *what, const char *why);
 
 // Copies a stack out of the model. The process and the stack may be 0.
 struct location locate(const struct rule_context *context, int process, int stack, int device);
-// The life of a process (NULL: the run), narrowed by --from and --to.
-struct trend_window growth_window(const struct rule_context *context, const struct process *process);
+// The whole run, narrowed by --from and --to.
+struct trend_window chosen_window(const struct rule_context *context);
 
 // "train.py:41", or the function or the address where there is no line; "an unknown place" for NULL.
 const char *line_text(struct verdict *verdict, const struct frame *frame);

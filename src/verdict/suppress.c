@@ -5,6 +5,8 @@
 #include <stdlib.h>
 
 #include "base/strings.h"
+#include "schema/names.h"
+#include "verdict/verdict.h"
 
 static bool id_matches(const struct finding *finding, const char *id) {
     if (!text_starts(id, finding->id)) return false;
@@ -29,50 +31,45 @@ static bool place_matches(struct verdict *verdict, const struct location *locati
     return glob_matches(glob, location->process_name);
 }
 
-void suppress_findings(struct verdict *verdict, const char *rules) {
-    char *copy = xstrdup(or_empty(rules)), *rest = copy;
-    for (char *pattern; (pattern = strsep(&rest, "\n"));) {
-        const char *id = strsep(&pattern, ":");
-        for (size_t i = 0; i < verdict->findings.count; i++) {
-            struct finding *finding = verdict->findings.items[i];
-            if (finding->severity == SEVERITY_NOTE || !id_matches(finding, id)) continue;
-            if (pattern && !place_matches(verdict, &finding->location, pattern)) continue;
-            finding->severity = SEVERITY_NOTE;
-            evidence_text(verdict, finding, "suppressed_by",
-                          verdict_text(verdict, "%s%s%s", id, pattern ? ":" : "", or_empty(pattern)));
-            verdict_say(verdict, &finding->notes, "not an alarm, as --suppress asked");
-        }
+// The first of the user's rules that covers the finding; NULL for none.
+static const char *covering_rule(struct verdict *verdict, const char *rules, const struct finding *finding) {
+    for (const char *line = or_empty(rules); *line; line += strcspn(line, "\n"), line += *line == '\n') {
+        const char *rule = verdict_text(verdict, "%.*s", (int)strcspn(line, "\n"), line), *pattern = strchr(rule, ':');
+        if (id_matches(finding, verdict_text(verdict, "%.*s", (int)strcspn(rule, ":"), rule)) &&
+            (!pattern || place_matches(verdict, &finding->location, pattern + 1)))
+            return rule;
     }
-    free(copy);
+    return NULL;
+}
+
+bool place_is_suppressed(const struct rule_context *context, const char *id, const char *cause, struct location at) {
+    struct finding finding = {.id = id, .cause = cause, .location = at};
+    return covering_rule(context->verdict, model_fact(context->model, 0, FACT_SUPPRESS), &finding) != NULL;
+}
+
+void suppress_findings(struct verdict *verdict, const char *rules) {
+    for (size_t i = 0; i < verdict->findings.count; i++) {
+        struct finding *finding = verdict->findings.items[i];
+        const char *rule = finding->severity == SEVERITY_NOTE ? NULL : covering_rule(verdict, rules, finding);
+        if (!rule) continue;
+        evidence_text(verdict, finding, "suppressed_by", rule);
+        verdict_demote(verdict, finding, "not an alarm, as --suppress asked");
+    }
 }
 
 bool suppress_rule_is_valid(const char *rule, struct error *error) {
-    static const struct {
-        const char *id, *causes;
-    } KNOWN[] = {
-        {"gpu-leak", "allocation stream event graph module context tensor pool graphics"},
-        {"gpu-oom", "cache-starved fragmentation oversized-request other-process leak working-set"},
-        {"host-leak", "native-heap python-objects mapping pinned shared-memory copy-on-write allocator-retention "
-                      "processes descriptors"},
-        {"host-oom", "leak too-many-workers working-set other-process shared-memory"},
-        {"gpu-unused", "cpu-only-build no-driver driver-too-old missing-library devices-hidden no-kernel-image "
-                       "software-rendering never-launched"},
-        {"stalled", "window stdin debugger lock polling network child file gpu-wait collective"},
-        {"gpu-starved", "input-pipeline recompiling sync cpu-quota host-code"},
-        {"crash", "assert signal cuda-error"},
-    };
     if (strchr(rule, '\n')) return fail(error, "a rule must be one line");
     size_t id_length = strcspn(rule, "/:");
-    for (size_t i = 0; i < COUNT_OF(KNOWN); i++) {
-        if (strlen(KNOWN[i].id) != id_length || !text_starts(rule, KNOWN[i].id)) continue;
+    for (size_t i = 0; i < RULE_COUNT; i++) {
+        if (strlen(RULES[i]->id) != id_length || !text_starts(rule, RULES[i]->id)) continue;
         if (rule[id_length] != '/') return true;
         const char *cause = rule + id_length + 1;
         char *word = xprintf(" %.*s ", (int)strcspn(cause, ":"), cause);
-        char *words = xprintf(" %s unknown ", KNOWN[i].causes);
+        char *words = xprintf(" %s unknown ", RULES[i]->causes);
         bool known = text_has(words, word);
         free(word);
         free(words);
-        return known || fail(error, "the causes of %s are: %s unknown", KNOWN[i].id, KNOWN[i].causes);
+        return known || fail(error, "the causes of %s are: %s unknown", RULES[i]->id, RULES[i]->causes);
     }
     return fail(error, "'%.*s' is no finding's id; `gpuwhy explain` lists them", (int)id_length, rule);
 }

@@ -2,12 +2,15 @@
 
 #include "base/strings.h"
 #include "schema/names.h"
+#include "verdict/alerts.h"
+#include "verdict/relate.h"
+#include "verdict/steps.h"
 #include "verdict/suppress.h"
+#include <stdlib.h>
 
-static void (*const RULES[])(const struct rule_context *) = {
-    check_gpu_leak, check_gpu_oom,    check_host_leak,   check_host_oom,
-    check_stalled,  check_gpu_unused, check_gpu_starved, check_crash,
-};
+#define X(name) &name##_RULE,
+const struct rule *const RULES[RULE_COUNT] = {EACH_RULE(X)};
+#undef X
 
 static void list_gaps(struct verdict *verdict, const struct row_fact *facts, size_t count) {
     for (size_t i = 0; i < count; i++)
@@ -15,15 +18,32 @@ static void list_gaps(struct verdict *verdict, const struct row_fact *facts, siz
             verdict_not_checked(verdict, facts[i].key + strlen(FACT_NOT_CHECKED), "%s", facts[i].value);
 }
 
+// The others' findings are out of its sight meanwhile.
+static void run_rule(const struct rule *rule, const struct rule_context *context) {
+    struct verdict *verdict = context->verdict;
+    __typeof__(verdict->findings) others = verdict->findings;
+    verdict->findings = (__typeof__(others)){0};
+    rule->check(context);
+    for (size_t i = 0; i < verdict->findings.count; i++) *LIST_PUSH(&others) = verdict->findings.items[i];
+    free((void *)verdict->findings.items);
+    verdict->findings = others;
+}
+
 void judge_run(const struct model *model, struct judge_options options, struct verdict *verdict) {
-    struct rule_context context = {model, options, verdict};
+    const char *suppressed = model_fact(model, 0, FACT_SUPPRESS);
+    struct rule_context context = {model, options, verdict, suppressed ? place_is_suppressed : NULL};
     list_gaps(verdict, model->facts.items, model->facts.count);
     for (size_t i = 0; i < model->processes.count; i++)
         list_gaps(verdict, model->processes.items[i]->facts.items, model->processes.items[i]->facts.count);
     if (!options.live && !model_fact(model, 0, FACT_FINISHED))
         verdict_not_checked(verdict, "the end of the run",
                             "the recording stops before it: the job is still running, or gpuwhy was killed");
-    for (size_t i = 0; i < COUNT_OF(RULES); i++) RULES[i](&context);
-    suppress_findings(verdict, model_fact(model, 0, FACT_SUPPRESS));
+    for (size_t i = 0; i < RULE_COUNT; i++) run_rule(RULES[i], &context);
+    suppress_findings(verdict, suppressed);
+    relate_findings(verdict, options.live);
+    if (!options.live) {
+        settle_alerts(model, verdict);
+        list_steps(&context);
+    }
     verdict_sort(verdict);
 }

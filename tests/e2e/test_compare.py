@@ -27,7 +27,7 @@ def changes(entries):
 @pytest.mark.parametrize(
     "later, outcome, reason",
     [
-        ({"leak": 0}, "fixed", "fell from 8"),
+        ({"leak": 0}, "fixed", "MiB/s to 0 B/s"),
         ({"leak": 8.3 * MIB}, "unchanged", "within noise"),
         ({"leak": 4 * MIB, "launches": 50}, "unchanged", "within noise"),  # it only runs slower
         ({"facts": {"run.suppress": "gpu-leak"}}, "unchanged", "still there"),

@@ -39,7 +39,7 @@ def test_streams_are_counted_without_nvml(gpu, run):
 
 
 @pytest.mark.usefixtures("gpu")
-@pytest.mark.parametrize("job", ["tensors", "jax_arrays", "leak_then_save"])
+@pytest.mark.parametrize("job", ["tensors", "jax_arrays", "leak_then_save", "leak_then_rest"])
 def test_buffers_inside_a_pool(run, job):
     finding = blamed(run(sys.executable, JOBS, job), "gpu-leak/tensor", job)
     assert finding["evidence"]["bytes_per_object"] == pytest.approx(MIB, rel=0.05)
@@ -51,7 +51,7 @@ def test_ranks_on_their_own_gpus_share_a_finding(gpu, run):
 
 
 @pytest.mark.usefixtures("gpu")
-@pytest.mark.parametrize("job", ["bounded_cache", "size_search", "prepare_then_rest"])
+@pytest.mark.parametrize("job", ["bounded_cache", "size_search", "prepare_then_use"])
 def test_no_alarm(run, job):
     assert run(sys.executable, JOBS, job).alarms == []
 

@@ -115,7 +115,7 @@ def test_the_chart_rises_with_the_leak_and_falls_back_to_ascii(leak):
 
 def test_json_is_the_contract(leak):
     jsonschema.Draft202012Validator.check_schema(SCHEMA)
-    report = report_of(leak)
+    report = report_of("--why-not", leak)
     jsonschema.validate(report, SCHEMA)
     (finding,) = report["findings"]
     assert [finding["where"][key] for key in ("file", "line", "function", "pid")] == [
@@ -131,7 +131,7 @@ def test_json_is_the_contract(leak):
 @pytest.mark.parametrize("packed", sorted(FIXTURES.rglob("*.gpuwhy.xz")), ids=lambda path: path.stem)
 def test_real_recordings_say_the_same_in_every_format(tmp_path, packed):
     recording = unpacked(str(packed.relative_to(FIXTURES)).removesuffix(".gpuwhy.xz"), tmp_path)
-    report = report_of(recording)
+    report = report_of("--why-not", recording)
     jsonschema.Draft202012Validator(SCHEMA).validate(report)
     alarms = [finding["id"] for finding in report["findings"] if finding["severity"] != "note"]
     assert ALARM.findall(printed("report", recording)) == alarms

@@ -177,12 +177,12 @@ static void replaced_workers_hide_no_worker_that_grows_large(void **state) {
     expect_leak(job, "tensor", 5);
 }
 
-static void small_growth_is_a_note_until_it_has_lasted(void **state) {
+static void small_growth_is_a_note_until_there_is_enough(void **state) {
     struct gpu_job *job = *state;
     job_pile_up(job, tensors(job, 5, NULL), 0, 100, 90, 512);
     assert_null(job_alarm(job));
     assert_non_null(job_note(job));
-    job_pile_up(job, tensors(job, 6, NULL), 0, 650, 90, 512);
+    job_pile_up(job, tensors(job, 6, NULL), 0, 800, 90, 512);
     expect_leak(job, "tensor", 6);
 }
 
@@ -214,6 +214,7 @@ static void says_when_a_run_is_too_short(void **state) {
 static void sees_past_a_slow_exit(void **state) {
     struct gpu_job *job = *state;
     job_pile_up(job, tensors(job, 5, NULL), 4, 7, 100, MIB);
+    job_launch(job, 4, 7, 100);
     end_process(&job->run, job->process, 8.6, 0, 0);
     expect_leak(job, "tensor", 5);
 }
@@ -300,10 +301,7 @@ static void tells_a_graph_that_slows_the_job_from_a_saturating_cache(void **stat
     add_curve(&job->run, site_series(&job->run, site, METRIC_SITE_COUNT), 0, 10, slowing_steps);
     add_curve(&job->run, site_series(&job->run, site, METRIC_SITE_CREATED), 0, 10, slowing_steps);
     assert_null(job_alarm(job));
-    struct row row = {.kind = ROW_SITE, .site = model_site(job->run.model, tensors(job, 6, NULL))->row};
-    row.site.in_backward = true;
-    add_row(&job->run, row);
-    add_ramp(&job->run, site_series(&job->run, row.site.id, METRIC_SITE_CREATED), 0, 10, 0, 5000);
+    add_curve(&job->run, site_series(&job->run, tensors(job, 6, NULL), METRIC_SITE_CREATED), 0, 10, slowing_steps);
     expect_leak(job, "tensor", 5);
 }
 
@@ -311,7 +309,7 @@ static void leaves_recompiling_to_its_own_finding(void **state) {
     struct gpu_job *job = *state;
     job_pile_up(job, job_site(job, SITE_MODULE, NULL, 5, NULL), 0, 20, 20, 0);
     expect_leak(job, "module", 5);
-    add_ramp(&job->run, process_series(&job->run, METRIC_JAX_COMPILATIONS, job->process, NO_DEVICE), 0, 20, 0, 10);
+    job_pile_up(job, job_site(job, SITE_COMPILATION, NULL, 6, NULL), 0, 20, 10, 0);
     assert_null(job_alarm(job));
 }
 
@@ -358,7 +356,7 @@ int main(void) {
         TEST(a_later_process_that_keeps_nothing_at_the_line_hides_no_leak),
         TEST(a_brief_process_alongside_hides_no_leak),
         TEST(replaced_workers_hide_no_worker_that_grows_large),
-        TEST(small_growth_is_a_note_until_it_has_lasted),
+        TEST(small_growth_is_a_note_until_there_is_enough),
         TEST(a_live_alert_waits_a_minute_and_is_withdrawn),
         TEST(a_live_alert_comes_early_if_memory_will_not_last),
         TEST(says_when_a_run_is_too_short),

@@ -84,7 +84,8 @@ static struct run_builder run_of(struct job job) {
 static void expect(struct job job, const char *cause, enum severity severity) {
     struct run_builder run = run_of(job);
     struct verdict verdict = {0};
-    check_gpu_starved(&(struct rule_context){run.model, {.from = NAN, .to = NAN, .live = job.live}, &verdict});
+    GPU_STARVED_RULE.check(
+        &(struct rule_context){run.model, {.from = NAN, .to = NAN, .live = job.live}, &verdict, NULL});
     assert_int_equal(verdict.findings.count, cause != NULL);
     for (size_t i = 0; i < verdict.findings.count; i++) {
         assert_string_equal(verdict.findings.items[i]->cause, or_empty(cause));

@@ -52,7 +52,7 @@ static struct run_builder training_on_cpu(bool has_gpu, double seconds) {
 // Frees the run. `expected` is as in "warning never-launched", or "" for no finding.
 static void check(struct run_builder run, bool live, const char *expected) {
     struct verdict verdict = {0};
-    check_gpu_unused(&(struct rule_context){run.model, {NAN, NAN, live}, &verdict});
+    GPU_UNUSED_RULE.check(&(struct rule_context){run.model, {NAN, NAN, live}, &verdict, NULL});
     const struct finding *finding = verdict.findings.count ? verdict.findings.items[0] : NULL;
     assert_true(verdict.findings.count <= 1);
     assert_string_equal(
@@ -86,7 +86,7 @@ static void does_not_blame_a_sleep_that_queues_for_a_cpu(void **state) {
                                              .to = 8,
                                              .seconds = 8});
     struct verdict verdict = {0};
-    check_gpu_unused(&(struct rule_context){run.model, {NAN, NAN, false}, &verdict});
+    GPU_UNUSED_RULE.check(&(struct rule_context){run.model, {NAN, NAN, false}, &verdict, NULL});
     assert_int_equal(verdict.findings.count, 1);
     assert_int_equal(verdict.findings.items[0]->location.where->line, 7);
     verdict_free(&verdict);

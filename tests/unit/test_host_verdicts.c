@@ -79,6 +79,7 @@ static void a_leak_that_fills_the_machine_in_a_week_is_forecast(void **state) {
 static void one_that_would_take_years_is_a_note(void **state) {
     struct scene *scene = *state;
     add_growth(scene, SITE_HEAP, 86400, GIB, 100 * MIB / 86400);
+    end_process(&scene->run, scene->job, 86400, 0, 0);
     assert_null(judge(scene, "host-leak", false));
     assert_string_equal(scene->verdict.findings.items[0]->cause, "native-heap");
 }
@@ -104,6 +105,7 @@ static void pinned_memory_is_one_finding_wherever_the_kernel_counts_it(void **st
     struct scene *scene = *state;
     add_growth(scene, SITE_PINNED, 30, GIB, 10 * MIB);
     add_line(scene, process_series(&scene->run, METRIC_HOST_WRITABLE, scene->job, NO_DEVICE), 30, GIB, 10 * MIB);
+    end_process(&scene->run, scene->job, 30, 0, 0);
     const struct finding *leak = judge(scene, "host-leak", false);
     assert_string_equal(leak->cause, "pinned");
     assert_int_equal(leak->location.where->line, 7);

@@ -45,10 +45,18 @@ static void begin_rank(int rank, int world_size) {
     run_until(&run, 100 - rank);
 }
 
+static unsigned traits_of(const char *id, const char *cause) {
+    if (text_is(id, "stalled")) return TRAIT_STALL | (text_is(cause, "collective") ? TRAIT_COLLECTIVE : 0);
+    if (text_is(id, "crash")) return TRAIT_CRASH;
+    return (text_starts(id, "gpu") ? TRAIT_GPU : TRAIT_HOST) |
+           (text_ends(id, "oom") ? TRAIT_OUT_OF_MEMORY : TRAIT_LEAK);
+}
+
 static struct finding *find(const char *id, const char *cause, int process, int line, double from, double to) {
     struct finding *finding = verdict_add(&own, id, cause, text_is(id, "gpu-leak") ? SEVERITY_WARNING : SEVERITY_ERROR);
     struct rule_context context = {.model = run.model, .verdict = &own};
     finding->location = locate(&context, process, add_user_stack(&run, "train.py", line), 0);
+    finding->traits = traits_of(id, cause);
     finding->from = from;
     finding->to = to;
     return finding;

@@ -92,8 +92,10 @@ static double framework_seconds(const struct model *model, const struct process 
     for (size_t i = 0; i < process->activities.count; i++) {
         const struct row_activity *activity = process->activities.items[i];
         struct stack stack = model_stack(model, activity->stack);
-        if (!text_is(activity->state, STATE_RUNNING) || stack_is_importing(stack)) continue;
-        if (is_preparation(stack))
+        // A loader's worker makes tensors all along, though it mostly waits.
+        bool loads = activity->is_main && stack_has_tag(stack, TAG(DATA_LOADER));
+        if (!loads && (!text_is(activity->state, STATE_RUNNING) || stack_is_importing(stack))) continue;
+        if (loads || is_preparation(stack))
             preparing += activity->seconds;
         else if (is_in_framework(stack, framework))
             inside += activity->seconds;

@@ -1,6 +1,6 @@
 // A process's sites, gathered by the line that users would blame.
 #pragma once
-#include "model/model.h"
+#include "analysis/trend.h"
 
 #define KIND_BIT(kind) (1U << (kind))
 _Static_assert(SITE_KIND_COUNT <= 32, "a set of kinds must fit in an unsigned");
@@ -26,13 +26,9 @@ enum measure {
 
 // Ranked by how fast their floors rose, per second.
 struct holders holders_by_growth(const struct model *model, const struct process *process, unsigned kinds,
-                                 enum measure measure, double from, double to);
+                                 enum measure measure, const struct trend *trend);
 // Ranked by the most bytes that they held.
 struct holders holders_by_size(const struct model *model, const struct process *process, unsigned kinds, double from,
                                double to);
 
-// How fast a series' floor rose, per second. It is 0 before its first sample.
-double floor_rate(const struct series *series, double from, double to);
-// Equal for sites on the same line, in any process; 0 for NULL and for a site without a stack.
-uint64_t holder_key(const struct model *model, const struct site *site);
 const struct series *host_series(const struct model *model, const struct process *process, const char *metric);

@@ -12,6 +12,7 @@
 static const double LOOK_BACK_SECONDS = 1.5, PROOF_SECONDS = 3, FATAL_WITHIN_SECONDS = 5, SAME_MOMENT_SECONDS = 0.5;
 // Shares of the limit. Ray's is sharp, and is missed only by what grows between two samples.
 static const double NEAR_RAY_LIMIT = 0.985, NEAR_FOR_WATCHDOG = 0.9, NEAR_FOR_STRANGER = 0.95, NEARLY_FULL = 0.9;
+static const double MOSTLY_FULL = 0.7;
 
 static double most_before(const struct model *model, const char *metric, double time) {
     return series_high(host_series(model, NULL, metric), time - LOOK_BACK_SECONDS, time + 0.1);
@@ -56,6 +57,13 @@ static enum shortage_kind kernel_reason(const struct model *model, const struct 
     return shortage->limit < memory && !machine_is_full ? KILLED_BY_CGROUP : KILLED_BY_KERNEL;
 }
 
+// A process can take much between two samples, so what it had allocated counts too.
+static bool was_short(const struct model *model, const struct process *victim, double time, double limit) {
+    double allocated = holders_by_size(model, victim, HOST_KINDS, time - LOOK_BACK_SECONDS, time + 1).total;
+    double machine = most_before(model, METRIC_HOST_MACHINE, time) / model_fact_number(model, 0, FACT_HOST_MEMORY);
+    return fmax(fmax(most_before(model, METRIC_HOST_USED, time), allocated) / limit, machine) >= MOSTLY_FULL;
+}
+
 static bool was_killed(const struct model *model, const struct process *victim, struct shortage *shortage) {
     bool status_unknown = victim->row.exit_code < 0 && !fatal_signal(victim) && victim->row.hooked;
     if (isnan(victim->row.ended) || (victim->row.signal != SIGKILL && !status_unknown)) return false;
@@ -65,6 +73,8 @@ static bool was_killed(const struct model *model, const struct process *victim, 
     // A launcher that has lost a worker may kill them all, the dead one too.
     shortage->is_doubtful = proof && (sent || status_unknown);
     if (shortage->is_doubtful && fabs(victim->row.ended - proof->time) > SAME_MOMENT_SECONDS) proof = NULL;
+    // The machine's counter also counts the kills of other jobs' processes.
+    if (proof && !text_is(proof->name, "cgroup") && !was_short(model, victim, proof->time, limit)) proof = NULL;
     if (proof) {
         shortage->time = fmin(proof->time, shortage->time);
         shortage->kind = kernel_reason(model, shortage);

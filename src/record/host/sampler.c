@@ -59,13 +59,13 @@ static void read_memory(struct recorder *recorder, struct host_watch *watch, str
 
 static void note_copy(struct recorder *recorder, struct host_watch *watch, struct member *member) {
     struct watched_process *process = watched(member);
-    if (!member->slot || !member->slot->forked) return;
+    if (member->slot ? !member->slot->forked : !member->is_copy) return;
     if (!process->is_forked) {
         process->is_forked = true;
         process->anonymous_elsewhere = process->memory.anonymous; // all its parent's, until a walk says otherwise
         record_fact(recorder, member->row.id, FACT_FORKED, "1");
     }
-    const struct member *parent = recorder_member(recorder, member->slot->parent_pid);
+    const struct member *parent = member->slot ? recorder_member(recorder, member->slot->parent_pid) : NULL;
     if (parent && watched(parent)) watched(parent)->has_copy_in = watch->ticks;
 }
 

@@ -24,14 +24,14 @@ static bool is_problem(const struct finding *finding) {
     return finding->severity != SEVERITY_NOTE || finding_text(finding, "suppressed_by");
 }
 
-// A leak is the same problem whether or not the run lasted until memory ran out.
-static const char *family_of(const struct finding *finding) {
-    if (!text_is(finding->cause, "leak")) return finding->id;
-    return text_starts(finding->id, "gpu-") ? "gpu-leak" : "host-leak";
+static bool is_leak(const struct finding *finding) {
+    return finding_is(finding, TRAIT_LEAK);
 }
 
-static bool is_leak(const struct finding *finding) {
-    return text_ends(family_of(finding), "-leak");
+// A leak is the same problem whether or not the run lasted until memory ran out.
+static bool are_related(const struct finding *one, const struct finding *other) {
+    if (!is_leak(one) && !is_leak(other)) return text_is(one->id, other->id);
+    return is_leak(one) && is_leak(other) && finding_is(one, TRAIT_GPU) == finding_is(other, TRAIT_GPU);
 }
 
 static const char *name_of(struct compared_run *run, const struct finding *finding) {
@@ -80,16 +80,15 @@ static enum outcome judge_remaining(struct compared_run *after, const struct fin
                     outcome == OUTCOME_UNCHANGED ? "; the difference is within noise" : "");
 }
 
-static bool has_family(const struct verdict *verdict, const char *family) {
+static bool has_related(const struct verdict *verdict, const struct finding *finding) {
     for (size_t i = 0; i < verdict->findings.count; i++)
-        if (is_problem(verdict->findings.items[i]) && text_is(family_of(verdict->findings.items[i]), family))
-            return true;
+        if (is_problem(verdict->findings.items[i]) && are_related(verdict->findings.items[i], finding)) return true;
     return false;
 }
 
 static enum outcome judge_vanished_leak(const struct compared_run *before, struct compared_run *after,
                                         const struct finding *old) {
-    bool on_gpu = text_starts(old->id, "gpu-");
+    bool on_gpu = finding_is(old, TRAIT_GPU);
     const char *name = name_of(after, old);
     const struct growth *growth = on_gpu ? &after->figures.gpu : &after->figures.host;
     double was = finding_number(old, "bytes_per_second");
@@ -105,8 +104,7 @@ static enum outcome judge_vanished_leak(const struct compared_run *before, struc
         return conclude(after, OUTCOME_INCONCLUSIVE,
                         "%s is not reported, but the run is too short for a leak of %s/s to show", name,
                         bytes_text(was).text);
-    if (!(was > 0) || has_family(after->verdict, family_of(old)))
-        return conclude(after, OUTCOME_FIXED, "%s is gone", name);
+    if (!(was > 0) || has_related(after->verdict, old)) return conclude(after, OUTCOME_FIXED, "%s is gone", name);
     if (growth->per_second + growth->per_second_error > was / 2)
         return conclude(
             after, OUTCOME_INCONCLUSIVE,
@@ -121,7 +119,7 @@ static enum outcome judge_vanished(const struct compared_run *before, struct com
     const char *name = name_of(after, old);
     const struct process *first = model_process(after->model, 1);
     bool ended_well = first && first->row.exit_code == 0;
-    if (text_starts(old->id, "gpu-") && !(after->figures.gpu_peak > 0 || after->figures.launches > 0))
+    if (finding_is(old, TRAIT_GPU) && !(after->figures.gpu_peak > 0 || after->figures.launches > 0))
         return conclude(after, OUTCOME_INCONCLUSIVE, "%s is not reported, but the run shows no use of a GPU", name);
     if (!ended_well && after->model->duration < before->model->duration * NEARLY_ALL)
         return conclude(after, OUTCOME_INCONCLUSIVE, "%s is not reported, but the run was shorter: %s", name,
@@ -149,7 +147,7 @@ static void pair_problems(const struct verdict *old, const struct verdict *new, 
             const struct finding *one = old->findings.items[i];
             for (size_t j = 0; j < new->findings.count && !partners[i] && is_problem(one); j++) {
                 const struct finding *other = new->findings.items[j];
-                if (is_taken[j] || !is_problem(other) || !text_is(family_of(one), family_of(other))) continue;
+                if (is_taken[j] || !is_problem(other) || !are_related(one, other)) continue;
                 is_taken[j] =
                     pass ? text_is(one->cause, other->cause) : is_same_code(one->location.where, other->location.where);
                 if (is_taken[j]) partners[i] = other;

@@ -143,14 +143,12 @@ static struct growth growth_of(const struct model *model, const struct series *s
                            trend.slope_error * seconds_per_launch};
 }
 
-// A detector has looked closer than a fit of the job's total can: inside pools, and at one process among many.
-static struct growth growth_by_verdict(const struct verdict *verdict, const char *leak, const char *oom,
-                                       struct growth fitted) {
+// A rule has looked closer than a fit of the job's total can: inside pools, and at one process among many.
+static struct growth growth_by_verdict(const struct verdict *verdict, enum trait where, struct growth fitted) {
     struct growth found = {TREND_GROWING, NAN, NAN, NAN, NAN};
     for (size_t i = 0; i < verdict->findings.count; i++) {
         const struct finding *finding = verdict->findings.items[i];
-        bool is_leak = text_is(finding->id, leak) || (text_is(finding->id, oom) && text_is(finding->cause, "leak"));
-        if (!is_leak || finding->severity == SEVERITY_NOTE) continue;
+        if (!finding_is(finding, where | TRAIT_LEAK) || finding->severity == SEVERITY_NOTE) continue;
         found.per_second = add_known(found.per_second, finding_number(finding, "bytes_per_second"));
         found.per_second_error = add_known(found.per_second_error, finding_number(finding, "bytes_per_second_error"));
         found.per_launch = add_known(found.per_launch, finding_number(finding, "bytes_per_launch"));
@@ -173,8 +171,8 @@ struct job_figures job_figures(const struct model *model, const struct verdict *
         gpu_growth = pool_growth;
     double first = first_launch(model), span = model->duration - first;
     struct job_figures figures = {
-        .gpu = growth_by_verdict(verdict, "gpu-leak", "gpu-oom", gpu_growth),
-        .host = growth_by_verdict(verdict, "host-leak", "host-oom", growth_of(model, &host)),
+        .gpu = growth_by_verdict(verdict, TRAIT_GPU, gpu_growth),
+        .host = growth_by_verdict(verdict, TRAIT_HOST, growth_of(model, &host)),
         .gpu_peak = peak_of(&gpu),
         .host_peak = peak_of(&host),
         .launches = launches_between(model, -1, model->duration),

@@ -62,7 +62,7 @@ static bool is_blamed(const struct verdict *verdict, const struct process *proce
     for (size_t i = 0; i < verdict->findings.count; i++) {
         const struct finding *finding = verdict->findings.items[i];
         if (finding->severity != SEVERITY_NOTE && finding->location.process == process->row.id &&
-            text_starts(finding->id, device == NO_DEVICE ? "host-" : "gpu-") && finding->fit.metric)
+            finding_is(finding, device == NO_DEVICE ? TRAIT_HOST : TRAIT_GPU) && finding->fit.metric)
             return true;
     }
     return false;

@@ -99,20 +99,30 @@ void put_ledger(struct page *page, const struct ledger *ledger, const struct fra
     markup(page, "</table></figure>\n");
 }
 
+static void put_and_free(struct page *page, const char *name, text_list list) {
+    put_field(page, name, list.items, list.count);
+    free(list.items);
+}
+
+static void put_judging(struct page *page) {
+    put_and_free(page, "Alerts", phrase_alerts(&page->phrases, page->verdict, false));
+    put_and_free(page, "Steps", phrase_steps(&page->phrases, page->verdict));
+    put_field(page, "Harmless", page->verdict->cleared.items, page->verdict->cleared.count);
+    put_and_free(page, "Why not", phrase_excused(&page->phrases, page->verdict));
+}
+
 static void put_all_clear(struct page *page) {
     const char *checked = phrase_list(&page->phrases, &page->verdict->checked), *gaps = "";
     for (size_t i = 0; i < page->verdict->not_checked.count; i++)
         gaps = phrase_join(&page->phrases, gaps, "; ", page->verdict->not_checked.items[i].what);
     bool failed = job_failed(page->model);
-    text_list peaks = phrase_peaks(&page->phrases, page->model, page->verdict);
     markup(page, "<article class=\"card finding %s\"><h3>%s</h3><dl>\n", failed ? "unexplained" : "clear",
            failed ? "The job failed for a reason that gpuwhy does not look for" : "No problems found");
     put_field(page, "Checked", &checked, 1);
     put_field(page, "Not checked", &gaps, 1);
-    put_field(page, "Peak", peaks.items, peaks.count);
-    put_field(page, "Harmless", page->verdict->cleared.items, page->verdict->cleared.count);
+    put_and_free(page, "Peak", phrase_peaks(&page->phrases, page->model, page->verdict));
+    put_judging(page);
     markup(page, "</dl></article>\n");
-    free(peaks.items);
 }
 
 void put_verdict(struct page *page) {
@@ -165,7 +175,7 @@ void put_findings(struct page *page) {
         const char *checked = phrase_list(&page->phrases, &verdict->checked);
         markup(page, "<div class=\"card\"><dl>");
         put_field(page, "Checked", &checked, 1);
-        put_field(page, "Harmless", verdict->cleared.items, verdict->cleared.count);
+        put_judging(page);
         markup(page, "</dl></div>");
     }
     markup(page, "</section>\n");

@@ -105,9 +105,7 @@ void put_timeline(struct page *page) {
     size_t left_out = put_gpus(page, &charting);
     bool has_gpu = job_gpu_peak(page->model) > 0;
     if (has_gpu) put_growth(page, &charting);
-    put_panel(page, &charting, &host,
-              !activity[1].layer_count || verdict_alarm(page->verdict, "host-leak") ||
-                  verdict_alarm(page->verdict, "host-oom"));
+    put_panel(page, &charting, &host, !activity[1].layer_count || verdict_has(page->verdict, TRAIT_HOST));
     if (!has_gpu) put_growth(page, &charting);
     for (size_t i = 0; i < COUNT_OF(activity); i++) put_panel(page, &charting, &activity[i], false);
     put_time_axis(page, axis);

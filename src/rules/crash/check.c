@@ -88,22 +88,6 @@ static bool is_before(const struct crash *a, const struct crash *b) {
     return a->time + a_delay < b->time + b_delay;
 }
 
-static bool is_explained(const struct verdict *verdict, const struct crash *crash) {
-    for (size_t i = 0; i < verdict->findings.count; i++) {
-        const struct finding *finding = verdict->findings.items[i];
-        if (finding->severity == SEVERITY_NOTE) continue;
-        if (text_is(finding->id, "gpu-oom") || text_is(finding->id, "host-oom")) return true;
-        bool gpu_failed = text_is(finding->cause, "no-kernel-image") ||
-                          (finding->severity == SEVERITY_ERROR && !text_is(finding->cause, "never-launched"));
-        if (text_is(finding->id, "gpu-unused") && gpu_failed) return true;
-        bool by_watchdog = !crash->cuda_error && (crash->fault->code == SIGABRT || crash->fault->code == SIGKILL);
-        if (text_is(finding->id, "stalled") && by_watchdog && finding->from < crash->time &&
-            finding->to > crash->time - 2)
-            return true;
-    }
-    return false;
-}
-
 static void describe_cuda_error(const struct rule_context *context, const struct crash *crash,
                                 struct finding *finding) {
     struct verdict *verdict = context->verdict;
@@ -218,7 +202,7 @@ static bool looks_intended(const struct model *model, const struct crash *crash)
            crash->time - crash->process->row.started < BRIEF_SECONDS;
 }
 
-void check_crash(const struct rule_context *context) {
+static void check(const struct rule_context *context) {
     const struct model *model = context->model;
     verdict_say(context->verdict, &context->verdict->checked, "crashes");
     double stop = told_to_stop_at(model);
@@ -233,10 +217,12 @@ void check_crash(const struct rule_context *context) {
     }
     enum severity severity = !first.process ? SEVERITY_NOTE : job_has_failed(model) ? SEVERITY_ERROR : SEVERITY_WARNING;
     if (!first.process) first = intended;
-    if (!first.process || is_explained(context->verdict, &first)) return;
+    if (!first.process) return;
 
     struct finding *finding =
         verdict_add(context->verdict, "crash", first.cuda_error ? "cuda-error" : "signal", severity);
+    bool like_watchdog = !first.cuda_error && (first.fault->code == SIGABRT || first.fault->code == SIGKILL);
+    finding->traits = TRAIT_CRASH | (like_watchdog ? TRAIT_LIKE_WATCHDOG : 0);
     finding->from = finding->to = first.time;
     finding->fix = first.fault->fix;
     if (first.cuda_error)
@@ -245,3 +231,5 @@ void check_crash(const struct rule_context *context) {
         describe_signal(context, &first, finding);
     describe_others(context, &first, finding);
 }
+
+const struct rule CRASH_RULE = {"crash", "assert signal cuda-error", check};

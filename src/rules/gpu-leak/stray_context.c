@@ -1,7 +1,9 @@
 #include <math.h>
 
+#include "analysis/gpu/sites.h"
+#include "analysis/gpu/usage.h"
 #include "base/units.h"
-#include "rules/shared/gpu_leak_text.h"
+#include "rules/gpu-leak/stray_context.h"
 #include "schema/names.h"
 
 // Room for a pool's smallest blocks, which one stray scalar brings with it.

@@ -5,31 +5,6 @@
 #include "rules/gpu-oom/diagnosis.h"
 #include "schema/names.h"
 
-static bool is_leak_alarm_of(const struct finding *finding, const struct finding *oom) {
-    if (!text_is(finding->id, "gpu-leak") || finding->severity == SEVERITY_NOTE) return false;
-    const struct frame *a = finding->location.where, *b = oom->location.where;
-    return finding->location.process == oom->location.process || (frames_share_line(a, b) && a->line);
-}
-
-static void absorb_leak_findings(struct verdict *verdict, const struct finding *oom) {
-    for (size_t i = verdict->findings.count; i > 0; i--)
-        if (is_leak_alarm_of(verdict->findings.items[i - 1], oom))
-            verdict_remove(verdict, verdict->findings.items[i - 1]);
-}
-
-// A server that catches the error stays full. Its memory has stopped growing only because there is no more.
-static void warn_of_leak_at_the_limit(const struct rule_context *context, const struct failure *failure,
-                                      const struct leak *leak) {
-    const struct pile *pile = &leak->piles.items[0];
-    double last_work = process_end(context->model, leak->user.process);
-    bool stays_full = pile->site && series_high(pile->site->bytes, (failure->event->time + last_work) / 2, last_work) >=
-                                        0.9 * series_at(pile->site->bytes, pile->trend.to);
-    if (!stays_full || pile_seconds(pile) < 1 || verdict_alarm(context->verdict, "gpu-leak")) return;
-    struct finding *finding = verdict_add(context->verdict, "gpu-leak", pile_cause(pile), SEVERITY_WARNING);
-    leak_describe(context, leak, finding);
-    verdict_say(context->verdict, &finding->details, "the GPU is now full, and requests for memory fail");
-}
-
 // The first process to fail for good usually brings the others down. Failing that, the first to fail at all.
 static bool comes_first(const struct failure *failure, const struct failure *other) {
     if (!other->event) return true;
@@ -42,12 +17,10 @@ static void report(const struct rule_context *context, const struct failure *fai
     if (fatal_processes > 1)
         verdict_say(context->verdict, &finding->notes, "%d processes ran out of GPU memory; this was the first",
                     fatal_processes);
-    if (diagnosis.cause == OOM_LEAK && failure->is_fatal) absorb_leak_findings(context->verdict, finding);
-    if (diagnosis.cause == OOM_LEAK && !failure->is_fatal) warn_of_leak_at_the_limit(context, failure, &diagnosis.leak);
-    free(diagnosis.leak.piles.items);
+    free(diagnosis.leak.parts.items);
 }
 
-void check_gpu_oom(const struct rule_context *context) {
+static void check(const struct rule_context *context) {
     struct failure first = {0};
     const struct pool *retrier = NULL;
     int fatal_processes = 0, retries = 0;
@@ -66,3 +39,6 @@ void check_gpu_oom(const struct rule_context *context) {
                     retries > 1 ? "s" : "");
     if (!context->options.live) add_peak_ledgers(context);
 }
+
+const struct rule GPU_OOM_RULE = {
+    "gpu-oom", "cache-starved fragmentation oversized-request other-process leak working-set", check};

@@ -56,7 +56,7 @@ static enum oom_cause find_cause(struct diagnosis *diagnosis, const struct rule_
     double own_idle = failure->pool ? pool_idle(&totals->pools[pool_index(failure->pool)]) : 0;
     double other_idle = diagnosis->is_capped ? 0 : find_starver(diagnosis, failure);
     double reach = diagnosis->is_capped ? totals->own : totals->own + totals->siblings + totals->free;
-    diagnosis->leak = leak_before(context, failure);
+    diagnosis->leak = gpu_leak_before(failure, chosen_window(context));
     double leaked = leak_grown_bytes(&diagnosis->leak);
     bool leak_would_do = leaked + own_idle >= diagnosis->shortfall && leaked >= LEAK_SHARE * reach;
     // Someone else's large share is a better reason than a little leaked or idle memory in what they left.

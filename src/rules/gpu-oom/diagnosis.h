@@ -2,7 +2,7 @@
 #pragma once
 #include "analysis/gpu/failure.h"
 #include "rules/gpu-oom/ledger.h"
-#include "rules/shared/gpu_leak_text.h"
+#include "rules/shared/leak_text.h"
 
 enum oom_cause {
     OOM_OVERSIZED,
@@ -22,7 +22,7 @@ struct diagnosis {
     double shortfall;           // what the request needed beyond what was free to it
     bool is_capped;             // the pool's own limit refused it
     const struct pool *starver; // for OOM_CACHE_STARVED and OOM_CLOSED_POOL
-    struct leak leak;           // for OOM_LEAK; release it with free(leak.piles.items)
+    struct leak leak;           // for OOM_LEAK; release it with free(leak.parts.items)
 };
 
 struct diagnosis diagnose(const struct rule_context *context, const struct failure *failure);

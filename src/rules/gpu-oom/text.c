@@ -55,10 +55,14 @@ static void tell_leak(const struct description *oom) {
     struct location request = finding->location;
     request.label = verdict_text(oom->verdict, "%s failed here", oom->request);
     *LIST_PUSH(&finding->related) = request;
-    leak_describe(oom->context, &oom->diagnosis->leak, finding);
-    finding->summary = verdict_text(oom->verdict, "a leak used up the GPU's memory: %s", finding->summary);
-    evidence_text(oom->verdict, finding, "leak_cause", pile_cause(&oom->diagnosis->leak.piles.items[0]));
+    double failed = finding->to;
+    describe_leak(oom->context, &GPU_LEAK_WORDS, &oom->diagnosis->leak, finding);
+    finding->summary = verdict_text(oom->verdict, "a leak used up the GPU's memory: %s",
+                                    GPU_LEAK_WORDS.summary(oom->context, &oom->diagnosis->leak));
+    evidence_text(oom->verdict, finding, "leak_cause", gpu_part_cause(&oom->diagnosis->leak.parts.items[0]));
+    finding->to = failed;
     evidence_number(finding, "seconds_to_full", 0);
+    evidence_number(finding, "steps_to_full", 0);
 }
 
 static const char *preallocation_fix(const struct description *oom, const struct pool *pool,
@@ -276,6 +280,7 @@ struct finding *oom_describe(const struct rule_context *context, const struct fa
     struct description oom = {context, verdict, failure, diagnosis, &diagnosis->totals, finding, or_empty(event->name)};
     if (event->bytes) oom.request = verdict_text(verdict, "a request for %s", bytes_text(diagnosis->requested).text);
     finding->location = locate(context, event->process, event->stack, event->device);
+    finding->traits = TRAIT_GPU | TRAIT_OUT_OF_MEMORY;
     finding->from = finding->to = event->time;
     finding->ledger = diagnosis->totals.ledger;
     give_figures(&oom);

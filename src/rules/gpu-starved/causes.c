@@ -16,6 +16,7 @@ static struct finding *add_finding(const struct rule_context *context, const str
     struct finding *finding = verdict_add(context->verdict, "gpu-starved", cause, SEVERITY_WARNING);
     finding->location =
         locate(context, line ? line->process : starvation->process->row.id, line ? line->stack : 0, starvation->device);
+    finding->traits = TRAIT_GPU | TRAIT_IDLE_GPU;
     finding->from = starvation->steady.from;
     finding->to = starvation->steady.to;
     evidence_number(finding, "idle_share", starvation->idle_share);
@@ -127,6 +128,7 @@ static struct finding *recompiling(const struct rule_context *context, const str
     const struct hot_line counted = {.process = starvation->process->row.id, .stack = site ? site->row.stack : 0};
     struct finding *finding = add_finding(context, starvation, "recompiling",
                                           counted.stack ? &counted : hottest(&starvation->lines[USE_COMPILER]), share);
+    finding->traits |= TRAIT_COMPILES;
     finding->summary = site ? "the GPU is mostly idle because a function is compiled again and again"
                             : "the GPU is mostly idle while kernels are compiled";
     finding->fix =
@@ -212,6 +214,7 @@ static struct finding *many_waits(const struct rule_context *context, const stru
                                      .stack = most_sampled_wait(context->model, starvation->process)};
     const struct hot_line *line = sampled.stack ? &sampled : hottest(&starvation->lines[USE_GPU_WAIT]);
     struct finding *finding = add_finding(context, starvation, "sync", line, starvation->wait_share);
+    finding->traits |= TRAIT_CIRCUMSTANTIAL;
     finding->summary = "the GPU is mostly idle because the job waits for it after every little piece of work";
     finding->fix =
         "keep results on the GPU and fetch them once: take .item(), .cpu(), `if tensor:` and synchronize() out "
@@ -254,6 +257,7 @@ static struct finding *host_code(const struct rule_context *context, const struc
         return NULL;
     if (is_still_starting(context->model, starvation)) return NULL;
     struct finding *finding = add_finding(context, starvation, "host-code", hottest(lines), share);
+    finding->traits |= TRAIT_CIRCUMSTANTIAL;
     finding->summary = "the GPU is mostly idle because the job computes on the CPU between launches";
     finding->fix =
         "move this work to the GPU, vectorise it, do it once outside the loop, or overlap it with the GPU's in "

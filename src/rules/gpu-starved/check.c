@@ -1,6 +1,7 @@
 // Finds the processes whose GPU is mostly idle while they keep giving it work.
 #include <math.h>
 
+#include "analysis/growth.h"
 #include "base/strings.h"
 #include "rules/gpu-starved/causes.h"
 #include "schema/names.h"
@@ -32,7 +33,7 @@ static void widen_to_rises(const struct series *counter, struct span *span) {
 // From its first work for the GPU to its last, less the warm-up. Without hooks, all the time that it was watched.
 static struct span steady_span(const struct rule_context *context, const struct process *process,
                                double warm_up_share) {
-    struct trend_window window = growth_window(context, process);
+    struct trend_window window = window_of_process(context->model, process, chosen_window(context));
     struct span span = {NAN, NAN};
     if (!process->row.hooked) return (struct span){window.from, window.to};
     widen_to_rises(model_series(context->model, METRIC_LAUNCHES, process->row.id, NO_DEVICE), &span);
@@ -104,22 +105,6 @@ static bool is_starved(const struct rule_context *context, struct starvation *st
     return true;
 }
 
-// A stall explains its own idle GPU, and so does work that never reaches it. A run of seconds that has another fault
-// is most likely a reproduction of that fault, and was never meant to keep a GPU busy.
-static bool is_overshadowed(const struct rule_context *context, const struct finding *finding) {
-    const struct verdict *verdict = context->verdict;
-    bool is_circumstantial = text_is(finding->cause, "sync") || text_is(finding->cause, "host-code");
-    for (size_t i = 0; i < verdict->findings.count; i++) {
-        const struct finding *other = verdict->findings.items[i];
-        if (other == finding || other->severity == SEVERITY_NOTE) continue;
-        if (text_is(other->id, "gpu-unused")) return true;
-        if (text_is(other->id, "stalled") ? other->from < finding->to - 1
-                                          : is_circumstantial && finding->to - finding->from < LEAST_LIVE_SECONDS)
-            return true;
-    }
-    return false;
-}
-
 // Counts the processes that had to be profiled in `profiled`.
 static struct finding *judge_process(const struct rule_context *context, const struct process *process,
                                      size_t *profiled) {
@@ -138,7 +123,7 @@ static struct finding *judge_process(const struct rule_context *context, const s
     return finding;
 }
 
-void check_gpu_starved(const struct rule_context *context) {
+static void check(const struct rule_context *context) {
     struct finding *first = NULL;
     for (size_t i = 0, profiled = 0; i < context->model->processes.count && profiled < MOST_PROFILES; i++) {
         const struct process *process = context->model->processes.items[i];
@@ -151,6 +136,7 @@ void check_gpu_starved(const struct rule_context *context) {
             continue;
         }
         first = finding;
-        if (is_overshadowed(context, finding)) finding->severity = SEVERITY_NOTE;
     }
 }
+
+const struct rule GPU_STARVED_RULE = {"gpu-starved", "input-pipeline recompiling sync cpu-quota host-code", check};

@@ -94,16 +94,17 @@ static bool is_meant_for_gpu(const struct rule_context *context, const struct gp
 static void judge_compute(const struct rule_context *context, const struct gpu_attempt *attempt, enum want want,
                           bool others_use_gpu) {
     bool is_beside_gpu_work = others_use_gpu && want != FAILED_WITHOUT_GPU && !attempt->failed_code;
-    bool has_other_alarm = verdict_alarm(context->verdict, NULL) != NULL;
     enum severity severity = want == FAILED_WITHOUT_GPU ? SEVERITY_ERROR : SEVERITY_WARNING;
     if (want == WANTS_A_LITTLE || is_beside_gpu_work || !is_meant_for_gpu(context, attempt, want))
         severity = SEVERITY_NOTE;
     struct finding *finding = explain_unused(context, attempt, severity);
     if (is_beside_gpu_work) verdict_say(context->verdict, &finding->notes, "other processes of the job do use the GPU");
-    if (!text_is(finding->cause, "never-launched")) return;
-    // A job that stalls or runs out of memory on its way to the GPU has one fault, not two.
-    bool is_early = context->options.live && attempt->work.framework_seconds < LIVE_WORK_WITH_GPU_IN_REACH;
-    if (has_other_alarm || is_early) finding->severity = SEVERITY_NOTE;
+    bool never_tried = text_is(finding->cause, "never-launched");
+    finding->traits = TRAIT_GPU | TRAIT_OFF_GPU | (never_tried ? TRAIT_CIRCUMSTANTIAL : 0);
+    if (text_is(finding->cause, "no-kernel-image") || (severity == SEVERITY_ERROR && !never_tried))
+        finding->traits |= TRAIT_GPU_REFUSED;
+    if (never_tried && context->options.live && attempt->work.framework_seconds < LIVE_WORK_WITH_GPU_IN_REACH)
+        finding->severity = SEVERITY_NOTE;
 }
 
 static bool renders_in_software(const struct rule_context *context, const struct gpu_attempt *attempt) {
@@ -121,10 +122,11 @@ static bool renders_in_software(const struct rule_context *context, const struct
 
 static void judge_rendering(const struct rule_context *context, const struct gpu_attempt *attempt) {
     bool is_alarm = is_meant_for_gpu(context, attempt, WANTS_GPU) && !verdict_alarm(context->verdict, NULL);
-    explain_software_rendering(context, attempt, is_alarm ? SEVERITY_WARNING : SEVERITY_NOTE);
+    explain_software_rendering(context, attempt, is_alarm ? SEVERITY_WARNING : SEVERITY_NOTE)->traits =
+        TRAIT_GPU | TRAIT_OFF_GPU | TRAIT_CIRCUMSTANTIAL;
 }
 
-void check_gpu_unused(const struct rule_context *context) {
+static void check(const struct rule_context *context) {
     const struct model *model = context->model;
     struct gpu_attempt worst = {0}, renderer = {0};
     enum want worst_want = WANTS_NOTHING;
@@ -151,3 +153,8 @@ void check_gpu_unused(const struct rule_context *context) {
     else if (has_gpu_software)
         verdict_say(context->verdict, &context->verdict->checked, "GPU use");
 }
+
+const struct rule GPU_UNUSED_RULE = {"gpu-unused",
+                                     "cpu-only-build no-driver driver-too-old missing-library devices-hidden "
+                                     "no-kernel-image software-rendering never-launched",
+                                     check};

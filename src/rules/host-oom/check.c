@@ -3,13 +3,14 @@
 #include <stdlib.h>
 
 #include "analysis/endings.h"
-#include "analysis/host/leak.h"
+#include "analysis/stacks.h"
 #include "base/strings.h"
 #include "base/units.h"
 #include "rules/host-oom/ledger.h"
+#include "rules/shared/leak_text.h"
 #include "schema/names_host.h"
 
-static const double LEAST_LEAK_SECONDS = 1, START_UP_SECONDS = 3;
+static const double START_UP_SECONDS = 3;
 static const double HEADROOM = 0.95; // of the limit, in counting how many workers fit
 
 static const struct {
@@ -39,6 +40,7 @@ static struct finding *open_finding(const struct host_diagnosis *diagnosis, cons
         verdict_add(verdict, "host-oom", cause, job_has_failed(model) ? SEVERITY_ERROR : SEVERITY_WARNING);
     finding->summary =
         verdict_text(verdict, "%s %s: %s", process_label(verdict, shortage->victim), KINDS[shortage->kind].fate, why);
+    finding->traits = TRAIT_HOST | TRAIT_OUT_OF_MEMORY;
     finding->from = finding->to = shortage->time;
     if (shortage->kind != SHARED_MEMORY_FULL) finding->ledger = diagnosis->usage.ledger;
 
@@ -105,32 +107,27 @@ static void blame_line(const struct host_diagnosis *diagnosis, struct finding *f
                     bytes_text(holder.amount).text);
 }
 
-// The leak is this finding's cause, so it is not also one of its own.
 static void adopt_leak(const struct host_diagnosis *diagnosis, struct finding *finding) {
-    struct verdict *verdict = diagnosis->context->verdict;
-    const char *kind = leak_cause_name(diagnosis->leak->cause);
-    for (size_t i = verdict->findings.count; i-- > 0;) {
-        struct finding *other = verdict->findings.items[i];
-        if (text_is(other->id, "host-leak") && text_is(other->cause, kind)) verdict_remove(verdict, other);
-    }
-    leak_present(diagnosis->context, diagnosis->leak, finding);
-    evidence_text(verdict, finding, "leak_cause", kind);
+    describe_leak(diagnosis->context, &HOST_LEAK_WORDS, diagnosis->leak, finding);
+    finding->to = diagnosis->shortage.time;
+    evidence_text(diagnosis->context->verdict, finding, "leak_cause",
+                  HOST_LEAK_WORDS.cause(diagnosis->leak->parts.items));
     relate_victim(diagnosis, finding);
 }
 
 static void blame_leak(const struct host_diagnosis *diagnosis) {
     const struct leak *leak = diagnosis->leak;
-    const char *why = leak_summary(diagnosis->context, leak);
-    if (leak->processes == 1 && leak->process != diagnosis->shortage.victim)
+    const char *why = HOST_LEAK_WORDS.summary(diagnosis->context, leak);
+    if (leak->parts.count == 1 && leak->parts.items[0].process != diagnosis->shortage.victim)
         why = verdict_text(diagnosis->context->verdict, "in %s, %s",
-                           process_label(diagnosis->context->verdict, leak->process), why);
+                           process_label(diagnosis->context->verdict, leak->parts.items[0].process), why);
     adopt_leak(diagnosis, open_finding(diagnosis, "leak", why));
 }
 
 static void blame_shared_memory(const struct host_diagnosis *diagnosis) {
-    bool leaks = diagnosis->leak && diagnosis->leak->cause == LEAK_SHARED_MEMORY;
+    bool leaks = diagnosis->leak && diagnosis->leak->parts.items[0].cause == LEAK_SHARED_MEMORY;
     struct finding *finding = open_finding(diagnosis, "shared-memory",
-                                           leaks ? leak_summary(diagnosis->context, diagnosis->leak)
+                                           leaks ? HOST_LEAK_WORDS.summary(diagnosis->context, diagnosis->leak)
                                                  : "the job needs more shared memory than there is");
     if (leaks) {
         adopt_leak(diagnosis, finding);
@@ -176,15 +173,13 @@ static double need_of(const struct host_diagnosis *diagnosis, const struct proce
 }
 
 // A process and its live siblings of the same name, those too that are newer than the last sample.
-static struct worker_group worker_group_of(const struct host_diagnosis *diagnosis, const struct row_process *worker) {
+static struct worker_group worker_group_of(const struct host_diagnosis *diagnosis, const struct process *worker) {
     const struct model *model = diagnosis->context->model;
     struct worker_group workers = {0};
-    for (size_t i = 0; i < model->processes.count && worker->parent; i++) {
+    for (size_t i = 0; i < model->processes.count; i++) {
         const struct process *other = model->processes.items[i];
         const struct row_process *row = &other->row;
-        bool is_alike = strncmp(row->name, worker->name, strcspn(worker->name, "0123456789")) == 0 ||
-                        (text_is(row->command, worker->command) && !text_starts(row->name, "Ray "));
-        if (row->parent != worker->parent || !is_alike) continue;
+        if (!processes_are_alike(worker, other)) continue;
         if (row->started > diagnosis->shortage.time || row->ended < diagnosis->usage.time) continue;
         double need = need_of(diagnosis, other);
         if (need > workers.each) workers.each = need, workers.largest = other;
@@ -197,9 +192,9 @@ static struct worker_group worker_group_of(const struct host_diagnosis *diagnosi
 
 static bool blame_workers(const struct host_diagnosis *diagnosis) {
     const struct host_usage *usage = &diagnosis->usage;
-    struct worker_group workers = worker_group_of(diagnosis, &diagnosis->shortage.victim->row);
+    struct worker_group workers = worker_group_of(diagnosis, diagnosis->shortage.victim);
     for (size_t i = 0; i < usage->processes.count && i < 2; i++) { // the largest may be their parent
-        struct worker_group found = worker_group_of(diagnosis, &usage->processes.items[i].process->row);
+        struct worker_group found = worker_group_of(diagnosis, usage->processes.items[i].process);
         if (found.needed > workers.needed) workers = found;
     }
     bool is_one_large_worker = workers.needed < 1.25 * workers.each;
@@ -252,7 +247,7 @@ static void blame_working_set(const struct host_diagnosis *diagnosis) {
 static void explain(const struct host_diagnosis *diagnosis) {
     const struct host_usage *usage = &diagnosis->usage;
     const struct shortage *shortage = &diagnosis->shortage;
-    double leaked = diagnosis->leak ? diagnosis->leak->bytes : 0, outside = usage->used - usage->job;
+    double leaked = diagnosis->leak ? leak_grown_bytes(diagnosis->leak) : 0, outside = usage->used - usage->job;
     double asked = shortage->request ? (double)shortage->request->bytes : 0;
     bool leak_matters = leaked > 0 && leaked >= usage->job / 4 && asked < shortage->limit;
     bool crowded_out = outside >= shortage->limit / 2 && asked < shortage->limit;
@@ -268,23 +263,28 @@ static void explain(const struct host_diagnosis *diagnosis) {
 
 // Workers that are starting pile up too; how many fit is the better answer.
 static bool is_start_up(const struct leak *leak) {
-    double seconds = leak->trend.to - leak->trend.from;
-    if (leak->cause == LEAK_PROCESSES) return seconds < 2 * START_UP_SECONDS;
-    return leak->processes > 1 && seconds < START_UP_SECONDS;
+    double seconds = part_seconds(leak->parts.items);
+    if (leak->parts.items[0].cause == LEAK_PROCESSES) return seconds < 2 * START_UP_SECONDS;
+    return leak->parts.count > 1 && seconds < START_UP_SECONDS;
 }
 
-void check_host_oom(const struct rule_context *context) {
+static void check(const struct rule_context *context) {
     struct host_diagnosis diagnosis = {.context = context};
     if (!shortage_find(context->model, &diagnosis.shortage)) return;
     diagnosis.usage = host_usage_at(context, &diagnosis.shortage);
-    struct leak_search search = {context, .until = diagnosis.shortage.time, .least_seconds = LEAST_LEAK_SECONDS};
-    leaks_find(&search);
-    for (size_t i = 0; i < search.leaks.count && !diagnosis.leak; i++) {
-        const struct leak *leak = &search.leaks.items[i];
-        bool is_elsewhere = diagnosis.shortage.kind == SHARED_MEMORY_FULL && leak->cause != LEAK_SHARED_MEMORY;
-        if (!is_start_up(leak) && !is_elsewhere) diagnosis.leak = leak;
+    struct trend_window until = chosen_window(context);
+    until.to = fmin(until.to, diagnosis.shortage.time);
+    until.fixed_to = false;
+    leak_list leaks = host_leaks(context->model, until);
+    for (size_t i = 0; i < leaks.count && !diagnosis.leak; i++) {
+        const struct leak *leak = &leaks.items[i];
+        bool is_elsewhere =
+            diagnosis.shortage.kind == SHARED_MEMORY_FULL && leak->parts.items[0].cause != LEAK_SHARED_MEMORY;
+        if (!leak->parts.items[0].excuse && !is_start_up(leak) && !is_elsewhere) diagnosis.leak = leak;
     }
     explain(&diagnosis);
-    free(search.leaks.items);
+    leaks_free(&leaks);
     free(diagnosis.usage.processes.items);
 }
+
+const struct rule HOST_OOM_RULE = {"host-oom", "leak too-many-workers working-set other-process shared-memory", check};

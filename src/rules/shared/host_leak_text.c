@@ -1,11 +1,13 @@
 // What a leak on the host is called, how it is shown, and its fix.
 #include <math.h>
 
-#include "analysis/growth.h"
-#include "analysis/host/leak.h"
 #include "base/units.h"
+#include "knowledge/cuda.h"
+#include "rules/shared/leak_text.h"
 #include "schema/names.h"
 #include "schema/names_host.h"
+
+enum { MOST_RANKS_NAMED = 15 };
 
 static const struct {
     const char *name, *summary, *fix;
@@ -43,6 +45,9 @@ static const struct {
          "reuse buffers, and keep small long-lived allocations out of the loop that makes large ones; or "
          "set `MALLOC_MMAP_THRESHOLD_=65536` and `MALLOC_ARENA_MAX=2`, call `malloc_trim(0)` now and "
          "then, or preload jemalloc"},
+    [LEAK_IN_REGION] =
+        {"native-heap", "memory keeps growing inside an allocator of the program's own",
+         "drop the references that keep what this line makes (a list of tables or arrays, a cache), or bound them"},
     [LEAK_PROCESSES] =
         {"processes", "processes are started again and again and never end",
          "close and join each pool or child when its work is done, or start the workers once and reuse them"},
@@ -50,106 +55,131 @@ static const struct {
                           "close what this line opens (in Python, use `with`), or open it once and reuse it"},
 };
 
-const char *leak_cause_name(enum leak_cause cause) {
-    return CAUSES[cause].name;
+static const char *cause_of(const struct leak_part *part) {
+    return CAUSES[part->cause].name;
 }
 
-const char *leak_summary(const struct rule_context *context, const struct leak *leak) {
-    if (leak->processes == 1 || leak->cause == LEAK_COPY_ON_WRITE) return CAUSES[leak->cause].summary;
-    return verdict_text(context->verdict, "%s, in %d processes", CAUSES[leak->cause].summary, leak->processes);
+static const char *summary_of(const struct rule_context *context, const struct leak *leak) {
+    enum leak_cause cause = leak->parts.items[0].cause;
+    if (leak->parts.count == 1 || cause == LEAK_COPY_ON_WRITE) return CAUSES[cause].summary;
+    return verdict_text(context->verdict, "%s, in %zu processes", CAUSES[cause].summary, leak->parts.count);
 }
 
-static struct location place_of(const struct rule_context *context, const struct leak *leak, struct holder holder) {
-    return locate(context, leak->process->row.id, holder.site ? holder.site->row.stack : 0, NO_DEVICE);
+static struct forecast forecast_of(const struct rule_context *context, const struct leak *leak) {
+    const struct model *model = context->model;
+    const struct leak_part *part = &leak->parts.items[0];
+    const struct trend *trend = &part->growth.trend;
+    if (part->cause == LEAK_DESCRIPTORS) {
+        double limit = model_fact_number(model, part->process->row.id, FACT_DESCRIPTOR_LIMIT);
+        return (struct forecast){
+            (limit - series_at(part->series, trend->to)) / trend->slope,
+            verdict_text(context->verdict, "it reaches its limit of %s descriptors", count_text(limit).text)};
+    }
+    double limit = model_fact_number(model, 0, FACT_HOST_LIMIT), ray = model_fact_number(model, 0, FACT_RAY_LIMIT);
+    const char *whose =
+        text_is(model_fact(model, 0, FACT_HOST_LIMIT_KIND), "cgroup") ? "the cgroup's" : "the machine's";
+    if (ray < limit) limit = ray, whose = "Ray's limit of";
+    double room = limit - series_at(host_series(model, NULL, METRIC_HOST_USED), trend->to),
+           rate = leak_bytes_per_second(leak);
+    const struct series *shm = host_series(model, NULL, METRIC_SHM_USED);
+    double shm_size = model_fact_number(model, 0, FACT_SHM_SIZE), shm_room = shm_size - series_at(shm, trend->to);
+    if (part->cause == LEAK_SHARED_MEMORY && trend_rate_of(trend, shm) > trend->slope / 4 && shm_room < room)
+        limit = shm_size, room = shm_room, whose = "/dev/shm's";
+    double inherited = series_at(host_series(model, part->process, METRIC_HOST_ANONYMOUS), trend->from);
+    bool fits = part->cause == LEAK_COPY_ON_WRITE && inherited * (double)leak->parts.count < room;
+    return (struct forecast){rate > 0 && !isnan(room) ? fmax(room, 0) / rate : NAN,
+                             fits ? NULL
+                                  : verdict_text(context->verdict, "it reaches %s %s", whose, bytes_text(limit).text)};
 }
 
 // Nothing allocates when a page is copied, but what was inherited was allocated somewhere.
-static void describe_copying(const struct rule_context *context, const struct leak *leak, struct finding *finding) {
+static void describe_copying(const struct rule_context *context, const struct leak_part *part,
+                             struct finding *finding) {
     struct verdict *verdict = context->verdict;
     verdict_say(verdict, &finding->details, "resident size stays flat meanwhile, so `top` does not show it");
-    const struct process *parent = model_process(context->model, leak->process->row.parent);
+    const struct process *parent = model_process(context->model, part->process->row.parent);
     if (!parent) return;
-    double forked = leak->process->row.started;
-    double inherited = series_at(host_series(context->model, leak->process, METRIC_HOST_ANONYMOUS), leak->trend.from);
+    double forked = part->process->row.started;
+    double inherited =
+        series_at(host_series(context->model, part->process, METRIC_HOST_ANONYMOUS), part->growth.trend.from);
     evidence_number(finding, "inherited_bytes", inherited);
     verdict_say(verdict, &finding->details, "each can copy up to the %s that it inherited", bytes_text(inherited).text);
     struct holder data = holders_by_size(context->model, parent, PRIVATE_KINDS, forked, forked + 0.5).first;
-    if (data.amount < inherited / 16) return;
+    if (data.amount < inherited / 16 || !data.site) return;
     finding->location = locate(context, parent->row.id, data.site->row.stack, NO_DEVICE);
     verdict_say(verdict, &finding->notes, "the line shown made the largest part of what the workers inherited");
 }
 
-static void describe_holders(const struct rule_context *context, const struct leak *leak, struct finding *finding) {
+static void describe_lines(const struct rule_context *context, const struct leak_part *part, struct finding *finding) {
     struct verdict *verdict = context->verdict;
-    const struct holders *holders = &leak->holders;
-    if (leak->cause == LEAK_RETENTION) {
+    const struct holders *lines = &part->lines;
+    if (part->cause == LEAK_IN_REGION) {
+        verdict_say(verdict, &finding->notes,
+                    "the allocator maps a large region once, as mimalloc does, so its blocks cannot be seen%s",
+                    part->stack ? ": the line shown is the one that writes to most of the new pages" : "");
+        if (!part->stack)
+            finding->fix =
+                "find the list, dict or cache that keeps tables, arrays or other objects from every step, and bound it";
+    }
+    if (part->cause == LEAK_RETENTION) {
         verdict_say(verdict, &finding->details, "live blocks account for %.0f%% of the growth",
-                    100 * fmax(holders->total, 0) / leak->trend.slope);
-        if (holders->first.site)
+                    100 * fmax(lines->total, 0) / part->bytes_per_second);
+        if (lines->first.site)
             verdict_say(verdict, &finding->notes, "the line shown keeps blocks that may pin the freed ones in place");
         verdict_say(verdict, &finding->notes,
                     "memory that a library takes from the kernel past the C library looks the same");
         return;
     }
-    if (!holders->first.site) return;
-    double share = fmin(holders->first.amount / fmax(holders->total, holders->first.amount), 1);
+    if (!lines->first.site) return;
+    double share = fmin(lines->first.amount / fmax(lines->total, lines->first.amount), 1);
     evidence_number(finding, "share_of_growth", share);
     if (share < 0.9) verdict_say(verdict, &finding->details, "this line makes about %.0f%% of it", 100 * share);
-    if (holders->second.amount < holders->first.amount / 5) return;
+    if (lines->second.amount < lines->first.amount / 5) return;
     struct location *second = LIST_PUSH(&finding->related);
-    *second = place_of(context, leak, holders->second);
+    *second = locate(context, part->process->row.id, lines->second.site->row.stack, NO_DEVICE);
     second->label = "also grows";
 }
 
-static void describe_count(const struct rule_context *context, const struct leak *leak, struct finding *finding) {
-    const struct trend *trend = &leak->trend;
-    bool counts_processes = leak->cause == LEAK_PROCESSES;
+static void describe_count(struct verdict *verdict, const struct leak_part *part, struct finding *finding) {
+    const struct trend *trend = &part->growth.trend;
+    bool counts_processes = part->cause == LEAK_PROCESSES;
     evidence_number(finding, counts_processes ? "processes_per_second" : "descriptors_per_second", trend->slope);
-    verdict_say(context->verdict, &finding->details, "%s more %s in %s, %s in all",
-                count_text(round(trend->growth)).text, counts_processes ? "processes" : "open descriptors",
-                seconds_text(trend->to - trend->from).text, count_text(series_at(leak->series, trend->to)).text);
+    verdict_say(verdict, &finding->details, "%s more %s in %s, %s in all", count_text(round(trend->growth)).text,
+                counts_processes ? "processes" : "open descriptors", seconds_text(trend_seconds(trend)).text,
+                count_text(series_at(part->series, trend->to)).text);
 }
 
-static void set_fit(const struct rule_context *context, const struct leak *leak, struct finding *finding) {
-    growth_set_fit(context->verdict, finding, leak->series, &leak->trend);
-    if (leak->series || !leak->holders.first.site) return;
-    const struct series *largest = leak->holders.first.site->bytes;
-    struct trend own = trend_fit(largest, (struct trend_window){leak->trend.from, leak->trend.to, true, true});
-    if (own.shape == TREND_GROWING) growth_set_fit(context->verdict, finding, largest, &own);
+// Whether a leak on the GPU could be what holds this memory. Pinned memory is the driver's, but the job asked for it.
+static unsigned traits_of(const struct leak_part *part, const struct frame *where) {
+    if (part->cause == LEAK_PROCESSES || part->cause == LEAK_COPY_ON_WRITE || part->cause == LEAK_PINNED) return 0;
+    const char *library = part->site ? part->site->row.library : NULL;
+    if (part->cause == LEAK_RETENTION || !where || !where->is_user || is_gpu_vendor_library(library))
+        return TRAIT_IN_DRIVER;
+    return part->cause == LEAK_NATIVE_HEAP && framework_of_library(library) ? TRAIT_IN_FRAMEWORK : 0;
 }
 
-// A verdict on several recordings lists the ranks that a finding concerns.
-static void relate_ranks(const struct rule_context *context, const struct leak *leak, struct finding *finding) {
-    int stack = leak->holders.first.site ? leak->holders.first.site->row.stack : 0;
-    for (int i = 0; i < leak->processes - 1 && i < MOST_NAMED; i++) {
-        if (!model_fact(context->model, leak->others[i]->row.id, FACT_RANK)) continue;
+static void describe(const struct rule_context *context, const struct leak *leak, struct finding *finding) {
+    const struct leak_part *part = &leak->parts.items[0];
+    finding->traits |= TRAIT_HOST | traits_of(part, finding->location.where);
+    finding->fix = CAUSES[part->cause].fix;
+    evidence_number(finding, "processes", (double)leak->parts.count);
+    // A verdict on several recordings lists the ranks that a finding concerns.
+    for (size_t i = 1; i < leak->parts.count && i <= MOST_RANKS_NAMED; i++) {
+        int process = leak->parts.items[i].process->row.id;
+        if (!model_fact(context->model, process, FACT_RANK)) continue;
         struct location *other = LIST_PUSH(&finding->related);
-        *other = locate(context, leak->others[i]->row.id, stack, NO_DEVICE);
+        *other = locate(context, process, part->stack, NO_DEVICE);
         other->label = "the same in";
     }
+    if (part->objects_per_second > 0) describe_count(context->verdict, part, finding);
+    if (part->cause == LEAK_COPY_ON_WRITE)
+        describe_copying(context, part, finding);
+    else
+        describe_lines(context, part, finding);
+    double threads = host_part_rate(context->model, part, METRIC_THREADS) * part_seconds(part);
+    if (threads >= 8)
+        verdict_say(context->verdict, &finding->details, "it gained %s threads", count_text(round(threads)).text);
 }
 
-void leak_present(const struct rule_context *context, const struct leak *leak, struct finding *finding) {
-    struct verdict *verdict = context->verdict;
-    const struct trend *trend = &leak->trend;
-    finding->location = place_of(context, leak, leak->holders.first);
-    finding->fix = CAUSES[leak->cause].fix;
-    set_fit(context, leak, finding);
-    relate_ranks(context, leak, finding);
-    evidence_number(finding, "bytes_per_second", leak->bytes_per_second);
-    evidence_number(finding, "bytes_per_second_error", leak->bytes_per_second_error);
-    evidence_number(finding, "grown_bytes", leak->bytes);
-    evidence_number(finding, "processes", leak->processes);
-    if (leak->cause == LEAK_PROCESSES || leak->cause == LEAK_DESCRIPTORS) describe_count(context, leak, finding);
-    if (leak->bytes > 0)
-        verdict_say(verdict, &finding->details, "grew by %s in %s, %s/s%s", bytes_text(leak->bytes).text,
-                    seconds_text(trend->to - trend->from).text, bytes_text(leak->bytes_per_second).text,
-                    leak->processes > 1 ? verdict_text(verdict, " over %d processes", leak->processes) : "");
-    if (leak->cause == LEAK_COPY_ON_WRITE)
-        describe_copying(context, leak, finding);
-    else
-        describe_holders(context, leak, finding);
-    double threads = floor_rate(host_series(context->model, leak->process, METRIC_THREADS), trend->from, trend->to) *
-                     (trend->to - trend->from);
-    if (threads >= 8) verdict_say(verdict, &finding->details, "it gained %s threads", count_text(round(threads)).text);
-}
+const struct leak_words HOST_LEAK_WORDS = {"host-leak", "host memory leaks", cause_of,
+                                           summary_of,  forecast_of,         describe};

@@ -81,37 +81,28 @@ static bool never_came_unstuck(const struct model *model, struct stall stall) {
            (stall.holdup ? waits_until(stall.holdup, told) : stall.meaning != MEANS_CHILD);
 }
 
-// XLA's allocator waits 10 s for memory before it fails, and that is gpu-oom's to tell.
-static bool is_out_of_memory(const struct verdict *verdict, struct quiet_period period, struct stall stall) {
-    const struct finding *failure = verdict_alarm(verdict, "gpu-oom");
-    if (failure && fabs(failure->to - period.span.to) <= ENDING_SECONDS) return true;
-    return stall.waiter && stack_has_tag(stall.waiter->stack, TAG(MEMORY_WAIT));
+// Gives the reason for which the quiet is no stall, or NULL.
+static const char *innocent_reason(const struct model *model, struct quiet_period period, struct stall stall) {
+    const double in_use = 0.05;
+    if (!stall.waiter) return NULL;
+    if (stall.meaning == MEANS_IDLE) return "it was waiting for clients or commands";
+    if (stack_has_tag(stall.waiter->stack, TAG(MEMORY_WAIT))) return "its pool was waiting for GPU memory to be freed";
+    double launches = series_last(model_series(model, METRIC_LAUNCHES, stall.waiter->process->row.id, NO_DEVICE));
+    bool works_unseen =
+        stall.meaning < MEANS_WINDOW && !(launches > 0) && job_gpu_utilization(model, period.span) >= in_use;
+    return works_unseen ? "the GPU was busy with work that passes no hook" : NULL;
 }
 
-// A loop that sleeps and leaks is the leak's; and a GPU that is busy with work that passes no hook is progress.
-static bool is_explained_otherwise(const struct rule_context *context, struct quiet_period period, struct stall stall) {
-    if (is_out_of_memory(context->verdict, period, stall)) return true;
-    const struct finding *leak = verdict_alarm(context->verdict, "gpu-leak");
-    if (!leak) leak = verdict_alarm(context->verdict, "host-leak");
-    bool is_loop = stall.meaning == MEANS_POLLING || stall.meaning == MEANS_PACING;
-    if (leak && is_loop && leak->to > (period.span.from + period.span.to) / 2) return true;
-    const double in_use = 0.05;
-    if (!stall.waiter || stall.meaning >= MEANS_WINDOW) return false;
-    double launches =
-        series_last(model_series(context->model, METRIC_LAUNCHES, stall.waiter->process->row.id, NO_DEVICE));
-    return !(launches > 0) && job_gpu_utilization(context->model, period.span) >= in_use;
+static unsigned traits_of(enum meaning meaning) {
+    if (meaning == MEANS_POLLING || meaning == MEANS_PACING) return TRAIT_SLEEPS_IN_LOOP;
+    if (meaning == MEANS_CHILD) return TRAIT_AWAITS_CHILD;
+    return meaning == MEANS_COLLECTIVE ? TRAIT_COLLECTIVE : 0;
 }
 
 static bool may_be_meant(const struct wait_snapshot *snapshot, struct stall stall) {
     if (stall.meaning == MEANS_STOPPED || possible_worker(snapshot, stall)) return true;
     if (stall.meaning == MEANS_CHILD && stall.holdup) return is_brief_sleep(snapshot, stall.holdup);
     return stall.waiter && is_brief_sleep(snapshot, stall.waiter);
-}
-
-// A worker that was killed for its memory leaves its parent waiting, and that is no second fault.
-static bool follows_a_kill(const struct verdict *verdict, struct quiet_period period, struct stall stall) {
-    const struct finding *kill = verdict_alarm(verdict, "host-oom");
-    return kill && stall.meaning == MEANS_CHILD && kill->from <= period.span.from + ENDING_SECONDS;
 }
 
 static void clear_idleness(const struct rule_context *context, const struct waiter *waiter) {
@@ -155,17 +146,20 @@ static void report(const struct rule_context *context, const struct wait_snapsho
                    struct stall stall, size_t *findings) {
     struct verdict *verdict = context->verdict;
     bool is_stuck = period.goes_on || was_fatal(context->model, period) || never_came_unstuck(context->model, stall);
-    bool is_excused =
-        may_be_meant(snapshot, stall) || (!context->options.live && follows_a_kill(verdict, period, stall));
+    bool is_excused = may_be_meant(snapshot, stall);
     enum severity severity = SEVERITY_NOTE;
     if (is_stuck && !is_excused) severity = context->options.live ? SEVERITY_WARNING : SEVERITY_ERROR;
     struct finding *finding = verdict_add(verdict, "stalled", stall_cause(stall.meaning), severity);
+    finding->traits = TRAIT_STALL | traits_of(stall.meaning);
     finding->from = period.span.from;
     finding->to = period.span.to;
     describe_stall(context, snapshot, stall, period.seconds, finding);
     evidence_number(finding, "times", 1);
     if (!is_stuck)
         finding->summary = verdict_text(verdict, "for %s, %s", seconds_text(period.seconds).text, finding->summary);
+    if (severity == SEVERITY_NOTE)
+        excuse(context, finding->id, finding->cause, finding->location, finding->summary,
+               is_stuck ? "the wait may be meant" : "the job resumed");
     // GPU work that did finish was only long.
     gather(context, finding, !is_excused && stall.meaning != MEANS_GPU_WAIT, findings);
 }
@@ -184,7 +178,7 @@ static void count_repeats(struct verdict *verdict) {
     }
 }
 
-void check_stalled(const struct rule_context *context) {
+static void check(const struct rule_context *context) {
     const struct model *model = context->model;
     const struct series *quiet = model_series(model, METRIC_QUIET_SECONDS, 0, NO_DEVICE);
     double stall_after = model_fact_number(model, 0, FACT_STALL_AFTER);
@@ -202,12 +196,19 @@ void check_stalled(const struct rule_context *context) {
         struct quiet_period period = periods.items[i ? i - 1 : periods.count - 1];
         struct wait_snapshot snapshot = wait_snapshot_of(model, period.span, stall_after);
         struct stall stall = follow_waits(&snapshot);
-        if (stall.meaning == MEANS_IDLE)
-            clear_idleness(context, stall.waiter);
-        else if (!is_explained_otherwise(context, period, stall))
+        const char *why = innocent_reason(model, period, stall);
+        if (stall.meaning == MEANS_IDLE) clear_idleness(context, stall.waiter);
+        if (why)
+            excuse(context, "stalled", stall_cause(stall.meaning),
+                   locate(context, stall.waiter->process->row.id, stall.waiter->activity->stack, NO_DEVICE),
+                   verdict_text(context->verdict, "no progress for %s", seconds_text(period.seconds).text), why);
+        else
             report(context, &snapshot, period, stall, &findings);
         free(snapshot.waits.items);
     }
     count_repeats(context->verdict);
     free(periods.items);
 }
+
+const struct rule STALLED_RULE = {"stalled",
+                                  "window stdin debugger lock polling network child file gpu-wait collective", check};

@@ -220,6 +220,7 @@ void describe_stall(const struct rule_context *context, const struct wait_snapsh
     }
     name_other_waiters(context, snapshot, stall, finding);
     const struct waiter *worker = possible_worker(snapshot, stall);
+    if (worker) finding->traits |= TRAIT_DOUBTFUL;
     if (worker) evidence_number(finding, "may_be_working", 1);
     if (worker && worker != waiter && worker != stall.holdup)
         verdict_say(verdict, &finding->notes, "the job may be getting on, as %s",

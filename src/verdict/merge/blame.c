@@ -144,7 +144,7 @@ static struct collective_wait find_wait(struct merge *merge) {
 // Was an absent rank stuck, or dead, while the others waited?
 static bool explains_wait(const struct group *group, const struct collective_wait *wait) {
     if (!group->finding || is_collective_wait(group) || group->finding->severity == SEVERITY_NOTE) return false;
-    bool is_stall = text_is(group->finding->id, "stalled");
+    bool is_stall = finding_is(group->finding, TRAIT_STALL);
     if (!is_stall && !is_failure(group->finding)) return false;
     if (is_stall ? group->shown.from > wait->to || group->shown.to < wait->group->shown.from
                  : group->shown.to > wait->to)

@@ -44,6 +44,7 @@ struct finding *copy_finding(struct verdict *verdict, const struct finding *find
     copy->summary = arena_strdup(&verdict->arena, finding->summary);
     copy->fix = arena_strdup(&verdict->arena, finding->fix);
     copy->location = copy_location(verdict, &finding->location);
+    copy->traits = finding->traits;
     copy->from = finding->from;
     copy->to = finding->to;
     for (size_t i = 0; i < finding->related.count; i++)

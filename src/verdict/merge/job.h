@@ -47,6 +47,7 @@ struct merge {
     LIST(struct group) groups;
     LIST(struct gap) gaps;
     struct map group_places, gap_places; // by a hash of what makes them alike, to the place + 1
+    struct map listed;                   // the loops, excuses and alerts that the verdict has
     size_t peak_part;                    // the one with the fullest GPU
     double peak_bytes;
 };
@@ -77,9 +78,9 @@ struct finding *copy_finding(struct verdict *verdict, const struct finding *find
 void blame_ranks(struct merge *merge);
 
 static inline bool is_failure(const struct finding *finding) {
-    return finding->severity == SEVERITY_ERROR && !text_is(finding->id, "stalled");
+    return finding->severity == SEVERITY_ERROR && !finding_is(finding, TRAIT_STALL);
 }
 
 static inline bool is_collective(const struct finding *finding) {
-    return text_is(finding->id, "stalled") && text_is(finding->cause, "collective");
+    return finding_is(finding, TRAIT_COLLECTIVE);
 }

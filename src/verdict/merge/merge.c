@@ -84,6 +84,45 @@ static void add_peaks(struct merge *merge, const struct verdict *verdict) {
         *LIST_PUSH(&merge->verdict->peaks) = copy_ledger(merge->verdict, verdict->peaks.items[i]);
 }
 
+// The ranks of a job run the same loops, and are excused and alerted alike, so the first of each stands for all.
+static bool is_first(struct merge *merge, const char *id, const char *words, uint64_t place) {
+    uint64_t key = hash_text(hash_text(place, id), words);
+    bool is_new = !map_get(&merge->listed, key);
+    map_set(&merge->listed, key, 1);
+    return is_new;
+}
+
+static void add_lists(struct merge *merge, const char *file, const struct verdict *verdict) {
+    struct verdict *merged = merge->verdict;
+    struct arena *arena = &merged->arena;
+    if (!merged->clock || (!merged->steps.count && verdict->steps.count)) merged->clock = verdict->clock;
+    for (size_t i = 0; i < verdict->steps.count; i++) {
+        struct steps steps = verdict->steps.items[i];
+        if (!is_first(merge, NULL, NULL, place_key(steps.location.where))) continue;
+        steps.location = copy_location(merged, &steps.location);
+        *LIST_PUSH(&merged->steps) = steps;
+    }
+    for (size_t i = 0; i < verdict->excused.count; i++) {
+        struct excused excused = verdict->excused.items[i];
+        if (!is_first(merge, excused.id, excused.why, place_key(excused.location.where))) continue;
+        excused.what = verdict_text(merged, "in %s: %s", file, excused.what);
+        excused.why = arena_strdup(arena, excused.why);
+        excused.location = copy_location(merged, &excused.location);
+        *LIST_PUSH(&merged->excused) = excused;
+    }
+    for (size_t i = 0; i < verdict->alerts.count; i++) {
+        const struct alert_outcome *alert = &verdict->alerts.items[i];
+        if (is_first(merge, alert->id, alert->withdrawn, (uint64_t)alert->line + 1))
+            *LIST_PUSH(&merged->alerts) = (struct alert_outcome){arena_strdup(arena, alert->id),
+                                                                 arena_strdup(arena, alert->cause),
+                                                                 arena_strdup(arena, alert->summary),
+                                                                 arena_strdup(arena, alert->file),
+                                                                 alert->line,
+                                                                 alert->time,
+                                                                 arena_strdup(arena, alert->withdrawn)};
+    }
+}
+
 void merge_add(struct merge *merge, const char *file, const struct model *model, const struct verdict *verdict) {
     struct verdict *merged = merge->verdict;
     double started = model_fact_number(model, 0, FACT_STARTED);
@@ -108,6 +147,7 @@ void merge_add(struct merge *merge, const char *file, const struct model *model,
     for (size_t i = 0, known = merged->cleared.count; !known && i < verdict->cleared.count; i++)
         verdict_say(merged, &merged->cleared, "in %s: %s", file, verdict->cleared.items[i]);
     add_peaks(merge, verdict);
+    add_lists(merge, file, verdict);
 }
 
 // A recording holds its like processes in one finding, so only whole recordings are known to be free of it.
@@ -241,5 +281,6 @@ void merge_finish(struct merge *merge) {
     free(merge->gaps.items);
     map_free(&merge->group_places);
     map_free(&merge->gap_places);
+    map_free(&merge->listed);
     free(merge);
 }

@@ -43,10 +43,18 @@ def leak_then_save():
     time.sleep(3.5)
 
 
-def prepare_then_rest():
+def leak_then_rest():
+    cuda.start()
+    kept = [torch.Tensor(MIB) for _ in steps(250)]  # leak_then_rest
+    time.sleep(6)
+    return kept
+
+
+def prepare_then_use():
     cuda.start()
     kept = [torch.Tensor(MIB) for _ in steps(250)]
-    time.sleep(6)
+    for _ in steps(600):
+        torch.Tensor(8 * MIB)
     return kept
 
 

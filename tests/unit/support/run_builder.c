@@ -6,7 +6,9 @@
 #include "schema/names.h"
 
 struct run_builder run_new(void) {
-    return (struct run_builder){.model = model_new()};
+    struct run_builder run = {.model = model_new()};
+    add_fact(&run, 0, FACT_FINISHED, "1");
+    return run;
 }
 
 void add_row(struct run_builder *run, struct row row) {

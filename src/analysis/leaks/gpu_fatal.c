@@ -2,7 +2,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "rules/shared/gpu_leak_text.h"
+#include "analysis/gpu/sites.h"
+#include "analysis/leaks/leak.h"
 
 static const double SAMPLE_SECONDS = 0.1;
 // A leak that fills the device between a few samples shows no trend, only a loop and its many live objects.
@@ -52,61 +53,81 @@ static double turns_around(const struct site *holder, struct gpu_user user, doub
 }
 
 static struct leak quick_leak(struct gpu_user user, const struct holding *held, double from, double to) {
-    struct leak leak = {.user = user};
+    struct leak leak = {0};
     const struct site *site = model_site(user.model, held->site);
     if (held->count < QUICK_LEAK_OBJECTS || !(to - from > 0 && to - from <= QUICK_LEAK_SECONDS) ||
         stack_is_loading_model(user.model, site->row.stack) ||
         turns_around(site, user, from, to + 1) < QUICK_LEAK_TURNS)
         return leak;
-    double rate = held->bytes / (to - from);
-    *LIST_PUSH(&leak.piles) =
-        (struct pile){.site = site,
-                      .trend = {.shape = TREND_GROWING, .from = from, .to = to, .slope = rate, .growth = held->bytes},
-                      .bytes_per_second = rate,
-                      .objects_per_second = held->count / (to - from),
-                      .objects = held->count,
-                      .created = fmax(held->count, series_at(site->created, to + 1))};
+    struct growth growth = {trend_over(from, to), {.kind = BY_SECONDS}, to, false};
+    growth.trend.shape = TREND_GROWING;
+    growth.trend.growth = held->bytes;
+    growth.trend.slope = held->bytes / (to - from);
+    stage_list stages = stages_of(user.model, user.process);
+    for (size_t i = stages.count; i-- > 0;) {
+        double turns = series_increase(stages.items[i].loop->turns, from, to + 1);
+        if (!(turns >= QUICK_LEAK_TURNS) || stages.items[i].to < to - SAMPLE_SECONDS) continue;
+        growth.clock = (struct clock){BY_STEPS, stages.items[i].loop->turns, stages.items[i]};
+        growth.trend.ticks = turns;
+    }
+    free(stages.items);
+    *LIST_PUSH(&leak.parts) = (struct leak_part){.process = user.process,
+                                                 .device = user.device,
+                                                 .site = site,
+                                                 .stack = site->row.stack,
+                                                 .series = site->bytes,
+                                                 .growth = growth,
+                                                 .bytes_per_second = growth.trend.slope,
+                                                 .objects_per_second = held->count / (to - from),
+                                                 .objects = held->count,
+                                                 .created = fmax(held->count, series_at(site->created, to + 1))};
     return leak;
 }
 
 // Earlier candidates rest on better evidence, so a later one must account for much more.
 static void keep_larger(struct leak *kept, struct leak candidate, double factor) {
     bool is_larger = leak_grown_bytes(&candidate) > factor * leak_grown_bytes(kept);
-    free(is_larger ? kept->piles.items : candidate.piles.items);
+    free(is_larger ? kept->parts.items : candidate.parts.items);
     if (is_larger) *kept = candidate;
 }
 
-static struct leak still_held(struct leak leak, double time) {
-    const struct pile *pile = leak.piles.count ? &leak.piles.items[0] : NULL;
-    if (pile && pile->site && series_low(pile->site->count, pile->trend.to, time) < 0.8 * pile->objects)
-        leak.piles.count = 0;
+// What grew until `to` with no excuse, and was still held at the failure.
+static struct leak leak_until(struct gpu_user user, struct trend_window window, double to, double failed) {
+    window.to = fmin(window.to, to);
+    window.fixed_to = false;
+    struct leak leak = {gpu_parts(user, window)};
+    size_t kept = 0;
+    for (size_t i = 0; i < leak.parts.count; i++) {
+        const struct leak_part *part = &leak.parts.items[i];
+        bool is_gone = part->site && series_low(part->site->count, part->growth.trend.to, failed - SAMPLE_SECONDS) <
+                                         series_at(part->site->count, part->growth.trend.to) / 2;
+        if (!part->excuse && !is_gone) leak.parts.items[kept++] = *part;
+    }
+    leak.parts.count = kept;
     return leak;
 }
 
-struct leak leak_before(const struct rule_context *context, const struct failure *failure) {
-    const struct model *model = context->model;
+struct leak gpu_leak_before(const struct failure *failure, struct trend_window chosen) {
+    const struct model *model = failure->user.model;
     double time = failure->event->time;
-    struct leak largest = {.user = failure->user};
+    struct leak largest = {0};
     // The process that fails need not be the one that leaks.
     for (size_t i = 0; i < model->processes.count; i++) {
         struct gpu_user user = {model, model->processes.items[i], failure->user.device};
         if (!user.process->row.in_job || user.process->row.ended < time - 1 ||
             !process_uses_device(user.process, user.device))
             continue;
-        struct trend_window window = growth_window(context, user.process);
-        window.to = fmin(window.to, time);
-        window.fixed_to = false;
-        keep_larger(&largest, (struct leak){user, piles_find(user, window)}, 1);
+        keep_larger(&largest, leak_until(user, chosen, time, time), 1);
         // A job that survives its first failure stays full from then on, with no room to grow.
-        window.to = fmin(window.to, failure->first_time);
-        if (window.to < time) keep_larger(&largest, still_held((struct leak){user, piles_find(user, window)}, time), 1);
+        if (failure->first_time < time) keep_larger(&largest, leak_until(user, chosen, failure->first_time, time), 1);
     }
+
     // However small a part of the run it was, the last rise of the largest holder is what filled the device.
     const struct holding *held = largest_holding(failure);
     if (!held) return largest;
     double from = start_of_rise(model_site(model, held->site)->bytes, held->bytes, time);
     struct trend_window rise = {.from = from, .to = time, .fixed_from = true};
-    keep_larger(&largest, (struct leak){failure->user, piles_find(failure->user, rise)}, 2);
+    keep_larger(&largest, leak_until(failure->user, rise, time, time), 2);
     keep_larger(&largest, quick_leak(failure->user, held, from, time), 2);
     return largest;
 }

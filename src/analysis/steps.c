@@ -1,0 +1,130 @@
+#include "analysis/steps.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "schema/names.h"
+
+// Making one thing takes a few calls, and a turn with more does something with it.
+static const double CALLS_TO_COMPUTE = 8;
+// A loop that is most of the work of another, and turns this often in each of its turns, is the one that makes steps.
+static const double MOST_OF_THE_WORK = 0.7, MANY_TURNS = 16, SEVERAL_TURNS = 4;
+// Start-up has many loops that are over at once.
+static const double LEAST_SECONDS = 0.5, LEAST_QUICK_TURNS = 12;
+
+struct stage stage_of_loop(const struct model *model, const struct loop *loop) {
+    struct stage stage = {.loop = loop};
+    if (!loop->turns || !loop->turns->points.count) return stage;
+    const struct row_loop *row = &loop->row;
+    const struct point *first = loop->turns->points.items, *last = first + loop->turns->points.count - 1;
+    const struct series *launches = model_series(model, METRIC_LAUNCHES, row->process, NO_DEVICE);
+    stage = (struct stage){loop, WORK_LOADS, first->time, last->time, last->value, last->value * row->calls_per_turn};
+    // The first and the last sample also hold the work around the loop.
+    double launches_per_turn =
+        last - first > 2 ? series_increase(launches, first->time, last[-1].time) / (last[-1].value - first->value) : 0;
+    if (row->has_forward || row->calls_per_turn >= CALLS_TO_COMPUTE || launches_per_turn >= CALLS_TO_COMPUTE)
+        stage.work = WORK_COMPUTES;
+    if (row->has_backward || row->has_optimizer) stage.work = WORK_TRAINS;
+    return stage;
+}
+
+static bool makes_the_steps(const struct model *model, const struct stage *inner, const struct stage *outer) {
+    const struct row_loop *row = &inner->loop->row;
+    struct stack stack = model_stack(model, row->stack), around = model_stack(model, outer->loop->row.stack);
+    if (!stack.count || !around.count || inner->turns <= outer->turns) return false;
+    if (outer->work == WORK_TRAINS) return outer->loop->row.has_optimizer ? row->has_optimizer : row->has_backward;
+    if (inner->calls < MOST_OF_THE_WORK * outer->calls) return false;
+    double turns = inner->turns / outer->turns;
+    if (!frames_share_line(stack.frames[0], around.frames[0]))
+        return turns >= MANY_TURNS && (row->has_forward || stack.frames[0]->is_user);
+    // It is the same loop, seen to turn more often from further in.
+    return !row->is_repeat || turns >= (row->has_launches ? SEVERAL_TURNS : MANY_TURNS);
+}
+
+static void add_stages(const struct model *model, const struct process *process, int parent, stage_list *stages) {
+    for (size_t i = 0; i < process->loops.count; i++) {
+        if (process->loops.items[i]->row.parent != parent) continue;
+        struct stage stage = stage_of_loop(model, process->loops.items[i]);
+        bool is_a_round = false;
+        for (size_t j = 0; j < process->loops.count && !is_a_round; j++) {
+            if (process->loops.items[j]->row.parent != stage.loop->row.id) continue;
+            struct stage inner = stage_of_loop(model, process->loops.items[j]);
+            is_a_round = makes_the_steps(model, &inner, &stage);
+        }
+        if (is_a_round)
+            add_stages(model, process, stage.loop->row.id, stages);
+        else if (stage.to - stage.from >= LEAST_SECONDS || stage.turns >= LEAST_QUICK_TURNS ||
+                 stage.work == WORK_TRAINS)
+            *LIST_PUSH(stages) = stage;
+    }
+}
+
+static bool stage_comes_first(const struct stage *one, const struct stage *other) {
+    if ((one->work == WORK_TRAINS) != (other->work == WORK_TRAINS)) return one->work == WORK_TRAINS;
+    return one->calls > other->calls;
+}
+
+static int compare_stages(const void *one, const void *other) {
+    return stage_comes_first(other, one) - stage_comes_first(one, other);
+}
+
+void stages_sort(stage_list *stages) {
+    if (stages->count) qsort(stages->items, stages->count, sizeof *stages->items, compare_stages);
+}
+
+stage_list stages_of(const struct model *model, const struct process *process) {
+    stage_list stages = {0};
+    add_stages(model, process, 0, &stages);
+    stages_sort(&stages);
+    return stages;
+}
+
+struct interval {
+    double seconds, turns;
+};
+typedef LIST(struct interval) interval_list;
+
+static int by_seconds_per_turn(const void *one, const void *other) {
+    const struct interval *a = one, *b = other;
+    return (a->seconds / a->turns > b->seconds / b->turns) - (a->seconds / a->turns < b->seconds / b->turns);
+}
+
+// Releases the list.
+static double median_turn(interval_list intervals) {
+    double turns = 0, seconds = NAN;
+    for (size_t i = 0; i < intervals.count; i++) turns += intervals.items[i].turns;
+    if (intervals.count) qsort(intervals.items, intervals.count, sizeof *intervals.items, by_seconds_per_turn);
+    double left = turns / 2;
+    for (size_t i = 0; i < intervals.count && left > 0; left -= intervals.items[i++].turns)
+        seconds = intervals.items[i].seconds / intervals.items[i].turns;
+    free(intervals.items);
+    return seconds;
+}
+
+// Joins samples until they span `least_seconds`, and leaves out those in which a turn took longer than `longest_turn`.
+static interval_list intervals_of(const struct series *turns, double least_seconds, double longest_turn) {
+    interval_list intervals = {0};
+    struct interval open = {0};
+    for (size_t i = 1; turns && i < turns->points.count; i++) {
+        const struct point *point = &turns->points.items[i];
+        struct interval next = {point->time - point[-1].time, point->value - point[-1].value};
+        if (!(next.turns > 0) || next.seconds > longest_turn * next.turns) continue;
+        open = (struct interval){open.seconds + next.seconds, open.turns + next.turns};
+        if (open.seconds < least_seconds && i + 1 < turns->points.count) continue;
+        *LIST_PUSH(&intervals) = open;
+        open = (struct interval){0};
+    }
+    if (open.turns > 0) *LIST_PUSH(&intervals) = open;
+    return intervals;
+}
+
+// One sample dates a turn only to a tenth of a second, so several are taken together, but not across a pause.
+double loop_turn_seconds(const struct loop *loop) {
+    const double pause = 3, joined_seconds = 2;
+    double roughly = median_turn(intervals_of(loop->turns, 0, INFINITY));
+    return median_turn(intervals_of(loop->turns, joined_seconds, pause * roughly));
+}
+
+double loop_busy_seconds(const struct loop *loop) {
+    return fmax(loop_turn_seconds(loop) * series_last(loop->turns), 0);
+}

@@ -1,0 +1,23 @@
+// Which of a process's loops make its steps, as against rounds of many steps and parts of one.
+#pragma once
+#include "model/model.h"
+
+enum work { WORK_LOADS, WORK_COMPUTES, WORK_TRAINS };
+
+// A loop whose turns are steps.
+struct stage {
+    const struct loop *loop;
+    enum work work;
+    double from, to; // its first and last turns that were seen
+    double turns, calls;
+};
+
+typedef LIST(struct stage) stage_list;
+
+// The main one first. Release the list with free(stages.items).
+stage_list stages_of(const struct model *model, const struct process *process);
+struct stage stage_of_loop(const struct model *model, const struct loop *loop);
+void stages_sort(stage_list *stages);
+
+double loop_turn_seconds(const struct loop *loop); // the median; NAN if it was too quick to tell
+double loop_busy_seconds(const struct loop *loop); // without its pauses
