@@ -9,7 +9,7 @@ PYTEST = $(PYTHON) -m pytest
 MAKEFLAGS += --no-print-directory
 
 .PHONY: all configure demo test test-packages test-cluster test-aarch64 test-cpython
-.PHONY: sanitize lint format bench install dist clean
+.PHONY: score sanitize lint format bench install dist clean
 
 all: configure
 	$(BUILD) gpuwhy preload
@@ -43,6 +43,10 @@ test-aarch64:
 test-cpython: all
 	@scripts/install-deps cpython
 	python3 tests/cpython/compare.py
+
+score: all
+	@scripts/install-deps score
+	python3 tests/corpus/score.py --python .deps/python-score/bin/python $(if $(filter-out 0,$(LONG)),--long) $(ARGS)
 
 sanitize: all
 	@scripts/install-deps sanitize

@@ -1,6 +1,6 @@
 """gpu-leak and gpu-oom on recordings from an H100 (driver 580, CUDA 13, PyTorch 2.11, JAX 0.11, CuPy 14).
 
-Most of the programs are in tests/gpu/cases; they ran under other names, with their lines shifted. The verdicts are
+Most of the programs are in tests/corpus/tuned; they ran under other names, with their lines shifted. The verdicts are
 model-labelled, and the figures are those that each program printed of itself. Many shared the GPU with others, so
 what the other detectors say of them is not judged here.
 """

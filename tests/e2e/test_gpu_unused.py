@@ -122,7 +122,7 @@ def test_software_rendering(gpu, run):
 def runtime_program(tmp_path_factory):
     """NVIDIA's real runtime gets as far as cuInit on the fake driver."""
     nvcc = shutil.which("nvcc") or shutil.which("/usr/local/cuda/bin/nvcc") or pytest.skip("nvcc is not installed")
-    source = PROGRAMS.parent / "gpu" / "cases" / "unused_hidden_from_runtime.cu"
+    source = PROGRAMS.parent / "corpus" / "tuned" / "unused_hidden_from_runtime.cu"
     program = tmp_path_factory.mktemp("runtime") / "program"
     subprocess.run([nvcc, "-g", "-O1", source, "-o", program], check=True)
     return program, marked_lines(source)
