@@ -122,7 +122,7 @@ static struct growth fit_on(const struct clocks *clocks, struct clock clock, con
     } else {
         window.to = until;
     }
-    struct growth growth = {trend_fit(series, window), clock, until, false};
+    struct growth growth = {trend_fit(series, window), clock, .until = until};
     free(seconds.points.items);
     return growth;
 }
@@ -158,7 +158,7 @@ struct growth growth_find(const struct clocks *clocks, const struct series *seri
         struct growth whole =
             find_in(clocks, series, (struct trend_window){.from = clocks->window.from, .to = clocks->end});
         growth.continues = is_growing(&whole) && whole.trend.from < growth.trend.to;
-        if (growth.continues) growth.until = whole.until;
+        if (growth.continues) growth.until = whole.until, growth.ends = whole.trend.to;
     }
     return growth;
 }

@@ -32,6 +32,7 @@ struct growth {
     struct clock clock;
     double until;   // when its clock stopped
     bool continues; // in a window that the user cut short: the whole run shows it too
+    double ends;    // where the whole run shows it to end, if it continues
 };
 
 // On the clock that shows most of it. If none shows any, the trend is that on the best clock that can be fitted.

@@ -29,6 +29,20 @@ double activity_seconds_in(const struct row_activity *activity, struct span span
     return overlap > 0 ? overlap * fmin(activity->seconds / (activity->to - activity->from), 1) : 0;
 }
 
+double main_thread_share(const struct model *model, const struct process *process, struct span span, tag_set any_of) {
+    double total = 0;
+    for (size_t i = 0; i < process->activities.count; i++) {
+        const struct row_activity *activity = process->activities.items[i];
+        double seconds = activity->is_main ? activity_seconds_in(activity, span) : 0;
+        if (!(seconds > 0)) continue;
+        struct stack stack = model_stack(model, activity->stack);
+        // A compiler calls the user's code to trace it, but a user's module may do all its work as it is imported.
+        if (stack_has_tag(stack, any_of & ~TAG(IMPORT)) || (any_of & TAG(IMPORT) && stack_is_importing(stack)))
+            total += seconds;
+    }
+    return total / (span.to - span.from);
+}
+
 static size_t length_before_number(const char *name) {
     size_t length = strlen(name);
     while (length && name[length - 1] >= '0' && name[length - 1] <= '9') length--;

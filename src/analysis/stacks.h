@@ -18,6 +18,8 @@ struct stack stack_below_user(struct stack stack);
 
 // Its seconds within the span, taking them as spread evenly over the row.
 double activity_seconds_in(const struct row_activity *activity, struct span span);
+// The share of the span for which its main thread was in library code with one of the tags.
+double main_thread_share(const struct model *model, const struct process *process, struct span span, tag_set any_of);
 // Children of one parent whose names differ at most in a number at the end.
 bool processes_are_alike(const struct process *one, const struct process *other);
 bool process_descends_from(const struct model *model, const struct process *process, const struct process *ancestor);

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/strings.h"
+#include "schema/names.h"
 
 struct location locate(const struct rule_context *context, int process, int stack, int device) {
     struct verdict *verdict = context->verdict;
@@ -36,6 +37,11 @@ struct trend_window chosen_window(const struct rule_context *context) {
                                  .to = fmin(duration, context->options.to),
                                  .fixed_from = context->options.from >= 0,
                                  .fixed_to = context->options.to <= duration};
+}
+
+bool is_seen_to_end(const struct rule_context *context, const struct process *process) {
+    bool is_cut = chosen_window(context).fixed_to && !(process->row.ended <= context->options.to);
+    return !context->options.live && !is_cut && model_fact(context->model, 0, FACT_FINISHED);
 }
 
 const char *line_text(struct verdict *verdict, const struct frame *frame) {

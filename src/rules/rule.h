@@ -36,6 +36,7 @@ void excuse(const struct rule_context *context, const char *id, const char *caus
 struct location locate(const struct rule_context *context, int process, int stack, int device);
 // The whole run, narrowed by --from and --to.
 struct trend_window chosen_window(const struct rule_context *context);
+bool is_seen_to_end(const struct rule_context *context, const struct process *process);
 
 // "train.py:41", or the function or the address where there is no line; "an unknown place" for NULL.
 const char *line_text(struct verdict *verdict, const struct frame *frame);

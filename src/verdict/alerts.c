@@ -26,7 +26,8 @@ const char *alert_withdrawal(const struct verdict *verdict, const struct row_ale
         const struct excused *excused = &verdict->excused.items[i];
         if (!text_is(excused->id, alert->finding)) continue;
         if (excused->is_absorbed && isnan(alert->withdrawn)) return NULL;
-        if (is_at(alert, excused->location.where) || (!why && !excused->location.where)) why = excused->why;
+        bool is_it = alert->file ? is_at(alert, excused->location.where) : text_is(excused->cause, alert->cause);
+        if (is_it || (!why && !excused->location.where)) why = excused->why;
     }
     return why ? why : "it no longer holds";
 }

@@ -74,7 +74,7 @@ static bool is_aftershock(const struct model *model, const struct row_event *eve
 
 struct failure failure_of(const struct model *model, const struct process *process) {
     struct failure failure = {.user = {model, process, NO_DEVICE}};
-    const struct row_event *error = NULL;
+    const struct row_event *error = NULL, *refusal = NULL;
     for (size_t i = 0; i < process->events.count; i++) {
         const struct row_event *event = process->events.items[i];
         const struct pool *retrier = retrier_of(model, process, event);
@@ -86,12 +86,14 @@ struct failure failure_of(const struct model *model, const struct process *proce
         } else if (retrier) {
             failure.retrier = retrier;
             failure.retries++;
+            refusal = event;
         } else if (text_is(event->kind, EVENT_GPU_OOM) || text_is(event->kind, EVENT_POOL_OOM)) {
             if (failure.later_error || is_aftershock(model, event, failure.event)) continue;
             if (!failure.count++) failure.first_time = event->time;
             failure.event = event;
             failure.pool = text_is(event->kind, EVENT_POOL_OOM) ? pool_named(event->name) : NULL;
             failure.earlier_error = error;
+            failure.was_refused = refusal && event->time - refusal->time <= CLEANUP_SECONDS;
         }
     }
     if (!failure.event) return failure;

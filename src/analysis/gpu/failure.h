@@ -11,6 +11,7 @@ struct failure {
     const struct pool *retrier;            // the pool that dealt with a refusal by itself, if one did
     int count, retries;                    // failures that reached the program, and those that a pool dealt with
     double first_time;                     // of the first of those that reached it
+    bool was_refused;                      // the pool had asked the driver, so no limit of its own stopped it
     bool is_fatal;
 };
 

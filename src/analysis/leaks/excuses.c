@@ -86,7 +86,8 @@ static bool is_one_pass(const struct subject *subject) {
 static bool has_begun_to_turn_over(const struct subject *subject, double until) {
     const struct site *site = subject->part->site;
     if (!site) return false;
-    double from = subject->from, to = subject->part->growth.trend.to;
+    const struct growth *growth = &subject->part->growth;
+    double from = subject->from, to = growth->continues ? growth->ends : growth->trend.to;
     double made_after = series_increase(site->created, to, until), held = series_high(site->count, from, to);
     return series_increase(site->count, from, to) >= 0.8 * series_increase(site->created, from, to) &&
            made_after >= fmax(LEAST_REPLACEMENTS, held / 20) &&
@@ -203,6 +204,14 @@ static bool loads_a_model(const struct subject *subject) {
                MOST_LAUNCHES_PER_WEIGHT * fmax(series_increase(site->created, subject->from, subject->to), 1);
 }
 
+// On a slow disk or a crowded machine, a job can take many minutes to reach its first step.
+static bool may_be_starting(const struct subject *subject) {
+    const struct clocks *clocks = subject->clocks;
+    return (!subject->stage && !subject->stack.count && clocks->process->row.hooked) ||
+           main_thread_share(clocks->model, clocks->process, (struct span){subject->from, subject->to},
+                             TAG(IMPORT) | TAG(COMPILER) | TAG(LOADS_MODEL)) >= MINOR_SHARE;
+}
+
 // For growth that goes with no training.
 static enum excuse excuse_by_sequel(const struct subject *subject, const struct series *series, bool computes) {
     const struct clocks *clocks = subject->clocks;
@@ -241,7 +250,7 @@ void part_judge(const struct clocks *clocks, struct leak_part *part, const struc
     computes =
         computes || (stage && stage->loop->row.has_launches && part->site && site_role(part->site) == ROLE_GPU_OBJECT);
     computes = computes || (!trains && serves(&subject));
-    part->may_be_loading = !trains && !computes && stage && !stage->loop->row.has_launches;
+    part->may_be_loading = !trains && ((!computes && stage && !stage->loop->row.has_launches) || may_be_starting(&subject));
 
     if (is_one_pass(&subject))
         part->excuse = EXCUSE_ONE_PASS;

@@ -59,7 +59,7 @@ static struct leak quick_leak(struct gpu_user user, const struct holding *held, 
         stack_is_loading_model(user.model, site->row.stack) ||
         turns_around(site, user, from, to + 1) < QUICK_LEAK_TURNS)
         return leak;
-    struct growth growth = {trend_over(from, to), {.kind = BY_SECONDS}, to, false};
+    struct growth growth = {trend_over(from, to), {.kind = BY_SECONDS}, .until = to};
     growth.trend.shape = TREND_GROWING;
     growth.trend.growth = held->bytes;
     growth.trend.slope = held->bytes / (to - from);

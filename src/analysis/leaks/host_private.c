@@ -18,8 +18,9 @@ static bool is_running_new_code(const struct model *model, const struct leak_par
     const struct series *stacks = host_series(model, part->process, METRIC_HOST_STACKS);
     const struct trend *trend = &part->growth.trend;
     const struct site *site = part->lines.first.site;
-    if (site && part->growth.clock.kind != BY_STEPS && stack_is_importing(model_stack(model, site->row.stack)))
-        return true;
+    bool imports = (site && stack_is_importing(model_stack(model, site->row.stack))) ||
+                   main_thread_share(model, part->process, (struct span){trend->from, trend->to}, TAG(IMPORT)) > 0.5;
+    if (imports && part->growth.clock.kind != BY_STEPS) return true;
     enum { FIRST = TREND_MARKS / 4, STRIDE = 3 }; // a leak's own stacks are new at first too
     double fresh = 0, before = NAN;
     for (int i = FIRST; i + STRIDE < TREND_MARKS; i += STRIDE) {
@@ -197,5 +198,7 @@ bool find_copied_part(const struct clocks *clocks, struct leak_part *part) {
     const struct trend *trend = &part->growth.trend;
     double fresh = or_zero(host_part_rate(model, part, METRIC_HOST_ANONYMOUS)) +
                    or_zero(host_part_rate(model, part, METRIC_HOST_SHARED));
+    // New memory that comes in a few jumps has no rate.
+    fresh = fmax(fresh, (series_at(whole, trend->to) - series_at(whole, trend->from)) / trend_seconds(trend));
     return fresh <= trend->slope / 2 && trend->growth <= 1.25 * whole->points.items[0].value;
 }

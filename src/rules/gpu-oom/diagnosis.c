@@ -70,13 +70,13 @@ static enum oom_cause find_cause(struct diagnosis *diagnosis, const struct rule_
     if (crowded) return OOM_OTHER_PROCESS;
     if (!diagnosis->is_capped && find_closed_pool(diagnosis, failure, reach)) return OOM_CLOSED_POOL;
     double needed = diagnosis->requested > 0 ? diagnosis->requested + DRIVER_MARGIN : UNSIZED_REQUEST;
-    return failure->pool || totals->free < needed ? OOM_WORKING_SET : OOM_UNKNOWN;
+    return (failure->pool && !failure->was_refused) || totals->free < needed ? OOM_WORKING_SET : OOM_UNKNOWN;
 }
 
 static bool is_at_pool_limit(const struct diagnosis *diagnosis, const struct failure *failure) {
     bool device_had_room = diagnosis->totals.free >= diagnosis->requested + DRIVER_MARGIN;
     double limit = pool_limit(failure->user, failure->pool);
-    if (isnan(limit)) return device_had_room;
+    if (isnan(limit)) return device_had_room && !failure->was_refused;
     double reserved = diagnosis->totals.pools[pool_index(failure->pool)].reserved;
     return reserved >= 0.95 * limit || (device_had_room && reserved + diagnosis->requested > limit);
 }

@@ -105,6 +105,18 @@ static bool is_starved(const struct rule_context *context, struct starvation *st
     return true;
 }
 
+// A few seconds from the middle of a run may be start-up, unless the rest of it is no better.
+static bool may_be_starting(const struct rule_context *context, const struct starvation *starvation) {
+    if (is_seen_to_end(context, starvation->process) || span_length(starvation->steady) >= LEAST_LIVE_SECONDS)
+        return false;
+    struct rule_context whole = *context;
+    whole.options.to = INFINITY;
+    struct starvation later = *starvation;
+    later.steady = (struct span){starvation->steady.to, steady_span(&whole, starvation->process, 0).to};
+    if (!(span_length(later.steady) > 0)) return !is_seen_to_end(&whole, starvation->process);
+    return idle_share(context->model, &later, later.steady) < MOSTLY_IDLE;
+}
+
 // Counts the processes that had to be profiled in `profiled`.
 static struct finding *judge_process(const struct rule_context *context, const struct process *process,
                                      size_t *profiled) {
@@ -118,6 +130,8 @@ static struct finding *judge_process(const struct rule_context *context, const s
         ++*profiled;
         profile_feeder(context->model, &starvation);
         finding = explain_starvation(context, &starvation);
+        if (finding && finding->severity != SEVERITY_NOTE && may_be_starting(context, &starvation))
+            verdict_demote(context->verdict, finding, "the run is cut short here: too short to tell this from start-up");
         starvation_free(&starvation);
     }
     return finding;

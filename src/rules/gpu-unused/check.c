@@ -37,9 +37,11 @@ static bool only_inquired(struct stack stack) {
     return is_asked_through(stack, TAG(ASKS_FOR_GPU));
 }
 
-static bool is_substantial(const struct rule_context *context, double seconds) {
+// A rest that follows the work does not make less of it.
+static bool is_substantial(const struct rule_context *context, const struct gpu_attempt *attempt, double seconds) {
     if (seconds < (context->options.live ? LIVE_WORK : LEAST_WORK)) return false;
-    return seconds >= AMPLE_WORK || seconds >= LEAST_SHARE * context->model->duration;
+    double whole = attempt->work.stack ? fmax(attempt->work.until, attempt->work.busy_seconds) : context->model->duration;
+    return seconds >= AMPLE_WORK || seconds >= LEAST_SHARE * whole;
 }
 
 static enum want want_of(const struct rule_context *context, const struct gpu_attempt *attempt) {
@@ -55,7 +57,7 @@ static enum want want_of(const struct rule_context *context, const struct gpu_at
     struct stack stack = model_stack(model, obstacle ? obstacle->stack : 0);
     bool has_failed = attempt->use == GPU_UNUSED && gave_up(context, attempt, obstacle);
     if (has_failed && !only_inquired(stack)) return FAILED_WITHOUT_GPU;
-    if (is_substantial(context, attempt->work.framework_seconds))
+    if (is_substantial(context, attempt, attempt->work.framework_seconds))
         return attempt->use == GPU_BARELY_USED ? WANTS_A_LITTLE : WANTS_GPU;
     if (attempt->use != GPU_UNUSED || attempt->holds_gpu_objects) return WANTS_NOTHING;
 
@@ -64,7 +66,7 @@ static enum want want_of(const struct rule_context *context, const struct gpu_at
     if (attempt->work.framework) return WANTS_NOTHING;
     bool has_gpu_path = is_asked_by_user(stack) || (attempt->process->row.hooked &&
                                                     model_fact(model, attempt->process->row.id, FACT_ARCHITECTURES));
-    return has_gpu_path && is_substantial(context, attempt->work.busy_seconds) ? WANTS_GPU : WANTS_NOTHING;
+    return has_gpu_path && is_substantial(context, attempt, attempt->work.busy_seconds) ? WANTS_GPU : WANTS_NOTHING;
 }
 
 static bool has_gpu_request(const struct model *model) {
@@ -117,7 +119,7 @@ static bool renders_in_software(const struct rule_context *context, const struct
         drawing_seconds += fmin(point->time - point[-1].time, drawn * LONGEST_DRAW);
     }
     return series_last(draws) >= LEAST_DRAWS &&
-           is_substantial(context, fmin(drawing_seconds, attempt->work.busy_seconds));
+           is_substantial(context, attempt, fmin(drawing_seconds, attempt->work.busy_seconds));
 }
 
 static void judge_rendering(const struct rule_context *context, const struct gpu_attempt *attempt) {

@@ -3,7 +3,6 @@
 #include <math.h>
 
 #include "base/units.h"
-#include "schema/names.h"
 
 // What is too uncertain for an alarm is a note with its line. The rest is only listed by --why-not.
 static const struct {
@@ -121,8 +120,7 @@ struct finding *report_leak(const struct rule_context *context, const struct lea
     if (!leak->parts.count) return NULL;
     const struct leak_part *lead = &leak->parts.items[0];
     struct forecast forecast = words->forecast(context, leak);
-    bool is_cut = chosen_window(context).fixed_to && !(lead->process->row.ended <= context->options.to);
-    bool is_over = !context->options.live && !is_cut && model_fact(context->model, 0, FACT_FINISHED);
+    bool is_over = is_seen_to_end(context, lead->process);
     enum excuse weight = leak_weigh(leak, forecast.seconds, is_over), reason = lead->excuse ? lead->excuse : weight;
     if (reason == EXCUSE_BRIEF || reason == EXCUSE_UNFINISHED)
         verdict_not_checked(verdict, words->subject,

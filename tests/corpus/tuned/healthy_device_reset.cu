@@ -1,4 +1,4 @@
-// needs: gpu
+// needs: gpu alone
 // expect: healthy
 // build: -arch=native
 // Resetting the device frees all that each round made.

@@ -1,4 +1,4 @@
-// needs: gpu
+// needs: gpu alone
 // expect: stalled/gpu-wait
 // build: -arch=native
 // stop-after: 8

@@ -1,4 +1,4 @@
-# needs: gpu torch-cuda
+# needs: gpu torch-cuda alone
 # expect: stalled/gpu-wait
 # stop-after: 6
 import torch
