@@ -25,14 +25,14 @@ function(sources_of result)
   set(${result} ${found} PARENT_SCOPE)
 endfunction()
 
-sources_of(core base schema knowledge python probe store record model analysis finding rules verdict report)
+sources_of(core base schema knowledge python probe store record model analysis finding rules verdict report live)
 add_library(core STATIC ${core})
 # Only the demangler is wanted from the C++ runtime: a bundle takes it from the static archive.
 target_link_libraries(core PUBLIC PkgConfig::DEPS Threads::Threads $<IF:$<BOOL:${GPUWHY_BUNDLE}>,supc++,stdc++> m
   ${CMAKE_DL_LIBS})
 include(cmake/assets.cmake OPTIONAL)
 
-sources_of(cli cli live)
+sources_of(cli cli)
 add_executable(gpuwhy ${cli})
 target_link_libraries(gpuwhy core)
 

@@ -65,11 +65,14 @@ def rest(path, seconds):
             """SELECT max(to_time) FROM activity WHERE process = 1 AND is_main
                AND stack IN (SELECT stack.id FROM stack JOIN frame ON frame.id = stack.frame WHERE is_user)"""
         ).fetchone()
-        (ended,) = database.execute("SELECT ended FROM process WHERE id = 1").fetchone()
-        (launched,) = database.execute(
-            "SELECT max(time) FROM sample JOIN series ON series = id WHERE metric IN ('gpu.launches', 'gpu.copies')"
-        ).fetchone()
-        values = {"last": min(max(last or duration(path), (launched or 0) + 1e-6), ended), "rest": seconds}
+        values = {"last": last or duration(path), "rest": seconds}
+        # The last of the work is counted a moment after it was done.
+        for table in SAMPLES:
+            database.execute(
+                f"""UPDATE {table} SET time = :last - (:last + 1 - time) * 1e-6 WHERE time BETWEEN :last AND :last + 1
+                    AND series IN (SELECT id FROM series WHERE metric IN ('gpu.launches', 'gpu.copies', 'loop.turns'))""",
+                values,
+            )
         database.execute("UPDATE activity SET to_time = :last WHERE from_time < :last AND to_time > :last", values)
         database.execute(
             "UPDATE activity SET from_time = from_time + :rest, to_time = to_time + :rest WHERE from_time >= :last",

@@ -1,12 +1,14 @@
 #include "verdict/verdict.h"
 
+#include <stdlib.h>
+
 #include "base/strings.h"
+#include "base/units.h"
 #include "schema/names.h"
 #include "verdict/alerts.h"
 #include "verdict/relate.h"
 #include "verdict/steps.h"
 #include "verdict/suppress.h"
-#include <stdlib.h>
 
 #define X(name) &name##_RULE,
 const struct rule *const RULES[RULE_COUNT] = {EACH_RULE(X)};
@@ -38,6 +40,9 @@ void judge_run(const struct model *model, struct judge_options options, struct v
     if (!options.live && !model_fact(model, 0, FACT_FINISHED))
         verdict_not_checked(verdict, "the end of the run",
                             "the recording stops before it: the job is still running, or gpuwhy was killed");
+    if (options.to < model->duration)
+        verdict_not_checked(verdict, "the end of the run", "--to leaves out its last %s, and what had only just begun",
+                            seconds_text(model->duration - options.to).text);
     for (size_t i = 0; i < RULE_COUNT; i++) run_rule(RULES[i], &context);
     suppress_findings(verdict, suppressed);
     relate_findings(verdict, options.live);

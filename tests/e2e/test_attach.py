@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from conftest import GPUWHY, PROGRAMS, Run, gpuwhy, marked_lines, needed_python
+from recorded import Recorded
 from watching import display, wait_until
 
 HANGS, HANGS_C, WELL = (PROGRAMS / "stalls" / name for name in ("hangs.py", "hangs.c", "quiet_but_well.py"))
@@ -143,3 +144,15 @@ def test_someone_elses_process_gets_one_line(tmp_path):
         done = subprocess.run(command, user=65534, pass_fds=[program.fileno()], capture_output=True, text=True)
     assert (done.returncode, len(done.stderr.splitlines())) == (2, 1)
     assert "belongs to root" in done.stderr
+
+
+def test_forked_workers_that_grow_are_found_and_their_shared_pages_count_once(tmp_path):
+    with running(tmp_path, sys.executable, PROGRAMS / "host" / "forked_workers.py", settled=False) as job:
+        assert job.stdout.readline() == b"ready\n"
+        done = attach(tmp_path, job, "--duration", 16)
+    evidence = done.only_alarm("host-leak/unknown")["evidence"]
+    assert evidence["bytes_per_second"] == pytest.approx(2 * 3.2 * 2**20, rel=0.3)
+    (peak,) = Recorded(done.recording).rows(
+        "SELECT max(high) FROM sample JOIN series ON series = id WHERE metric = 'host.job'"
+    )
+    assert 350 * 2**20 < peak[0] < 500 * 2**20

@@ -16,7 +16,7 @@ struct cpu_work {
     double framework_seconds;          // how long it computed, without imports and set-up
     double busy_seconds;               // how long the process kept a CPU busy with anything
     int stack;                         // where most of that went
-    double until; // when that line last ran
+    double until;                      // when that line last ran
 };
 
 struct gpu_attempt {

@@ -250,7 +250,8 @@ void part_judge(const struct clocks *clocks, struct leak_part *part, const struc
     computes =
         computes || (stage && stage->loop->row.has_launches && part->site && site_role(part->site) == ROLE_GPU_OBJECT);
     computes = computes || (!trains && serves(&subject));
-    part->may_be_loading = !trains && ((!computes && stage && !stage->loop->row.has_launches) || may_be_starting(&subject));
+    part->may_be_loading =
+        !trains && ((!computes && stage && !stage->loop->row.has_launches) || may_be_starting(&subject));
 
     if (is_one_pass(&subject))
         part->excuse = EXCUSE_ONE_PASS;

@@ -9,6 +9,7 @@
 
 static const double LEAST_BYTES = 4 * MIB, LEAST_UNEXPLAINED_BYTES = 32 * MIB, LEAST_THREADS = 16, LEAST_BLOCKS = 6;
 static const double MOST_BYTES_PER_THREAD = 2 * MIB;
+static const double BLOCKS_TO_TRUST = 200;        // so many samples give a line's bytes to within a tenth
 static const double EXPLAINS = 0.4, HINTS = 0.02; // shares of the growth
 static const double BYTES_PER_NEW_STACK = 0.75 * MIB, LEAST_NEW_STACKS = 10;
 static const double LEAST_COPIED_BYTES = 24 * MIB, LEAST_COPIED_BYTES_ONCE_LEVEL = 96 * MIB;
@@ -156,6 +157,8 @@ static enum excuse explain(const struct model *model, struct leak_part *part) {
     }
     if (!part->lines.first.site) return EXCUSE_TINY;
     part->cause = cause_of_site(part->lines.first.site);
+    if (part->cause == LEAK_NATIVE_HEAP && part->lines.first.most_blocks >= BLOCKS_TO_TRUST)
+        part->overhead = fmax(trend->slope - part->lines.total, 0);
     return is_filling_few_blocks(part) ? EXCUSE_FILLING : EXCUSE_NONE;
 }
 

@@ -65,6 +65,7 @@ struct leak_part {
     bool is_measured;        // the bytes are NVML's growth in step with it
     bool is_resized;         // a fixed number of buffers that get larger
     struct holders lines;    // on the host
+    double overhead;         // the bytes a second that the allocator takes beyond what those lines keep
 };
 
 typedef LIST(struct leak_part) part_list;

@@ -7,8 +7,11 @@
 
 // A framework's tensors already show its loops, so the launches that follow one need no stack of their own.
 enum { LAUNCHES_PER_TENSOR = 256 };
+// PyTorch wraps each Python number in an expression in a tensor, also in work that is all on the GPU.
+enum { LARGEST_NUMBER_BYTES = 16 };
 
 static THREAD_LOCAL uint32_t previous_site, launches_to_skip;
+static THREAD_LOCAL bool follows_cpu_tensor;
 static atomic_bool has_executions; // then the driver's calls are only the inside of those
 static uint32_t transition_count;
 static _Atomic uint16_t latest_into[WIRE_SITES]; // most sites always follow the same one, which saves the look-up
@@ -78,8 +81,11 @@ void steps_note_launch(uint64_t kernel) {
     hook_leave();
 }
 
-void steps_note_cpu_tensor(void) {
-    if (!hook_enter()) return;
+// A number that follows a real tensor on the CPU may be a result, and the only mark of a step outside the model.
+void steps_note_cpu_tensor(size_t bytes) {
+    bool is_number = bytes <= LARGEST_NUMBER_BYTES;
+    if ((is_number && (!follows_cpu_tensor || launches_to_skip)) || !hook_enter()) return;
+    follows_cpu_tensor = !is_number;
     note(site_here(SITE_CPU_TENSOR, -1, PYTHON_STACK));
     hook_leave();
 }

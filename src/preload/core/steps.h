@@ -1,6 +1,7 @@
 // Counts which site's work follows which on each thread. The supervisor finds the job's loops in these counts.
 #pragma once
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 // These go between hook_enter and hook_leave.
@@ -10,4 +11,4 @@ void steps_note_object(uint32_t site);    // from the driver
 
 // These enter by themselves. A graph's launch has a kernel of 0.
 void steps_note_launch(uint64_t kernel);
-void steps_note_cpu_tensor(void);
+void steps_note_cpu_tensor(size_t bytes);

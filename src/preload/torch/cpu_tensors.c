@@ -6,9 +6,6 @@
 #include "preload/core/hooks.h"
 #include "preload/core/steps.h"
 
-// PyTorch wraps each Python number in an expression in a tensor, also in work that is all on the GPU.
-enum { LARGEST_NUMBER_BYTES = 16 };
-
 static const struct hook_family libc10 = {.libraries = {"libc10.so"}};
 static struct counter cpu_bytes = {.name = "pytorch.cpu_bytes", .device = -1};
 
@@ -25,6 +22,6 @@ HOOK(libc10, void *, _ZN3c109alloc_cpuEm, (size_t bytes)) {
     if (!hook_real(entry)) entry->real = find_beside(__builtin_return_address(0), entry->name);
     void *(*real)(size_t) = REAL(_ZN3c109alloc_cpuEm);
     counter_add(&cpu_bytes, (int64_t)bytes);
-    if (bytes > LARGEST_NUMBER_BYTES) steps_note_cpu_tensor();
+    steps_note_cpu_tensor(bytes);
     return real ? real(bytes) : NULL;
 }

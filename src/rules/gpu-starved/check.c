@@ -131,7 +131,8 @@ static struct finding *judge_process(const struct rule_context *context, const s
         profile_feeder(context->model, &starvation);
         finding = explain_starvation(context, &starvation);
         if (finding && finding->severity != SEVERITY_NOTE && may_be_starting(context, &starvation))
-            verdict_demote(context->verdict, finding, "the run is cut short here: too short to tell this from start-up");
+            verdict_demote(context->verdict, finding,
+                           "the run is cut short here: too short to tell this from start-up");
         starvation_free(&starvation);
     }
     return finding;

@@ -6,6 +6,7 @@
 #include "base/strings.h"
 #include "knowledge/programs.h"
 #include "rules/gpu-unused/unused.h"
+#include "schema/names.h"
 #include "schema/names_env.h"
 #include "schema/names_gl.h"
 
@@ -40,7 +41,8 @@ static bool only_inquired(struct stack stack) {
 // A rest that follows the work does not make less of it.
 static bool is_substantial(const struct rule_context *context, const struct gpu_attempt *attempt, double seconds) {
     if (seconds < (context->options.live ? LIVE_WORK : LEAST_WORK)) return false;
-    double whole = attempt->work.stack ? fmax(attempt->work.until, attempt->work.busy_seconds) : context->model->duration;
+    double whole =
+        attempt->work.stack ? fmax(attempt->work.until, attempt->work.busy_seconds) : context->model->duration;
     return seconds >= AMPLE_WORK || seconds >= LEAST_SHARE * whole;
 }
 
@@ -105,7 +107,8 @@ static void judge_compute(const struct rule_context *context, const struct gpu_a
     finding->traits = TRAIT_GPU | TRAIT_OFF_GPU | (never_tried ? TRAIT_CIRCUMSTANTIAL : 0);
     if (text_is(finding->cause, "no-kernel-image") || (severity == SEVERITY_ERROR && !never_tried))
         finding->traits |= TRAIT_GPU_REFUSED;
-    if (never_tried && context->options.live && attempt->work.framework_seconds < LIVE_WORK_WITH_GPU_IN_REACH)
+    bool may_go_on = context->options.live || !model_fact(context->model, 0, FACT_FINISHED);
+    if (never_tried && may_go_on && attempt->work.framework_seconds < LIVE_WORK_WITH_GPU_IN_REACH)
         finding->severity = SEVERITY_NOTE;
 }
 

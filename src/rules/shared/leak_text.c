@@ -76,10 +76,15 @@ static void give_rates(const struct rule_context *context, const struct leak *le
     evidence_number(finding, "seconds", seconds);
     evidence_text(verdict, finding, "clock", clock_name(growth->clock.kind));
     evidence_number(finding, "steps", round(steps));
-    evidence_number(finding, "bytes_per_step", bytes / steps);
+    double kept = bytes;
+    for (size_t i = 0; i < leak->parts.count; i++) kept -= leak->parts.items[i].overhead * seconds;
+    evidence_number(finding, "bytes_per_step", kept / steps);
     if (bytes / steps > 0)
-        verdict_say(verdict, &finding->details, "%s per step, %s", bytes_text(bytes / steps).text,
+        verdict_say(verdict, &finding->details, "%s per step, %s", bytes_text(kept / steps).text,
                     work_text(context, growth));
+    if (bytes / steps > 1.1 * kept / steps)
+        verdict_say(verdict, &finding->details, "with the gaps that this leaves in the heap, it takes %s per step",
+                    bytes_text(bytes / steps).text);
     if (bytes > 0)
         verdict_say(verdict, &finding->details, "%s more in %s: %s/s", bytes_text(bytes).text,
                     seconds_text(seconds).text, bytes_text(rate).text);
