@@ -6,7 +6,7 @@
 #include "schema/names.h"
 
 enum { MOST_STAGES = 6, LEAST_TICKS = 5 };
-static const double LONGEST_EXIT_SECONDS = 15;
+static const double EXIT_SECONDS = 2, LONGEST_EXIT_SECONDS = 15;
 // A process works while it uses this share of a core, or while the series that is being fitted moves.
 static const double WORKING_SHARE = 0.02;
 
@@ -89,8 +89,8 @@ static double change_at(const struct series *series, size_t index) {
 }
 
 // Time, less the spells in which the process was idle. Release it with free(seconds.points.items).
-static struct series working_seconds(const struct series *cpu, const struct series *fitted,
-                                     struct trend_window window) {
+static struct series working_seconds(const struct series *cpu, const struct series *fitted, struct trend_window window,
+                                     bool has_ended) {
     enum { THINNED_POINTS = 256 };
     struct series seconds = {0};
     double total = 0, before = window.from, longest = fmax(1, (window.to - window.from) / THINNED_POINTS);
@@ -100,6 +100,8 @@ static struct series working_seconds(const struct series *cpu, const struct seri
         double worked = time == time_of_point(cpu, i) ? change_at(cpu, i++) / WORKING_SHARE : 0;
         if (time == time_of_point(fitted, j) && change_at(fitted, j++) != 0) worked = fmax(worked, longest);
         if (!(worked > 0)) continue;
+        // What little follows a last rest is the exit, which frees everything.
+        if (has_ended && time - before > EXIT_SECONDS && window.to - time < EXIT_SECONDS) break;
         total += fmin(worked, time - before);
         *LIST_PUSH(&seconds.points) = (struct point){before = time, total, total, total};
     }
@@ -110,7 +112,9 @@ static struct growth fit_on(const struct clocks *clocks, struct clock clock, con
                             struct trend_window window) {
     const struct series *cpu =
         clocks->process ? model_series(clocks->model, METRIC_CPU_SECONDS, clocks->process->row.id, NO_DEVICE) : NULL;
-    struct series seconds = clock.kind == BY_SECONDS && cpu ? working_seconds(cpu, series, window) : (struct series){0};
+    struct series seconds = {0};
+    if (clock.kind == BY_SECONDS && cpu)
+        seconds = working_seconds(cpu, series, window, !isnan(clocks->process->row.ended) && window.to >= clocks->end);
     window.clock = seconds.points.count ? &seconds : clock.ticks;
     window.counts_seconds = clock.kind == BY_SECONDS;
     size_t count = series_count_to(window.clock, window.to);

@@ -213,10 +213,13 @@ static struct trend fit_floor(const struct floor *floor, struct trend_window win
     trace_climb(&climb, floor);
     if (count_rises(climb.stairs, 0, climb.top) < MIN_RISES) return describe_rest(&climb, window.fixed_from);
     int last = climb.top - 1, first = window.fixed_from ? 0 : end_of_warm_up(&climb, last);
-    if (is_steady(&climb, first, last) && !has_stopped(&climb, first, window_has_teardown(window)) &&
-        !is_slowing(climb.ramp, first, last))
-        return describe_growth(&climb, first, last);
-    return describe_rest(&climb, window.fixed_from);
+    bool slows = is_slowing(climb.ramp, first, last);
+    if (!is_steady(&climb, first, last) || has_stopped(&climb, first, window_has_teardown(window)) ||
+        (slows && !window.may_slow))
+        return describe_rest(&climb, window.fixed_from);
+    struct trend trend = describe_growth(&climb, first, last);
+    trend.slows = slows;
+    return trend;
 }
 
 // In a long run, growth that began late fills too few cells to be judged: look closer.

@@ -8,6 +8,7 @@ struct trend_window {
     bool fixed_to;              // likewise `to` and teardown
     const struct series *clock; // a count of the work done, against which to fit; NULL for time
     bool counts_seconds;        // the clock runs on through teardown, as time does
+    bool may_slow;              // growth that is slowing still counts
 };
 
 enum { TREND_MARKS = 21 };
@@ -29,6 +30,7 @@ struct trend {
     double slope_error;        // half the width of its 95% interval
     double growth;             // of the floor, from `from` to `to`
     double ticks;              // of the clock meanwhile
+    bool slows;                // only where the window allows it
     int rises;                 // separate ones, of the floor
     double warm_up;            // how far the floor rose, from the series' first sample to `from`
     double marks[TREND_MARKS]; // times from `from` to `to`, evenly spaced on the clock

@@ -35,13 +35,13 @@ def test_a_cut_raises_no_alarm(name, tmp_path):
 
 
 @pytest.mark.parametrize("name", LEAKING)
-def test_a_cut_leak_is_still_an_alarm_or_said_to_be_too_short(name, tmp_path):
+def test_a_cut_leak_is_found_or_listed_and_the_cut_is_stated(name, tmp_path):
     (*_, leak) = [alarm for alarm in alarms_of(report_of(unpacked(name, tmp_path))) if alarm["id"].endswith("-leak")]
     for share in draws(name, 0.7, 1):
         time = leak["from"] + share * (leak["to"] - leak["from"])
-        report = report_of("--to", time, unpacked(name, tmp_path))
-        is_found = leak["id"] in [finding["id"] for finding in report["findings"]]
-        assert is_found or any("too short" in gap["why"] for gap in report["not_checked"]), f"with --to {time}"
+        report = report_of("--why-not", "--to", time, unpacked(name, tmp_path))
+        assert leak["id"] in [entry["id"] for entry in report["findings"] + report["why_not"]], f"with --to {time}"
+        assert "the end of the run" in [gap["what"] for gap in report["not_checked"]]
 
 
 @pytest.mark.parametrize("name", HEALTHY + LEAKING)

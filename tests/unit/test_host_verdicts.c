@@ -95,6 +95,22 @@ static void a_leak_is_found_under_large_temporaries(void **state) {
     assert_float_equal(finding_number(judge(scene, "host-leak", false), "bytes_per_second") / MIB, 2, 0.3);
 }
 
+static double slowing(double time) {
+    return 200 * MIB * sqrt(time + 4);
+}
+
+static void growth_that_slows_without_steps_is_a_note(void **state) {
+    struct scene *scene = *state;
+    struct run_builder *run = &scene->run;
+    int site = add_site(run, scene->job, SITE_HEAP, NO_DEVICE, add_user_stack(run, "train.py", 7));
+    add_curve(run, site_series(run, site, METRIC_SITE_BYTES), 0, 30, slowing);
+    add_curve(run, process_series(run, METRIC_HOST_ANONYMOUS, scene->job, NO_DEVICE), 0, 30, slowing);
+    end_process(run, scene->job, 30, 0, 0);
+    assert_null(judge(scene, "host-leak", false));
+    assert_int_equal(scene->verdict.findings.count, 1);
+    assert_int_equal(scene->verdict.findings.items[0]->location.where->line, 7);
+}
+
 static void a_live_alert_waits_for_a_minute(void **state) {
     add_growth(*state, SITE_HEAP, 30, GIB, 10 * MIB);
     assert_null(judge(*state, "host-leak", true));
@@ -179,6 +195,7 @@ int main(void) {
         SCENE(a_leak_that_fills_the_machine_in_a_week_is_forecast),
         SCENE(one_that_would_take_years_is_a_note),
         SCENE(a_leak_is_found_under_large_temporaries),
+        SCENE(growth_that_slows_without_steps_is_a_note),
         SCENE(a_live_alert_waits_for_a_minute),
         SCENE(pinned_memory_is_one_finding_wherever_the_kernel_counts_it),
         SCENE(a_leak_that_the_kernel_ends_is_one_finding_whose_books_balance),

@@ -13,6 +13,7 @@ static const double LEAST_TURNS = 5, LEAST_LAUNCHES = 20, LEAST_REPLACEMENTS = 1
 static const double EXIT_SECONDS = 2, EXIT_SHARE = 0.15, GPU_EXIT_SHARE = 0.5;
 // Of the process's work, and of the memory that there is.
 static const double MINOR_SHARE = 0.25, MODEST_SHARE = 0.1;
+static const double RESTING_CORES = 0.02;
 static const double MOST_LAUNCHES_PER_WEIGHT = 4, MOST_TENSORS_PER_WEIGHT = 10, MOST_LAYERS = 128;
 
 struct subject {
@@ -115,13 +116,18 @@ static bool waits_in_same_loop(struct stack wait, struct stack site) {
            waiting->line < working->line;
 }
 
-// It grew between waits for requests, and stopped because they did.
+// It grew between waits for requests or for its parent's tasks, and stopped because they did.
 static bool serves(const struct subject *subject) {
     const struct clocks *clocks = subject->clocks;
     double busy = increase(clocks, METRIC_CPU_SECONDS, subject->from, subject->to) / (subject->to - subject->from);
     double later = subject->to + EXIT_SECONDS / 2, last = clocks->end - EXIT_SECONDS / 2;
     if (last > later && increase(clocks, METRIC_CPU_SECONDS, later, last) / (last - later) > busy / 2) return false;
     if (stack_has_tag(subject->stack, TAG(HANDLES_REQUEST))) return true;
+    const struct series *parent_cpu =
+        model_series(clocks->model, METRIC_CPU_SECONDS, clocks->process->row.parent, NO_DEVICE);
+    if (last > later && stack_has_tag(subject->stack, TAG(WORKER_START)) &&
+        series_increase(parent_cpu, later, last) < RESTING_CORES * (last - later))
+        return true;
     bool waited_meanwhile = false, waits_since = false;
     for (size_t i = 0; i < clocks->process->activities.count; i++) {
         const struct row_activity *activity = clocks->process->activities.items[i];
@@ -139,13 +145,15 @@ static bool serves(const struct subject *subject) {
 static bool only_sleeps_afterwards(const struct subject *subject) {
     const struct process *process = subject->clocks->process;
     struct span rest = {subject->part->growth.until, subject->clocks->end};
-    double longest = 0;
+    double asleep = 0;
     for (size_t i = 0; i < process->activities.count; i++) {
         const struct row_activity *activity = process->activities.items[i];
-        if (activity->is_main && text_is(activity->object, OBJECT_TIMER) && activity->from > rest.from - EXIT_SECONDS)
-            longest = fmax(longest, activity_seconds_in(activity, rest));
+        bool is_unbroken = activity->seconds >= 0.99 * (activity->to - activity->from);
+        if (activity->is_main && text_is(activity->object, OBJECT_TIMER) && is_unbroken &&
+            activity->from > rest.from - EXIT_SECONDS)
+            asleep += activity_seconds_in(activity, rest);
     }
-    return process->row.exit_code == 0 && longest >= rest.to - rest.from - EXIT_SECONDS;
+    return process->row.exit_code == 0 && asleep >= rest.to - rest.from - EXIT_SECONDS;
 }
 
 // When another process did the same work, or an empty span. On a GPU the line tells, and on the host the command.
@@ -266,4 +274,5 @@ void part_judge(const struct clocks *clocks, struct leak_part *part, const struc
     else
         part->excuse = excuse_by_sequel(&subject, series, computes || trains);
     if (!part->excuse && !(trains && stage) && is_modest && is_minor(&subject)) part->excuse = EXCUSE_MINOR_STAGE;
+    if (!part->excuse && growth->trend.slows) part->excuse = EXCUSE_SLOWS;
 }

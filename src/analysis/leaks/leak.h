@@ -31,6 +31,7 @@ enum excuse {
     EXCUSE_MINOR_STAGE,
     EXCUSE_ONE_PASS,
     EXCUSE_TURNS_OVER,
+    EXCUSE_SLOWS,
     // By what it is.
     EXCUSE_CHANGES_HANDS,
     EXCUSE_WORKING_SET,

@@ -17,6 +17,8 @@ static const struct {
         {true, "it grew only in a small part of the job's work, as when an evaluation collects its results"},
     [EXCUSE_ONE_PASS] = {false, "it grew within one pass through a model, and not from step to step"},
     [EXCUSE_TURNS_OVER] = {false, "it has a limit, and now drops one object for each new one"},
+    [EXCUSE_SLOWS] = {true,
+                      "the growth slows like a cache's, though with no steps to count it may be the job that slows"},
     [EXCUSE_CHANGES_HANDS] = {false, "another line gives back as much as this one takes"},
     [EXCUSE_WORKING_SET] = {false, "the same buffers grow with the input, and their number does not"},
     [EXCUSE_NEW_CODE] = {false, "it comes of importing or compiling code"},

@@ -1,4 +1,4 @@
-# expect: host-leak/python-objects
+# expect: note:host-leak/python-objects
 # why: The statistics wrapper never resets its trace between episodes, so it grows and each scan of it takes longer.
 # needs: numpy
 # env: OPENBLAS_NUM_THREADS=1
@@ -45,7 +45,6 @@ def main():
             gain, best = trial, total
         if episode % 10 == 0:
             print(f"episode {episode} best {best:.2f} spread {spread}")
-    print(f"truth steps={EPISODES * HORIZON}")
 
 
 if __name__ == "__main__":

@@ -38,7 +38,6 @@ def main():
             time.sleep(0.025)
         print(f"epoch {epoch} loss {loss.item():.3f}")
     print(f"truth steps={EPOCHS * IMAGES // BATCH}")
-    print(f"truth bytes_per_step={BATCH * 3 * 80 * 80 * 4}")
 
 
 if __name__ == "__main__":
