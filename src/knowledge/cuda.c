@@ -10,6 +10,8 @@
     "run it with `CUDA_LAUNCH_BLOCKING=1` to find the launch, or under `compute-sanitizer` to find the line in the " \
     "kernel"
 #define CHECK_THE_GPU "look for Xid messages in `dmesg` and at `nvidia-smi -q`; if it happens again, use another GPU"
+#define CHECK_MPS "read control.log and server.log in CUDA_MPS_LOG_DIRECTORY, by default /var/log/nvidia-mps"
+#define START_THE_FABRIC "on a machine with NVSwitch, start nvidia-fabricmanager, of the same version as the driver"
 #define MATCH_THE_DRIVER "take any cuda/compat folder out of the library path; after a driver update, reboot"
 
 static const struct {
@@ -38,6 +40,13 @@ static const struct {
      {717, "CUDA_ERROR_INVALID_ADDRESS_SPACE", "a kernel used an address in the wrong space", FIND_THE_KERNEL}},
     {CUDA_STICKY, {718, "CUDA_ERROR_INVALID_PC", "a kernel jumped to an invalid address", FIND_THE_KERNEL}},
     {CUDA_STICKY | CUDA_MEMORY_FAULT, {719, "CUDA_ERROR_LAUNCH_FAILED", "a kernel failed", FIND_THE_KERNEL}},
+    {CUDA_STICKY,
+     {721, "CUDA_ERROR_TENSOR_MEMORY_LEAK", "a kernel ended without freeing its tensor memory",
+      "have the kernel free all its tensor memory on every path; `CUDA_LAUNCH_BLOCKING=1` finds the launch"}},
+    {CUDA_STICKY, {810, "CUDA_ERROR_MPS_CLIENT_TERMINATED", "the MPS server ended this client", CHECK_MPS}},
+    {CUDA_STICKY,
+     {911, "CUDA_ERROR_EXTERNAL_DEVICE", "a device that shares data with the GPU reported an error",
+      "read the log of that device's driver, and `dmesg`"}},
 
     {CUDA_REFUSAL,
      {1, "CUDA_ERROR_INVALID_VALUE", "the driver refused a launch or a copy",
@@ -48,6 +57,19 @@ static const struct {
     {CUDA_REFUSAL,
      {701, "CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES", "a launch needs more registers than the GPU has",
       "use fewer threads in each block, or give the kernel `__launch_bounds__`"}},
+
+    {CUDA_UNAVAILABLE,
+     {46, "CUDA_ERROR_DEVICE_UNAVAILABLE", "the GPU is taken by another process, or closed to all",
+      "`nvidia-smi -q -d COMPUTE` shows its mode: in exclusive-process mode, give each process its own GPU or use "
+      "MPS"}},
+    {CUDA_UNAVAILABLE,
+     {102, "CUDA_ERROR_DEVICE_NOT_LICENSED", "the virtual GPU has no licence", "check the licence in `nvidia-smi -q`"}},
+    {CUDA_UNAVAILABLE,
+     {802, "CUDA_ERROR_SYSTEM_NOT_READY", "a daemon that the driver needs is not running", START_THE_FABRIC}},
+    {CUDA_UNAVAILABLE, {919, "CUDA_ERROR_FABRIC_NOT_READY", "the GPUs' fabric is not ready", START_THE_FABRIC}},
+    {CUDA_UNAVAILABLE, {805, "CUDA_ERROR_MPS_CONNECTION_FAILED", "the MPS server cannot be reached", CHECK_MPS}},
+    {CUDA_UNAVAILABLE, {807, "CUDA_ERROR_MPS_SERVER_NOT_READY", "the MPS server takes no new clients", CHECK_MPS}},
+    {CUDA_UNAVAILABLE, {808, "CUDA_ERROR_MPS_MAX_CLIENTS_REACHED", "the MPS server has too many clients", CHECK_MPS}},
 
     {CUDA_NO_MEMORY, {2, "CUDA_ERROR_OUT_OF_MEMORY", NULL, NULL}},
     {CUDA_STUB,
@@ -64,6 +86,10 @@ static const struct {
     {CUDA_VERSION | CUDA_MISMATCH, {803, "CUDA_ERROR_SYSTEM_DRIVER_MISMATCH", NULL, MATCH_THE_DRIVER}},
     {CUDA_VERSION | CUDA_MISMATCH, {804, "CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE", NULL, MATCH_THE_DRIVER}},
 };
+
+const struct fault NO_PINNED_MEMORY = {2, "CUDA_ERROR_OUT_OF_MEMORY", "a request for pinned host memory failed",
+                                       "pin less at a time, as with smaller or fewer prefetched batches, or give the "
+                                       "job more host memory; the GPU's own memory is not what ran out"};
 
 const struct toolkit_change GPUS_DROPPED = {1300, 75}, GPUS_ADDED = {1208, 100};
 
@@ -86,11 +112,14 @@ static const struct gpu_kind KINDS[SITE_KIND_COUNT] = {
     [SITE_ARRAY] = {"allocation", "CUDA arrays", "`cudaFreeArray`", 200, 0},
     [SITE_STREAM_ORDERED] = {"allocation", "stream-ordered allocations", "`cudaFreeAsync`", 200, 0},
     [SITE_VIRTUAL] = {"allocation", "virtual-memory allocations", "`cuMemUnmap` and `cuMemRelease`", 200, 0},
+    [SITE_CAPTURED] = {"allocation", "allocations in a stream capture", "`cudaFree`", 200, 0},
     [SITE_STREAM] = {"stream", "CUDA streams", "`cudaStreamDestroy`", 65, 512 * KIB},
     [SITE_EVENT] = {"event", "CUDA events", "`cudaEventDestroy`", 200, 0},
     [SITE_GRAPH] = {"graph", "CUDA graphs", "`cudaGraphExecDestroy` and `cudaGraphDestroy`", 100, 64 * KIB},
     [SITE_MODULE] = {"module", "CUDA modules", "`cuModuleUnload` or `cuLibraryUnload`", 150, 64 * KIB},
-    [SITE_CONTEXT] = {"context", "CUDA contexts", "`cuCtxDestroy`", 5, 512 * MIB},
+    [SITE_CONTEXT] = {"context", "CUDA contexts", "`cuCtxDestroy` or `cuGreenCtxDestroy`", 5, 512 * MIB},
+    [SITE_IMPORT] = {"allocation", "imports of shared GPU memory",
+                     "`cudaIpcCloseMemHandle`, `cuMemRelease` or `cudaDestroyExternalMemory`", 200, 64 * KIB},
     [SITE_TENSOR] = {"tensor", "tensors", NULL, 0, 0},
     [SITE_JAX_BUFFER] = {"tensor", "JAX arrays", NULL, 0, 0},
     [SITE_GL_CONTEXT] = {"graphics", "OpenGL contexts", "`eglDestroyContext` or `glXDestroyContext`", 20, 8 * MIB},
@@ -113,11 +142,15 @@ const char *cuda_result_meaning(int64_t result) {
 }
 
 bool cuda_call_does_work(const char *call) {
-    return text_has(call, "Launch") || text_starts(call, "cuMemcpy");
+    return cuda_call_launches(call) || text_starts(call, "cuMemcpy");
+}
+
+bool cuda_call_launches(const char *call) {
+    return text_has(call, "Launch");
 }
 
 bool cuda_call_loads_code(const char *call) {
-    return text_has(call, "Load");
+    return text_has(call, "Load") || text_starts(call, "cuLink");
 }
 
 bool kernel_is_collective(const char *kernel) {

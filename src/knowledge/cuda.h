@@ -16,18 +16,21 @@ enum {
     CUDA_MEMORY_FAULT = 1 << 2, // a bad address, or the failed launch that stands for one
     CUDA_NO_MEMORY = 1 << 3,
     CUDA_NO_DEVICE = 1 << 4,
-    CUDA_STUB = 1 << 5,      // the library that was loaded is only for linking
-    CUDA_BAD_CODE = 1 << 6,  // GPU code that the GPU or the driver cannot take
-    CUDA_VERSION = 1 << 7,   // the driver does not go with the program; the next three are kinds of this
-    CUDA_NEW_PTX = 1 << 8,   // it cannot compile the program's code
-    CUDA_NEW_CALL = 1 << 9,  // it lacks one call
-    CUDA_MISMATCH = 1 << 10, // its library does not go with its kernel module
+    CUDA_STUB = 1 << 5,         // the library that was loaded is only for linking
+    CUDA_BAD_CODE = 1 << 6,     // GPU code that the GPU or the driver cannot take
+    CUDA_VERSION = 1 << 7,      // the driver does not go with the program; the next three are kinds of this
+    CUDA_NEW_PTX = 1 << 8,      // it cannot compile the program's code
+    CUDA_NEW_CALL = 1 << 9,     // it lacks one call
+    CUDA_MISMATCH = 1 << 10,    // its library does not go with its kernel module
+    CUDA_UNAVAILABLE = 1 << 11, // there is a GPU, but the process may not use it now
 };
 
 // NULL unless the result is in one of these classes. Its fix may be NULL.
 const struct fault *cuda_fault(int64_t result, unsigned classes);
+extern const struct fault NO_PINNED_MEMORY;
 const char *cuda_result_meaning(int64_t result);
 bool cuda_call_does_work(const char *call); // a launch or a copy
+bool cuda_call_launches(const char *call);
 bool cuda_call_loads_code(const char *call);
 bool kernel_is_collective(const char *kernel);
 

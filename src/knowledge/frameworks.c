@@ -45,6 +45,8 @@ const struct pool *pool_of_buffers(enum site_kind kind) {
 const struct pool *pool_of_call(const struct frame *caller, const struct frame *frames, size_t count) {
     for (size_t i = 0; i < POOL_COUNT; i++) {
         const struct pool *pool = pool_at(i);
+        for (size_t j = 0; pool->calls_allocators && j < count; j++)
+            if (has_either(frames[j].module, pool->callers)) return pool;
         if (!has_either(caller->module, pool->callers)) continue;
         for (size_t j = 0; j < count; j++)
             if (text_has(frames[j].module, or_empty(pool->also_on_stack))) return pool;

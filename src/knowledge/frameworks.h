@@ -18,7 +18,10 @@ struct pool {
     enum site_kind buffer_kind; // of the sites inside it, if in_use_metric is set
     const char *in_use_metric, *reserved_metric; // NULL if its inside can never be seen
     const char *peak_metric, *limit_metric;
-    bool is_open_or_absent; // when its inside cannot be seen, the framework is using no pool
+    bool is_open_or_absent;  // when its inside cannot be seen, the framework is using no pool
+    bool shrinks_in_silence; // its reserved figure stands still when it gives memory back
+    // It may take its memory through a user's allocator, which may also unmap it under live buffers.
+    bool calls_allocators;
     // The start of the name of a module that answers a refusal by emptying the cache and asking again.
     const char *retrying_module;
 
@@ -26,21 +29,27 @@ struct pool {
     const char *inspect;     // how its user can look inside
     const char *empty_cache; // the call that gives idle memory back
     const char *set_limit;   // the call that caps it
-    const char *limit;       // the share of the device that it may take
+    const char *limit;       // the share of the device that it may take, unless that is preallocation.share
     // For a pool that takes its whole share at the start. Each is a variable, or one with its value.
     struct {
         const char *off[2];
-        const char *share, *share_evidence; // the second is the key under which a finding proposes one
+        const char *share[2];       // two names, of which only one may be set
+        const char *share_evidence; // the key under which a finding proposes a share
         const char *gives_back;
     } preallocation;
+
+    // The variable that lists its options, and the one that is read only if that is unset.
+    const char *options[2];
+    const char *defragmenting_option;
 
     // Each of these is advice.
     const char *release;            // how to make it leave memory to others
     const char *shrink;             // how to need less
-    const char *defragment;         // how to keep idle memory in one piece
+    const char *defragment;         // how to keep idle memory in one piece, if no option does
     const char *defragmented_by[2]; // the settings that show this to have been done
     const char *kept_buffers;       // how to stop keeping a buffer from every step
     const char *kept_graph;         // likewise for a buffer made in a forward pass
+    const char *graph_pools;        // how to set less aside for CUDA graphs; NULL if a capture gets no pool of its own
 };
 
 // A cache of a GPU library's handles, which fills as a leak does.

@@ -37,9 +37,9 @@
 #define METRIC_COPIES "gpu.copies"                 // copies and fills so far
 #define METRIC_WAITS "gpu.waits"                   // synchronisations and copies back so far
 #define METRIC_WAIT_NANOSECONDS "gpu.wait_ns"      // time in those that have returned
-#define METRIC_DRIVER_BYTES "gpu.driver_bytes"     // per device: live memory that the hooks saw allocated, less managed
+#define METRIC_DRIVER_BYTES "gpu.driver_bytes"     // per device: memory allocated or idle in CUDA's pools, less managed
 #define METRIC_TORCH_ALLOCATED "pytorch.allocated" // per device: memory_allocated(), as PyTorch reports it
-#define METRIC_TORCH_RESERVED "pytorch.reserved"   // per device: memory_reserved()
+#define METRIC_TORCH_RESERVED "pytorch.reserved"   // per device: memory_reserved(), or what is left of it
 
 // gpuwhy received signal `code`, meant for the job, from pid `target` (0: the terminal or the kernel).
 #define EVENT_SIGNAL "signal"

@@ -5,6 +5,7 @@
 enum site_role {
     ROLE_NONE,        // it takes no memory that is counted
     ROLE_GPU_MEMORY,  // memory from the driver
+    ROLE_GPU_CACHE,   // memory that the driver keeps for later requests
     ROLE_IN_POOL,     // a buffer inside a framework's pool
     ROLE_GPU_OBJECT,  // a driver object, whose memory no call reveals
     ROLE_GRAPHICS,    // an OpenGL object, with an estimated size
@@ -19,11 +20,14 @@ enum site_role {
     X(SITE_ARRAY, "array", "CUDA arrays", ROLE_GPU_MEMORY)                             \
     X(SITE_STREAM_ORDERED, "stream-ordered", "stream-ordered memory", ROLE_GPU_MEMORY) \
     X(SITE_VIRTUAL, "virtual", "virtual memory", ROLE_GPU_MEMORY)                      \
+    X(SITE_CAPTURED, "captured", "memory taken in a capture", ROLE_GPU_MEMORY)         \
+    X(SITE_POOL_IDLE, "pool-idle", "idle stream-ordered memory", ROLE_GPU_CACHE)       \
     X(SITE_STREAM, "stream", "streams", ROLE_GPU_OBJECT)                               \
     X(SITE_EVENT, "event", "events", ROLE_GPU_OBJECT)                                  \
     X(SITE_GRAPH, "graph", "graphs", ROLE_GPU_OBJECT)                                  \
     X(SITE_MODULE, "module", "modules", ROLE_GPU_OBJECT)                               \
     X(SITE_CONTEXT, "context", "contexts", ROLE_GPU_OBJECT)                            \
+    X(SITE_IMPORT, "import", "imported memory", ROLE_GPU_OBJECT)                       \
     X(SITE_TENSOR, "tensor", "tensors", ROLE_IN_POOL)                                  \
     X(SITE_JAX_BUFFER, "jax-buffer", "JAX arrays", ROLE_IN_POOL)                       \
     X(SITE_COMPILATION, "compilation", "compilations", ROLE_NONE)                      \

@@ -122,11 +122,12 @@ struct wire_snapshot {
     struct wire_holding holdings[WIRE_SITES];
 };
 
-// A thread that has waited for the GPU. `call` is 0 between waits.
+// A thread in a driver call that may wait for the GPU. `call` is 0 between them. A call that seldom waits reads no
+// clock: it zeroes both times, and the supervisor sets `seen_nanoseconds` when it first finds the thread there.
 struct wire_thread {
     _Alignas(64) _Atomic int32_t id;
     _Atomic wire_string call;
-    _Atomic uint64_t since_nanoseconds;
+    _Atomic uint64_t since_nanoseconds, seen_nanoseconds;
     _Atomic uint64_t caller_pc, caller_sp, caller_fp; // to unwind from, without stopping a thread that spins
 };
 

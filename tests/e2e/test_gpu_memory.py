@@ -51,7 +51,9 @@ def test_ranks_on_their_own_gpus_share_a_finding(gpu, run):
 
 
 @pytest.mark.usefixtures("gpu")
-@pytest.mark.parametrize("job", ["bounded_cache", "size_search", "prepare_then_use"])
+@pytest.mark.parametrize(
+    "job", ["bounded_cache", "size_search", "prepare_then_use", "graphs_then_replays", "dropped_graphs"]
+)
 def test_no_alarm(run, job):
     assert run(sys.executable, JOBS, job).alarms == []
 
@@ -95,3 +97,54 @@ def test_a_stray_context_is_a_note(gpu, run):
     (note,) = [finding for finding in findings if finding["id"] == "gpu-leak"]
     assert (note["cause"], note["severity"]) == ("context", "note")
     assert [note["where"]["line"]] == marked_lines(JOBS, "# stray_context")
+
+
+@pytest.mark.usefixtures("gpu")
+@pytest.mark.parametrize(("job", "name"), [("kept_graphs", "gpu-leak/graph"), ("graphs_until_full", "gpu-oom/leak")])
+def test_a_graph_for_every_shape(run, job, name):
+    done = run(sys.executable, JOBS, job)
+    finding = blamed(done, name, "captured")
+    assert "graph_pool_handle" in finding["fix"]
+    assert finding["evidence"]["bytes_per_object"] == pytest.approx(320 * MIB, rel=0.05)
+    assert "reserved" not in done.stderr
+
+
+@pytest.mark.usefixtures("gpu")
+def test_a_graphs_outputs_count_once(run):
+    job = "graphs_with_large_outputs"
+    evidence = blamed(run(sys.executable, JOBS, job), "gpu-leak/graph", job)["evidence"]
+    assert 6 * GIB < evidence["grown_bytes"] < 10 * GIB
+
+
+@pytest.mark.usefixtures("gpu")
+def test_the_pools_of_live_graphs_are_not_idle(run):
+    finding = blamed(run(sys.executable, JOBS, "few_large_graphs"), "gpu-oom/working-set", "few_large_graphs")
+    assert "graph_pool_handle" in finding["fix"]
+    assert ledger_bytes(finding, "cache") < 8 * MIB
+
+
+@pytest.mark.usefixtures("gpu")
+def test_a_stream_ordered_pool_that_keeps_its_memory_is_no_leak(run):
+    done = run(sys.executable, JOBS, "lengthening_inputs")
+    assert done.report["findings"] == []
+    assert "3.38 GiB" in done.stderr
+
+
+@pytest.mark.usefixtures("gpu")
+@pytest.mark.parametrize("job", ["leak_in_a_full_pool", "kept_imports"])
+def test_a_leak_that_nvml_does_not_show(run, job):
+    blamed(run(sys.executable, JOBS, job), "gpu-leak/allocation", job)
+
+
+@pytest.mark.usefixtures("gpu")
+@pytest.mark.parametrize(("how", "cause", "idle"), [("empties", "other-process", 0), ("keeps", "cache-starved", 6)])
+def test_a_workers_cache_is_idle_until_it_is_emptied(run, how, cause, idle):
+    finding = blamed(run(sys.executable, JOBS, "beside_a_worker", how), f"gpu-oom/{cause}", "beside_a_worker")
+    assert finding["evidence"]["cached_bytes"] == idle * GIB
+
+
+@pytest.mark.usefixtures("gpu")
+def test_tensors_that_were_unmapped_and_mapped_again_count_once(run):
+    finding = blamed(run(sys.executable, JOBS, "sleeps_and_wakes"), "gpu-oom/working-set", "sleeps_and_wakes")
+    sizes = [ledger_bytes(finding, group) for group in ("tensors", "direct", "driver")]
+    assert sizes == pytest.approx([2 * GIB, 8 * GIB, 256 * MIB])

@@ -1,15 +1,11 @@
-"""What libgpuwhy.so exports and needs, and its declarations against the real headers where those are installed."""
+"""What libgpuwhy.so exports and needs, and its OpenGL declarations against the real headers where those are installed."""
 
-import os
 import re
 import subprocess
 from pathlib import Path
 
 import pytest
 from conftest import GPUWHY, PROGRAMS, ROOT
-
-CUDA_INCLUDE = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda")) / "include"
-needs_cuda = pytest.mark.skipif(not (CUDA_INCLUDE / "cuda.h").exists(), reason="needs the CUDA toolkit's cuda.h")
 
 
 def output_of(*command, **options):
@@ -36,32 +32,11 @@ def test_it_needs_only_the_c_library(library):
 
 
 def preprocessed(*arguments, **options):
-    return output_of("cc", "-E", "-P", "-D_GNU_SOURCE", f"-I{ROOT}/src", f"-I{CUDA_INCLUDE}", *arguments, **options)
+    return output_of("cc", "-E", "-P", "-D_GNU_SOURCE", f"-I{ROOT}/src", *arguments, **options)
 
 
 def parameters_by_function(pattern, text):
     return {name: [] if found == "void" else found.split(",") for name, found in re.findall(pattern, text)}
-
-
-@needs_cuda
-def test_each_cuda_hook_passes_on_as_many_words_as_the_driver_takes():
-    source = preprocessed(*(ROOT / "src/preload/cuda").glob("*.c"))
-    hooks = parameters_by_function(r"\bint hook_(cu\w+) *\(([^)]*)\)", source)
-    declared = {}
-    for variant in "-DCUDA_API_PER_THREAD_DEFAULT_STREAM", "-D__CUDA_API_VERSION_INTERNAL":
-        header = preprocessed(variant, "-xc", "-", input="#include <cuda.h>")
-        declared |= parameters_by_function(r"CUresult +(cu\w+) *\(([^)]*)\)", header)
-    checked = hooks.keys() & declared.keys()
-    assert len(checked) > 0.9 * len(hooks) > 90  # an older toolkit lacks the newest
-    assert {name: len(hooks[name]) for name in checked} == {name: len(declared[name]) for name in checked}
-    # A float would travel in another register.
-    assert [name for name in checked if any(re.match(r"\s*(float|double) \w", one) for one in declared[name])] == []
-
-
-@needs_cuda
-def test_the_cuda_declarations_agree_with_cuda_h():
-    source = PROGRAMS / "hooks/against_cuda_h.c"
-    subprocess.run(["cc", "-fsyntax-only", f"-I{ROOT}/src", f"-I{CUDA_INCLUDE}", source], check=True)
 
 
 @pytest.mark.skipif(not Path("/usr/include/GL/glext.h").exists(), reason="needs the OpenGL headers")

@@ -215,6 +215,26 @@ def test_a_kernel_that_never_ends(tmp_path, gpu, kernel, cause, name):
     assert finding["evidence"]["kernel"] == (name or kernel)
 
 
+@pytest.mark.parametrize("spin", [0, 1])
+@pytest.mark.parametrize(("how", "call"), [("upload", "cuMemcpyHtoD_v2"), ("launch", "cuLaunchKernel")])
+def test_a_call_that_blocks_behind_a_hung_kernel(tmp_path, gpu, how, call, spin):
+    gpu.set(FAKE_CUDA_SPIN=spin)
+    finding = stall_of(tmp_path, "gpu-wait", gpu.compile(ON_GPU), "behind", how)
+    assert_at(finding, ON_GPU, f"// {how}")
+    assert finding["evidence"]["call"] == call
+
+
+def test_a_full_queue_that_moves_is_no_stall(gpu, run):
+    gpu.set(FAKE_CUDA_SPIN=1)
+    assert_well(run(gpu.compile(ON_GPU), "full_queue", flags=["--stall-after", 1.5]))
+
+
+def test_a_launch_that_compiles_is_no_alarm(gpu, run):
+    gpu.set(FAKE_CUDA_SPIN=1, FAKE_CUDA_JIT_MS=4000)
+    job = "import fake_cuda as cuda; cuda.start(); cuda.launch()"
+    assert_well(run(sys.executable, "-c", job, flags=["--stall-after", 1]))
+
+
 def test_gpu_memory_held_meanwhile(tmp_path, gpu):
     finding = stall_of(tmp_path, "gpu-wait", sys.executable, HANGS, "hung_kernel")
     assert_at(finding, HANGS, "# hung_kernel")

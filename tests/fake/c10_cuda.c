@@ -5,12 +5,12 @@
 #include "fake_cuda.h"
 #include "fake_torch.h"
 
-enum { ROUNDING = 512, SMALLEST_SEGMENT = 2 << 20, TORCH_CUDA = 1 };
+enum { ROUNDING = 512, SMALLEST_SEGMENT = 2 << 20, TORCH_CUDA = 1, CAPTURE_RELAXED = 2, RELEASED = -1 };
 
 struct segment {
     struct segment *next;
     CUdeviceptr memory;
-    int device;
+    int device, pool;
     size_t bytes, block_bytes, live_count;
     struct block {
         struct segment *segment; // NULL while it is free
@@ -19,6 +19,21 @@ struct segment {
 
 static struct segment *segments;
 static size_t allocated[8], reserved[8];
+static int current_pool;
+static uint64_t (*users_allocator)(size_t bytes);
+
+void torch_use_pool(int pool) {
+    current_pool = pool;
+}
+
+void torch_release_pool(int pool) {
+    for (struct segment *segment = segments; segment; segment = segment->next)
+        if (segment->pool == pool) segment->pool = RELEASED;
+}
+
+void torch_use_allocator(uint64_t (*allocate)(size_t bytes)) {
+    users_allocator = allocate;
+}
 
 static int current_device(void) {
     int device = 0;
@@ -28,17 +43,22 @@ static int current_device(void) {
 
 static struct segment *add_segment(size_t block_bytes, int device) {
     size_t bytes = block_bytes < SMALLEST_SEGMENT ? SMALLEST_SEGMENT : block_bytes;
-    CUdeviceptr memory;
-    if (cuMemAlloc_v2(&memory, bytes)) return NULL;
+    CUdeviceptr memory = users_allocator ? users_allocator(bytes) : 0;
+    int mode = CAPTURE_RELAXED;
+    cuThreadExchangeStreamCaptureMode(&mode);
+    bool has_failed = !memory && cuMemAlloc_v2(&memory, bytes);
+    cuThreadExchangeStreamCaptureMode(&mode);
+    if (has_failed) return NULL;
     struct segment *segment = calloc(1, sizeof *segment + bytes / block_bytes * sizeof segment->blocks[0]);
     if (!segment) abort();
-    *segment = (struct segment){segments, memory, device, bytes, block_bytes, 0};
+    *segment = (struct segment){segments, memory, device, current_pool, bytes, block_bytes, 0};
     reserved[device] += bytes;
     return segments = segment;
 }
 
 static bool has_room(const struct segment *segment, size_t bytes, int device) {
-    return segment->device == device && segment->block_bytes == bytes && segment->live_count < segment->bytes / bytes;
+    return segment->device == device && segment->pool == current_pool && segment->block_bytes == bytes &&
+           segment->live_count < segment->bytes / bytes;
 }
 
 void *torch_allocate(size_t bytes) {
@@ -79,7 +99,7 @@ void torch_free(void *pointer) {
 void torch_empty_cache(void) {
     for (struct segment **link = &segments; *link;) {
         struct segment *segment = *link;
-        if (segment->live_count) {
+        if (segment->live_count || segment->pool > 0) {
             link = &segment->next;
             continue;
         }

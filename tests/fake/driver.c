@@ -54,6 +54,7 @@ static void free_locked(struct thing **link) {
     struct thing *thing = *link;
     *link = thing->next;
     gpu_take(thing->gpu, -thing->bytes);
+    if (thing->pool) pool_take_back(thing);
     free(thing->host);
     *thing = (struct thing){.next = freed_things};
     freed_things = thing;
@@ -181,6 +182,21 @@ int cuCtxDestroy_v2(CUhandle context) {
     ENTER;
     if (context == current_context()) cuCtxSetCurrent(NULL);
     return destroy_context(context);
+}
+
+int cuCtxAttach(CUhandle *context, unsigned flags) {
+    ENTER_CONTEXT;
+    current_context()->references++;
+    return cuCtxGetCurrent(context);
+}
+
+int cuCtxDetach(CUhandle context) {
+    ENTER_CONTEXT;
+    return current_context()->references > 1 ? thing_release(context) : cuCtxDestroy_v2(context);
+}
+
+int cuGreenCtxCreate(CUhandle *green, void *resources, int device, unsigned flags) {
+    return thing_make(green, NULL, device, 0);
 }
 
 int cuCtxGetCurrent(CUhandle *context) {

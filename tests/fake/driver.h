@@ -13,6 +13,7 @@ enum {
     INVALID_CONTEXT = 201,
     INVALID_HANDLE = 400,
     NOT_FOUND = 500,
+    NOT_READY = 600,
     NOT_SUPPORTED = 801,
     CAPTURE_UNSUPPORTED = 900,
     CAPTURE_INVALIDATED = 901,
@@ -24,8 +25,10 @@ struct thing {
     int gpu, device; // NVML's index, and this process's ordinal
     int references;  // 0 once it is freed
     int64_t bytes;
-    void *host;       // pinned memory
-    uint64_t address; // where virtual memory is mapped
+    void *host;        // pinned memory
+    uint64_t address;  // where virtual memory is mapped
+    struct pool *pool; // of stream-ordered memory
+    int64_t pooled_bytes;
 };
 
 struct thing *current_context(void);
@@ -35,6 +38,10 @@ int gpu_of(int device); // -1 when there is no such device
 int thing_make(void *out, struct thing *context, int device, uint64_t bytes);
 int thing_release(void *handle);
 struct thing *thing_where(bool (*test)(const struct thing *thing, const void *argument), const void *argument);
+
+int device_at(const CUmemAllocationProp *where); // -1 for the host
+void pool_take_back(const struct thing *memory);
+void pools_shrink(bool even_below_threshold);
 
 // Obeys FAKE_CUDA_FAIL and FAKE_CUDA_HANG.
 int injected_error(const char *function, _Atomic long *calls);

@@ -6,6 +6,7 @@
 
 static int allocate(void *out, uint64_t bytes) {
     OR_RETURN(unsafe_in_capture());
+    if (bytes > (uint64_t)gpu_free_bytes(current_context()->gpu)) pools_shrink(true);
     return bytes ? thing_make(out, current_context(), 0, bytes) : INVALID_VALUE;
 }
 
@@ -44,25 +45,6 @@ int cuMemFree_v2(CUdeviceptr pointer) {
     return pointer && thing_release((void *)pointer) ? INVALID_VALUE : 0;
 }
 
-int cuMemAllocAsync(CUdeviceptr *pointer, size_t bytes, CUhandle stream) {
-    ENTER_CONTEXT;
-    int is_capturing;
-    cuStreamIsCapturing(stream, &is_capturing);
-    return thing_make(pointer, NULL, current_context()->device, is_capturing ? 0 : bytes);
-}
-
-int cuMemAllocAsync_ptsz(CUdeviceptr *pointer, size_t bytes, CUhandle stream) {
-    return cuMemAllocAsync(pointer, bytes, stream);
-}
-
-int cuMemFreeAsync(CUdeviceptr pointer, CUhandle stream) {
-    return cuMemFree_v2(pointer);
-}
-
-int cuMemFreeAsync_ptsz(CUdeviceptr pointer, CUhandle stream) {
-    return cuMemFree_v2(pointer);
-}
-
 int cuArray3DCreate_v2(CUhandle *array, const CUDA_ARRAY3D_DESCRIPTOR *shape) {
     ENTER_CONTEXT;
     if (!shape) return INVALID_VALUE;
@@ -80,9 +62,31 @@ int cuArrayDestroy(CUhandle array) {
     return thing_release(array);
 }
 
+int device_at(const CUmemAllocationProp *where) {
+    enum { LOCALITY_DOMAIN = 6 };
+    if (where->location_type == LOCALITY_DOMAIN) return where->location_id & 0xff;
+    return where->location_type == CU_MEM_LOCATION_TYPE_DEVICE ? where->location_id : -1;
+}
+
 int cuMemCreate(CUdeviceptr *handle, size_t bytes, const CUmemAllocationProp *where, uint64_t flags) {
     ENTER;
-    return where ? thing_make(handle, NULL, where->location_id, bytes) : INVALID_VALUE;
+    if (!where) return INVALID_VALUE;
+    return device_at(where) < 0 ? thing_make(handle, NULL, 0, 0) : thing_make(handle, NULL, device_at(where), bytes);
+}
+
+// What is imported stays charged to the process that made it.
+int cuMemImportFromShareableHandle(CUdeviceptr *handle, void *shared, int type) {
+    return thing_make(handle, NULL, 0, 0);
+}
+
+int cuIpcOpenMemHandle_v2(CUdeviceptr *pointer, CUipcMemHandle shared, unsigned flags) {
+    ENTER_CONTEXT;
+    bool came_whole = shared.bytes[0] && shared.bytes[0] == shared.bytes[sizeof shared.bytes - 1] && flags == 1;
+    return came_whole ? thing_make(pointer, current_context(), 0, 0) : INVALID_VALUE;
+}
+
+int cuIpcCloseMemHandle(CUdeviceptr pointer) {
+    return thing_release((void *)pointer);
 }
 
 int cuMemRelease(CUdeviceptr handle) {

@@ -6,7 +6,9 @@
 
 enum { CAPTURE_RELAXED = 2, GRAPH_BYTES = 256 << 10, MODULE_BYTES = 512 << 10, GRAPH_MICROSECONDS = 100 };
 
-static CUhandle captured_stream;
+enum { QUEUE_LENGTH = 1024 };
+
+static CUhandle captured_stream, captured_graph;
 static bool capture_is_spoilt;
 static __thread int capture_mode;
 
@@ -24,8 +26,19 @@ int cuThreadExchangeStreamCaptureMode(int *mode) {
 }
 
 int cuStreamBeginCapture_v2(CUhandle stream, int mode) {
+    return cuStreamBeginCaptureToGraph(stream, NULL, NULL, NULL, 0, mode);
+}
+
+int cuStreamBeginCaptureToGraph(CUhandle stream, CUhandle graph, void *nodes, void *edges, size_t count, int mode) {
     captured_stream = stream;
+    captured_graph = graph;
     capture_is_spoilt = false;
+    return 0;
+}
+
+int cuStreamGetDevice(CUhandle stream, int *device) {
+    if ((uintptr_t)stream <= 2) return cuCtxGetDevice(device);
+    *device = ((struct thing *)stream)->device;
     return 0;
 }
 
@@ -36,7 +49,9 @@ int cuStreamIsCapturing(CUhandle stream, int *status) {
 
 int cuStreamEndCapture(CUhandle stream, CUhandle *graph) {
     captured_stream = NULL;
-    return capture_is_spoilt ? CAPTURE_INVALIDATED : cuGraphCreate(graph, 0);
+    if (capture_is_spoilt) return CAPTURE_INVALIDATED;
+    *graph = captured_graph;
+    return captured_graph ? 0 : cuGraphCreate(graph, 0);
 }
 
 // Objects hold GPU memory that no allocation call shows.
@@ -66,11 +81,34 @@ DESTROYS(cuEventDestroy_v2)
 DESTROYS(cuGraphDestroy)
 DESTROYS(cuGraphExecDestroy)
 DESTROYS(cuModuleUnload)
+DESTROYS(cuGreenCtxDestroy)
 // clang-format on
 
+int cuGreenCtxStreamCreate(CUhandle *stream, CUhandle green, unsigned flags, int priority) {
+    return thing_make(stream, NULL, ((struct thing *)green)->device, (uint64_t)STREAM_BYTES);
+}
+
+// The real driver spins, which FAKE_CUDA_SPIN asks for. Sleeping leaves the cores to other tests.
+static void wait_until(uint64_t end) {
+    for (uint64_t now; (now = nanoseconds()) < end;)
+        if (!setting("FAKE_CUDA_SPIN", 0)) usleep((useconds_t)(end - now < 100000000 ? (end - now) / 1000 : 100000));
+}
+
+static int wait_for_work(void) {
+    wait_until(gpu_work_ends(current_context()->gpu));
+    pools_shrink(false);
+    return 0;
+}
+
+// A launch blocks while the queue is full. The first may have to compile its kernel.
 int cuLaunchKernel LAUNCH_PARAMETERS {
+    static _Atomic uint64_t ends[QUEUE_LENGTH], launches;
     ENTER_CONTEXT;
+    uint64_t number = launches++;
+    wait_until(number ? ends[number % QUEUE_LENGTH]
+                      : nanoseconds() + (uint64_t)setting("FAKE_CUDA_JIT_MS", 0) * 1000000);
     gpu_queue_work(current_context()->gpu, microseconds * UINT64_C(1000));
+    ends[number % QUEUE_LENGTH] = gpu_work_ends(current_context()->gpu);
     return 0;
 }
 
@@ -83,32 +121,30 @@ int cuGraphLaunch(CUhandle executable, CUhandle stream) {
     return fake_launch(executable, GRAPH_MICROSECONDS, stream);
 }
 
-// The real driver spins, which FAKE_CUDA_SPIN asks for. Sleeping leaves the cores to other tests.
-static int wait_for_work(void) {
-    uint64_t end = gpu_work_ends(current_context()->gpu);
-    bool spins = setting("FAKE_CUDA_SPIN", 0);
-    for (uint64_t now; (now = nanoseconds()) < end;)
-        if (!spins) usleep((useconds_t)(end - now < 100000000 ? (end - now) / 1000 : 100000));
-    return 0;
-}
-
-#define WAITS(name, parameters) \
-    int name parameters {       \
-        ENTER_CONTEXT;          \
-        return wait_for_work(); \
+#define GIVES(name, parameters, result) \
+    int name parameters {               \
+        ENTER_CONTEXT;                  \
+        return result;                  \
     }
+#define WAITS(name, parameters) GIVES(name, parameters, wait_for_work())
+#define POLLS(name, parameters) \
+    GIVES(name, parameters, nanoseconds() < gpu_work_ends(current_context()->gpu) ? NOT_READY : 0)
+#define SUCCEEDS(name, parameters) GIVES(name, parameters, 0)
 
 // clang-format off
 WAITS(cuCtxSynchronize, (void))
 WAITS(cuStreamSynchronize, (CUhandle stream))
 WAITS(cuStreamSynchronize_ptsz, (CUhandle stream))
 WAITS(cuEventSynchronize, (CUhandle event))
+WAITS(cuMemcpyHtoD_v2, (CUdeviceptr to, const void *from, size_t bytes))
+POLLS(cuEventQuery, (CUhandle event))
+POLLS(cuStreamQuery, (CUhandle stream))
+SUCCEEDS(cuEventRecord, (CUhandle event, CUhandle stream))
+SUCCEEDS(cuStreamWaitEvent, (CUhandle stream, CUhandle event, unsigned flags))
+SUCCEEDS(cuMemcpyPeer, (CUdeviceptr to, CUhandle there, CUdeviceptr from, CUhandle here, size_t bytes))
+SUCCEEDS(cuMemsetD16_v2, (CUdeviceptr to, unsigned short value, size_t count))
+SUCCEEDS(cuLinkAddData_v2, (CUhandle link, int type, void *data, size_t bytes, const char *name, unsigned count, void *options, void *values))
 // clang-format on
-
-int cuMemcpyHtoD_v2(CUdeviceptr to, const void *from, size_t bytes) {
-    ENTER_CONTEXT;
-    return 0;
-}
 
 int cuMemcpyDtoH_v2(void *to, CUdeviceptr from, size_t bytes) {
     ENTER_CONTEXT;

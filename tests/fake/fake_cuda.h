@@ -23,6 +23,10 @@ typedef struct {
     uint64_t rest[2];
 } CUmemAllocationProp;
 
+typedef struct {
+    char bytes[64];
+} CUipcMemHandle;
+
 enum { CUDA_ERROR_OUT_OF_MEMORY = 2, CU_AD_FORMAT_FLOAT = 0x20, CU_MEM_LOCATION_TYPE_DEVICE = 1 };
 enum { CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM = 2 };
 
@@ -45,6 +49,11 @@ enum { CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM = 2 };
     X(cuCtxCreate, _v3, 11040, (CUhandle *context, void *affinities, int count, unsigned flags, int device)) \
     X(cuCtxCreate, _v4, 12050, (CUhandle *context, void *options, unsigned flags, int device)) \
     X(cuCtxDestroy, _v2, 4000, (CUhandle context)) \
+    X(cuCtxAttach, , 2000, (CUhandle *context, unsigned flags)) \
+    X(cuCtxDetach, , 2000, (CUhandle context)) \
+    X(cuGreenCtxCreate, , 12040, (CUhandle *green, void *resources, int device, unsigned flags)) \
+    X(cuGreenCtxDestroy, , 12040, (CUhandle green)) \
+    X(cuGreenCtxStreamCreate, , 12050, (CUhandle *stream, CUhandle green, unsigned flags, int priority)) \
     X(cuCtxGetCurrent, , 4000, (CUhandle *context)) \
     X(cuCtxSetCurrent, , 4000, (CUhandle context)) \
     X(cuCtxPushCurrent, _v2, 4000, (CUhandle context)) \
@@ -64,6 +73,17 @@ enum { CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM = 2 };
     X(cuMemAllocAsync, _ptsz, 11020, (CUdeviceptr *pointer, size_t bytes, CUhandle stream)) \
     X(cuMemFreeAsync, , 11020, (CUdeviceptr pointer, CUhandle stream)) \
     X(cuMemFreeAsync, _ptsz, 11020, (CUdeviceptr pointer, CUhandle stream)) \
+    X(cuMemAllocFromPoolAsync, , 11020, (CUdeviceptr *pointer, size_t bytes, CUhandle pool, CUhandle stream)) \
+    X(cuDeviceGetDefaultMemPool, , 11020, (CUhandle *pool, int device)) \
+    X(cuDeviceGetMemPool, , 11020, (CUhandle *pool, int device)) \
+    X(cuMemPoolCreate, , 11020, (CUhandle *pool, const CUmemAllocationProp *where)) \
+    X(cuMemPoolDestroy, , 11020, (CUhandle pool)) \
+    X(cuMemPoolGetAttribute, , 11020, (CUhandle pool, int attribute, void *value)) \
+    X(cuMemPoolSetAttribute, , 11020, (CUhandle pool, int attribute, void *value)) \
+    X(cuMemPoolTrimTo, , 11020, (CUhandle pool, size_t bytes)) \
+    X(cuMemImportFromShareableHandle, , 10020, (CUdeviceptr *handle, void *shared, int type)) \
+    X(cuIpcOpenMemHandle, _v2, 11000, (CUdeviceptr *pointer, CUipcMemHandle shared, unsigned flags)) \
+    X(cuIpcCloseMemHandle, , 4010, (CUdeviceptr pointer)) \
     X(cuArrayCreate, _v2, 3020, (CUhandle *array, const CUDA_ARRAY_DESCRIPTOR *shape)) \
     X(cuArray3DCreate, _v2, 3020, (CUhandle *array, const CUDA_ARRAY3D_DESCRIPTOR *shape)) \
     X(cuArrayDestroy, , 2000, (CUhandle array)) \
@@ -78,6 +98,8 @@ enum { CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM = 2 };
     X(cuStreamCreateWithPriority, , 5050, (CUhandle *stream, unsigned flags, int priority)) \
     X(cuStreamDestroy, _v2, 4000, (CUhandle stream)) \
     X(cuStreamBeginCapture, _v2, 10010, (CUhandle stream, int mode)) \
+    X(cuStreamBeginCaptureToGraph, , 12030, (CUhandle stream, CUhandle graph, void *nodes, void *edges, size_t count, int mode)) \
+    X(cuStreamGetDevice, , 12080, (CUhandle stream, int *device)) \
     X(cuStreamEndCapture, , 10000, (CUhandle stream, CUhandle *graph)) \
     X(cuStreamIsCapturing, , 10000, (CUhandle stream, int *status)) \
     X(cuThreadExchangeStreamCaptureMode, , 10010, (int *mode)) \
@@ -89,6 +111,7 @@ enum { CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM = 2 };
     X(cuGraphExecDestroy, , 10000, (CUhandle executable)) \
     X(cuGraphLaunch, , 10000, (CUhandle executable, CUhandle stream)) \
     X(cuModuleLoadData, , 2000, (CUhandle *module, const void *image)) \
+    X(cuLinkAddData, _v2, 6050, (CUhandle link, int type, void *data, size_t bytes, const char *name, unsigned count, void *options, void *values)) \
     X(cuModuleUnload, , 2000, (CUhandle module)) \
     X(cuModuleGetFunction, , 2000, (CUhandle *function, CUhandle module, const char *name)) \
     X(cuLibraryGetKernel, , 12000, (CUhandle *kernel, CUhandle library, const char *name)) \
@@ -98,6 +121,12 @@ enum { CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM = 2 };
     X(cuStreamSynchronize, , 2000, (CUhandle stream)) \
     X(cuStreamSynchronize, _ptsz, 7000, (CUhandle stream)) \
     X(cuEventSynchronize, , 2000, (CUhandle event)) \
+    X(cuEventQuery, , 2000, (CUhandle event)) \
+    X(cuEventRecord, , 2000, (CUhandle event, CUhandle stream)) \
+    X(cuStreamQuery, , 2000, (CUhandle stream)) \
+    X(cuStreamWaitEvent, , 3020, (CUhandle stream, CUhandle event, unsigned flags)) \
+    X(cuMemcpyPeer, , 4000, (CUdeviceptr to, CUhandle there, CUdeviceptr from, CUhandle here, size_t bytes)) \
+    X(cuMemsetD16, _v2, 3020, (CUdeviceptr to, unsigned short value, size_t count)) \
     X(cuMemcpyHtoD, _v2, 3020, (CUdeviceptr to, const void *from, size_t bytes)) \
     X(cuMemcpyDtoH, _v2, 3020, (void *to, CUdeviceptr from, size_t bytes))
 // clang-format on

@@ -9,6 +9,12 @@
 void *torch_allocate(size_t bytes); // NULL when it gives up
 void torch_free(void *pointer);
 void torch_empty_cache(void);
+// Tensors made from now on come from this private pool, or the common one for 0. Nothing gives a private pool's memory
+// back before it is released.
+void torch_use_pool(int pool);
+void torch_release_pool(int pool);
+// New segments come from this function, as with a MemPool's allocator; NULL for the driver.
+void torch_use_allocator(uint64_t (*allocate)(size_t bytes));
 size_t torch_allocated(void);
 size_t torch_reserved(void);
 

@@ -15,7 +15,7 @@ SOURCES = Path(__file__).resolve().parent
 # A library calls its own functions directly, as the real ones do.
 LIBRARY = ["-shared", "-fPIC", "-fvisibility=hidden", "-Wl,-Bsymbolic", "-pthread"]
 TARGETS = {
-    "libcuda.so.1": [*LIBRARY, "driver.c", "driver_memory.c", "driver_work.c", "machine.c"],
+    "libcuda.so.1": [*LIBRARY, "driver.c", "driver_memory.c", "driver_pools.c", "driver_work.c", "machine.c"],
     "libnvidia-ml.so.1": [*LIBRARY, "nvml.c", "machine.c"],
     "libc10.so": [*LIBRARY, "c10.c"],
     "libc10_cuda.so": [*LIBRARY, "c10_cuda.c", "-lc10", "-l:libcuda.so.1"],

@@ -111,6 +111,26 @@ static void fragmentation_advises_only_a_setting_that_is_off(void **state) {
     assert_false(text_has(expect_oom(job, "fragmentation", REQUEST_LINE)->fix, "expandable_segments"));
 }
 
+static void advice_keeps_the_options_that_are_in_force(void **state) {
+    struct gpu_job *job = *state;
+    happen(job, refusal(job, "pytorch", 13, 6), "pytorch", 73, 21);
+    die(job);
+    add_fact(&job->run, job->process, FACT_ALLOCATOR_SETTINGS, "PYTORCH_ALLOC_CONF=max_split_size_mb:64\n");
+    assert_true(text_has(expect_oom(job, "fragmentation", REQUEST_LINE)->fix, "True` to `PYTORCH_ALLOC_CONF`"));
+    add_fact(&job->run, job->process, FACT_ALLOCATOR_SETTINGS,
+             "PYTORCH_CUDA_ALLOC_CONF=max_split_size_mb:64\nPYTORCH_ALLOC_CONF=expandable_segments:True\n");
+    assert_true(text_has(expect_oom(job, "fragmentation", REQUEST_LINE)->fix, "True` to `PYTORCH_CUDA_ALLOC_CONF`"));
+}
+
+static void advice_names_the_jax_variable_that_the_job_sets(void **state) {
+    struct gpu_job *job = *state;
+    happen(job, refusal(job, "pytorch", 30, 19), "jax", 60, 8);
+    die(job);
+    assert_true(text_has(expect_oom(job, "cache-starved", REQUEST_LINE)->fix, "`XLA_PYTHON_CLIENT_MEM_FRACTION=0."));
+    add_fact(&job->run, job->process, FACT_ALLOCATOR_SETTINGS, "XLA_CLIENT_MEM_FRACTION=.75\n");
+    assert_true(text_has(expect_oom(job, "cache-starved", REQUEST_LINE)->fix, "`XLA_CLIENT_MEM_FRACTION=0."));
+}
+
 static void slivers_are_not_fragmentation(void **state) {
     struct gpu_job *job = *state;
     add_other_process(job, false, 1);
@@ -347,6 +367,8 @@ int main(void) {
         TEST(jax_starves_pytorch),
         TEST(another_workers_pool_starves_this_one),
         TEST(fragmentation_advises_only_a_setting_that_is_off),
+        TEST(advice_keeps_the_options_that_are_in_force),
+        TEST(advice_names_the_jax_variable_that_the_job_sets),
         TEST(slivers_are_not_fragmentation),
         TEST(a_closed_pool_may_or_may_not_be_idle),
         TEST(a_negative_size_is_recognised),

@@ -90,6 +90,9 @@ static void read_events(const struct model *model, struct gpu_attempt *attempt) 
         bool is_bad_code = cuda_fault(event->code, CUDA_BAD_CODE | (attempt->launches == 0 ? CUDA_NEW_CALL : 0));
         if (text_is(event->kind, EVENT_DRIVER_SOUGHT) && needed_driver(model, event)) attempt->sought = event;
         if (text_is(event->kind, EVENT_CUDA_INIT)) attempt->init = event;
+        if (text_is(event->kind, EVENT_CUDA_ERROR) && cuda_fault(event->code, CUDA_UNAVAILABLE) &&
+            attempt->launches == 0)
+            attempt->refused = event;
         if (text_is(event->kind, EVENT_GL_RENDERER))
             attempt->software_renderer = is_software_renderer(event->text) ? event : NULL;
         // A library's failed try is over once anything is launched; the program's own launch has been lost for good.
@@ -121,6 +124,7 @@ struct gpu_attempt gpu_attempt_of(const struct model *model, const struct proces
 const struct row_event *attempt_obstacle(const struct gpu_attempt *attempt) {
     if (attempt->init && attempt->init->code)
         return cuda_fault(attempt->init->code, CUDA_NO_MEMORY) ? NULL : attempt->init;
+    if (attempt->refused && !attempt->holds_gpu_objects) return attempt->refused;
     if (attempt->failed_load) return attempt->failed_load;
     return attempt->init || attempt->holds_gpu_objects ? NULL : attempt->sought;
 }

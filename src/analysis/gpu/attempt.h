@@ -29,6 +29,7 @@ struct gpu_attempt {
     // Each may be NULL.
     const struct row_event *sought; // the driver, by a call that needed it and not by a library as it loaded
     const struct row_event *init;
+    const struct row_event *refused;     // a context, to a process that never launched anything
     const struct row_event *failed_load; // of a library that the GPU cannot be used without, and that never loaded
     const struct row_event *failed_code; // GPU code that the GPU or the driver could not take
     const struct row_event *software_renderer;

@@ -13,6 +13,11 @@ bool pool_is_open(const struct model *model, const struct process *process, cons
     return false;
 }
 
+bool is_graph_pool(const struct site *site) {
+    const struct pool *pool = site && site->row.kind == SITE_CAPTURED ? pool_named(site->row.pool) : NULL;
+    return pool && pool->graph_pools;
+}
+
 int graphics_device(const struct process *process) {
     int device = NO_DEVICE;
     double most = 0;

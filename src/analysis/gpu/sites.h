@@ -10,6 +10,9 @@ static inline const struct gpu_kind *gpu_kind_of(const struct site *site) {
 
 bool pool_is_open(const struct model *model, const struct process *process, const struct pool *pool, int device);
 
+// Memory that a framework sets aside for a CUDA graph, and cannot use for anything else while that lives.
+bool is_graph_pool(const struct site *site);
+
 // OpenGL names no device, so its sites count for the one on which NVML sees most of the process.
 int graphics_device(const struct process *process);
 bool process_uses_device(const struct process *process, int device);

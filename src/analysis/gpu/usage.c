@@ -93,6 +93,26 @@ struct series overhead_series(struct gpu_user user, double from, double to) {
     return series;
 }
 
+double graphs_at(struct gpu_user user, double time) {
+    double graphs = 0;
+    for (size_t i = 0; i < user.process->sites.count; i++) {
+        const struct site *site = user.process->sites.items[i];
+        if (site->row.kind == SITE_GRAPH && site->row.device == user.device)
+            graphs += or_zero(series_at(site->count, time));
+    }
+    return graphs;
+}
+
+double graph_pools_at(struct gpu_user user, const struct pool *pool, double time) {
+    double bytes = 0;
+    for (size_t i = 0; i < user.process->sites.count; i++) {
+        const struct site *site = user.process->sites.items[i];
+        if (is_graph_pool(site) && site->row.device == user.device && text_is(site->row.pool, pool->name))
+            bytes += or_zero(series_at(site->bytes, time));
+    }
+    return bytes > 0 && graphs_at(user, time) > 0 ? bytes : 0;
+}
+
 double pool_limit(struct gpu_user user, const struct pool *pool) {
     return pool->limit_metric ? series_last(user_series(user, pool->limit_metric)) : NAN;
 }

@@ -21,7 +21,9 @@ double overhead_at(struct gpu_user user, double time);
 // Release it with free(series.points.items).
 struct series overhead_series(struct gpu_user user, double from, double to);
 
-double pool_limit(struct gpu_user user, const struct pool *pool); // the most that it may take
+double graphs_at(struct gpu_user user, double time);                               // live ones; 0 if none were seen
+double graph_pools_at(struct gpu_user user, const struct pool *pool, double time); // 0 once the graphs are gone
+double pool_limit(struct gpu_user user, const struct pool *pool);                  // the most that it may take
 double device_free_at(const struct model *model, int device, double time);
 
 static inline double or_zero(double value) {

@@ -26,7 +26,8 @@ static int compare_members(const void *left, const void *right) {
 }
 
 // A pool hands its blocks to whichever line asks next, so the sites of one that cannot be seen into make one part. One
-// that can is judged by what is inside it, and its cache may grow as it likes.
+// that can is judged by what is inside it, and its cache may grow as it likes. What it sets aside for graphs is no
+// cache.
 static member_list list_members(struct gpu_user user) {
     member_list members = {0};
     bool is_open[POOL_COUNT], has_graphics = graphics_device(user.process) == user.device;
@@ -38,7 +39,7 @@ static member_list list_members(struct gpu_user user) {
         if (!site_kind_is_on_gpu(site->row.kind) ||
             (site->row.device == NO_DEVICE ? !has_graphics : site->row.device != user.device))
             continue;
-        const struct pool *pool = role == ROLE_GPU_MEMORY ? pool_named(site->row.pool) : NULL;
+        const struct pool *pool = role == ROLE_GPU_MEMORY && !is_graph_pool(site) ? pool_named(site->row.pool) : NULL;
         if (pool && is_open[pool_index(pool)]) continue;
         uint64_t key = hash_number(stack_line_key(user.model, site->row.stack), site->row.kind);
         // Without a cache of the framework's own, each stream-ordered allocation is one buffer.
@@ -168,6 +169,7 @@ part_list gpu_parts(struct gpu_user user, struct trend_window chosen) {
         enum excuse excuse = gpu_part_excuse(part, user);
         if (excuse) part->excuse = excuse;
     }
+    judge_graph_pools(&parts, user, clocks.end);
     clocks_free(&clocks);
     parts_sort(&parts);
     return parts;
@@ -176,6 +178,7 @@ part_list gpu_parts(struct gpu_user user, struct trend_window chosen) {
 const char *gpu_part_cause(const struct leak_part *part) {
     if (part->pool) return "pool";
     if (!part->site) return "unknown";
+    if (is_graph_pool(part->site)) return "graph";
     return part->site->row.kind == SITE_STREAM_ORDERED && part->site->row.pool ? "tensor"
                                                                                : gpu_kind_of(part->site)->cause;
 }

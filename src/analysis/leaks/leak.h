@@ -37,6 +37,7 @@ enum excuse {
     EXCUSE_WORKING_SET,
     EXCUSE_NEW_CODE,
     EXCUSE_PART_OF_ANOTHER,
+    EXCUSE_GRAPHS_GONE,
     EXCUSE_FILLING,
     EXCUSE_SETTLING,
     // By how much of it has been seen.
@@ -94,6 +95,7 @@ const char *gpu_part_cause(const struct leak_part *part);
 // Gives the growth that NVML sees beyond the allocations to the objects that pile up with it, or a part of its own.
 void add_gpu_overhead(part_list *parts, struct gpu_user user, const struct clocks *clocks);
 enum excuse gpu_part_excuse(const struct leak_part *part, struct gpu_user user);
+void judge_graph_pools(part_list *parts, struct gpu_user user, double end);
 // The largest that led up to the failure; it has no parts if there is none.
 struct leak gpu_leak_before(const struct failure *failure, struct trend_window chosen);
 

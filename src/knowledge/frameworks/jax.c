@@ -36,10 +36,10 @@ const struct framework JAX = {
         .in_use_metric = METRIC_JAX_IN_USE, .reserved_metric = METRIC_JAX_RESERVED,
         .peak_metric = METRIC_JAX_PEAK, .limit_metric = METRIC_JAX_LIMIT,
         .inspect = "`jax.live_arrays()`",
-        .limit = "`XLA_PYTHON_CLIENT_MEM_FRACTION`",
         .preallocation = {
             .off = {"XLA_PYTHON_CLIENT_PREALLOCATE=false", "XLA_PYTHON_CLIENT_PREALLOCATE=0"},
-            .share = "XLA_PYTHON_CLIENT_MEM_FRACTION", .share_evidence = "jax_memory_fraction",
+            .share = {"XLA_PYTHON_CLIENT_MEM_FRACTION", "XLA_CLIENT_MEM_FRACTION"},
+            .share_evidence = "jax_memory_fraction",
             .gives_back = "XLA_PYTHON_CLIENT_ALLOCATOR=platform",
         },
         .release = "set `XLA_PYTHON_CLIENT_PREALLOCATE=false`",

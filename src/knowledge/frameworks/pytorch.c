@@ -72,7 +72,7 @@ const struct framework PYTORCH = {
         .callers = {"/libc10_cuda"},
         .buffer_kind = SITE_TENSOR,
         .in_use_metric = METRIC_TORCH_ALLOCATED, .reserved_metric = METRIC_TORCH_RESERVED,
-        .is_open_or_absent = true,
+        .is_open_or_absent = true, .shrinks_in_silence = true, .calls_allocators = true,
         .retrying_module = "libc10_cuda",
         .inspect = "`torch.cuda.memory_allocated()`",
         .empty_cache = "`torch.cuda.empty_cache()`",
@@ -81,8 +81,10 @@ const struct framework PYTORCH = {
         .release = "call `torch.cuda.empty_cache()` first",
         .shrink = "use a smaller batch with gradient accumulation, mixed precision or activation checkpointing; where "
                   "no gradient is needed, `torch.no_grad()`",
-        .defragment = "set `PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True`",
-        .defragmented_by = {"expandable_segments:True"},
+        .options = {"PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_ALLOC_CONF"},
+        .defragmenting_option = "expandable_segments:True",
+        .graph_pools = "pad inputs to a few shapes or drop old graphs, and let the graphs share their memory with "
+                       "`torch.cuda.graph(graph, pool=pool)`, for one `pool = torch.cuda.graph_pool_handle()`",
         .kept_buffers = "find the list, dict or graph that keeps these tensors; store `x.item()` or "
                         "`x.detach().cpu()` there, or bound it",
         .kept_graph = "something keeps each step's output or its autograd graph: accumulate `loss.item()` rather than "

@@ -187,6 +187,7 @@ static void charge_device(struct wire_device *device, struct wire_site *site, in
     }
     // Managed memory may be anywhere, so it is not counted as the device's.
     bool from_driver = site_kind_role(site->kind) == ROLE_GPU_MEMORY && site->kind != SITE_MANAGED;
+    from_driver |= site_kind_role(site->kind) == ROLE_GPU_CACHE;
     if (from_driver) move_gauge(&device->driver_bytes, bytes);
     if (!from_driver && site_kind_role(site->kind) != ROLE_IN_POOL) return;
     int64_t load = add_to(&device->load, bytes);

@@ -10,9 +10,20 @@ enum {
     CU_NO_DEVICE = 100,
     CU_NOT_FOUND = 500,
     CU_NOT_READY = 600,
+    CU_CAPTURE_WRONG_THREAD = 908,
 };
 
-enum { CU_LOCATION_DEVICE = 1, CU_CAPTURE_RELAXED = 2 };
+enum { CU_CAPTURE_RELAXED = 2, CU_LAST_SPECIAL_STREAM = 2, CU_ALLOCATION_MANAGED = 2 };
+enum { CU_POOL_RELEASE_THRESHOLD = 4, CU_POOL_RESERVED = 5 };
+enum { CU_LOCATION_DEVICE = 1, CU_LOCATION_HOST = 2, CU_LOCATION_LAST_HOST = 4, CU_LOCATION_DOMAIN = 6 };
+
+struct cu_location { // CUmemLocation
+    int type;
+    union {
+        int id;
+        unsigned char domain_device;
+    };
+};
 
 struct cu_array_descriptor { // CUDA_ARRAY_DESCRIPTOR
     size_t width, height;
@@ -28,7 +39,11 @@ struct cu_array3d_descriptor { // CUDA_ARRAY3D_DESCRIPTOR
 
 enum { CU_ARRAY_LAYERED = 0x01, CU_ARRAY_CUBEMAP = 0x04, CU_ARRAY_SPARSE = 0x40, CU_ARRAY_DEFERRED = 0x80 };
 
-struct cu_allocation_properties { // the start of CUmemAllocationProp
+struct cu_allocation_properties { // the start of CUmemAllocationProp and of CUmemPoolProps
     int type, handle_types;
-    int location_type, location_id;
+    struct cu_location location;
+};
+
+struct cu_ipc_handle { // CUipcMemHandle
+    char bytes[64];
 };

@@ -9,15 +9,11 @@ static void ask_free_memory(struct event *event) {
     bool elsewhere = event->device != cuda_current_device();
     word context = elsewhere ? cuda_primary_context(event->device) : 0;
     if (elsewhere && (!context || DRIVER_CALL(cuCtxPushCurrent_v2, context) != CU_OK)) return;
-    // In the relaxed mode, no call of ours can spoil a stream capture.
-    int mode = CU_CAPTURE_RELAXED;
-    bool relaxed = DRIVER_CALL(cuThreadExchangeStreamCaptureMode, &mode) == CU_OK;
     size_t free_bytes = 0, total_bytes = 0;
-    if (DRIVER_CALL(cuMemGetInfo_v2, &free_bytes, &total_bytes) == CU_OK) {
+    if (RELAXED_CALL(cuMemGetInfo_v2, &free_bytes, &total_bytes) == CU_OK) {
         event->free_bytes = (int64_t)free_bytes;
         event->total_bytes = (int64_t)total_bytes;
     }
-    if (relaxed) DRIVER_CALL(cuThreadExchangeStreamCaptureMode, &mode);
     if (elsewhere) DRIVER_CALL(cuCtxPopCurrent_v2, &context);
 }
 

@@ -5,6 +5,7 @@
 #include "preload/core/sites.h"
 #include "preload/cuda/api.h"
 #include "preload/cuda/cuda.h"
+#include "preload/cuda/waits.h"
 
 extern const struct hook_family cuda_driver;
 
@@ -19,7 +20,8 @@ typedef uintptr_t word;
 #define PARAMETERS_5 PARAMETERS_4, word e
 #define PARAMETERS_6 PARAMETERS_5, word f
 #define PARAMETERS_8 PARAMETERS_6, word g, word h
-#define PARAMETERS_10 PARAMETERS_8, word i, word j
+#define PARAMETERS_9 PARAMETERS_8, word i
+#define PARAMETERS_10 PARAMETERS_9, word j
 #define PARAMETERS_11 PARAMETERS_10, word k
 #define ARGUMENTS_0
 #define ARGUMENTS_1 a
@@ -29,7 +31,8 @@ typedef uintptr_t word;
 #define ARGUMENTS_5 a, b, c, d, e
 #define ARGUMENTS_6 a, b, c, d, e, f
 #define ARGUMENTS_8 a, b, c, d, e, f, g, h
-#define ARGUMENTS_10 ARGUMENTS_8, i, j
+#define ARGUMENTS_9 ARGUMENTS_8, i
+#define ARGUMENTS_10 ARGUMENTS_9, j
 #define ARGUMENTS_11 ARGUMENTS_10, k
 
 // A hook that runs `before`, then the driver's function, then `after`, which sees `call` (the name) and `result`.
@@ -50,6 +53,16 @@ typedef uintptr_t word;
         static struct hook entry = {#name, &cuda_driver, NULL, NULL, false}; \
         int (*function)() = (int (*)())hook_real(&entry);                    \
         function ? function(__VA_ARGS__) : CU_NOT_FOUND;                     \
+    })
+
+// For a question of our own, in the mode in which no call can spoil a stream capture.
+#define RELAXED_CALL(name, ...)                                                           \
+    ({                                                                                    \
+        int mode = CU_CAPTURE_RELAXED;                                                    \
+        bool is_relaxed = DRIVER_CALL(cuThreadExchangeStreamCaptureMode, &mode) == CU_OK; \
+        int answer = DRIVER_CALL(name, __VA_ARGS__);                                      \
+        if (is_relaxed) DRIVER_CALL(cuThreadExchangeStreamCaptureMode, &mode);            \
+        answer;                                                                           \
     })
 
 // These go between hook_enter and hook_leave.
@@ -76,6 +89,7 @@ struct creation {
     bool outlives_context;
     bool has_device; // else it is on the current one
     int device;
+    const void *pool; // the stream-ordered one that it is from
 };
 void cuda_created(const char *call, int result, word out, struct creation creation);
 
@@ -83,21 +97,24 @@ void cuda_created(const char *call, int result, word out, struct creation creati
 struct object cuda_destroying(enum object_space space, word handle);
 void cuda_destroyed(const char *call, int result, struct object object);
 
-struct caller {
-    const void *pc, *sp, *fp;
-};
+// The ordinal of a location's device; -1 for the host, and CURRENT_DEVICE if it names neither.
+int cuda_device_at(struct cu_location location);
 
-// Around a call that may block until the GPU has finished. `name` caches the call's name in the slot.
-struct wire_thread *cuda_wait_begins(const char *call, _Atomic wire_string *name, struct caller caller);
-uint64_t cuda_wait_ends(struct wire_thread *thread); // its length in nanoseconds
+// captures.c
+bool cuda_is_capturing(void); // on any stream of the process
+void cuda_stream_ends(word stream);
 
-#define BEGIN_WAIT                                 \
-    static _Atomic wire_string call_name;          \
-    struct wire_thread *waiter = cuda_wait_begins( \
-        call, &call_name,                          \
-        (struct caller){__builtin_return_address(0), __builtin_dwarf_cfa(), *(void **)__builtin_frame_address(0)})
+// pools.c
+void cuda_pool_takes_back(struct object freed);
+// After a call in which the driver may have shrunk its pools: a wait, or a request that needed their memory.
+void cuda_pools_may_have_shrunk(bool even_below_threshold);
+void cuda_pools_lose_context(void);
+
+// For a call that is followed only to see it block or fail.
+#define MAY_BLOCK(name, arity) CUDA_HOOK(name, arity, BEGIN_CALL, cuda_call_ends(waiter); cuda_check(call, result))
+#define MAY_FAIL(name, arity) CUDA_HOOK(name, arity, , cuda_check(call, result))
 
 // Freeing waits for the work that is in flight.
 #define DESTROYS(name, arity, space)                                                                             \
-    CUDA_HOOK(name, arity, struct object object = cuda_destroying(space, a); BEGIN_WAIT, cuda_wait_ends(waiter); \
+    CUDA_HOOK(name, arity, struct object object = cuda_destroying(space, a); BEGIN_WAIT, cuda_call_ends(waiter); \
               cuda_destroyed(call, result, object))

@@ -1,9 +1,18 @@
-// Every way to get memory from the driver.
+// The ways to get memory from the driver, other than from its pools.
 #include "preload/cuda/hook.h"
 
 #define MEMORY(what, size, ...) \
     ((struct creation){.kind = what, .space = SPACE_DEVICE_POINTER, .bytes = (size), __VA_ARGS__})
-#define ALLOCATES(name, arity, creation) CUDA_HOOK(name, arity, , cuda_created(call, result, a, creation))
+#define ALLOCATES(name, arity, creation) \
+    CUDA_HOOK(name, arity, BEGIN_CALL, cuda_call_ends(waiter); allocated(call, result, a, creation))
+
+// The driver takes idle memory back from its pools when another request needs it.
+static void allocated(const char *call, int result, word out, struct creation creation) {
+    if ((creation.kind == SITE_ALLOCATION || creation.kind == SITE_VIRTUAL) && cuda_is_capturing())
+        creation.kind = SITE_CAPTURED;
+    cuda_pools_may_have_shrunk(true);
+    cuda_created(call, result, out, creation);
+}
 
 static uint64_t pitched_bytes(int result, word pitch, word width, word height) {
     return (result == CU_OK && pitch ? *(size_t *)pitch : width) * height;
@@ -13,22 +22,6 @@ ALLOCATES(cuMemAlloc_v2, 2, MEMORY(SITE_ALLOCATION, b))
 ALLOCATES(cuMemAllocPitch_v2, 5, MEMORY(SITE_ALLOCATION, pitched_bytes(result, b, c, d)))
 ALLOCATES(cuMemAllocManaged, 3, MEMORY(SITE_MANAGED, b))
 DESTROYS(cuMemFree_v2, 1, SPACE_DEVICE_POINTER)
-
-// Stream-ordered memory. During a capture these calls only add a node to the graph, and allocate nothing.
-
-static void allocated_in_stream(const char *call, int result, word out, word bytes, word stream, bool per_thread) {
-    int capturing = 0;
-    if (result == CU_OK && per_thread) DRIVER_CALL(cuStreamIsCapturing_ptsz, stream, &capturing);
-    if (result == CU_OK && !per_thread && stream) DRIVER_CALL(cuStreamIsCapturing, stream, &capturing);
-    if (!capturing) cuda_created(call, result, out, MEMORY(SITE_STREAM_ORDERED, bytes, .outlives_context = true));
-}
-
-CUDA_HOOK(cuMemAllocAsync, 3, , allocated_in_stream(call, result, a, b, c, false))
-CUDA_HOOK(cuMemAllocAsync_ptsz, 3, , allocated_in_stream(call, result, a, b, c, true))
-CUDA_HOOK(cuMemAllocFromPoolAsync, 4, , allocated_in_stream(call, result, a, b, d, false))
-CUDA_HOOK(cuMemAllocFromPoolAsync_ptsz, 4, , allocated_in_stream(call, result, a, b, d, true))
-DESTROYS(cuMemFreeAsync, 2, SPACE_DEVICE_POINTER)
-DESTROYS(cuMemFreeAsync_ptsz, 2, SPACE_DEVICE_POINTER)
 
 // Arrays. The driver pads them, so these sizes are lower bounds.
 
@@ -74,14 +67,20 @@ DESTROYS(cuMipmappedArrayDestroy, 1, SPACE_CUDA_HANDLE)
 
 // Virtual memory lives until its handle is released and its last mapping is gone, in either order.
 
+int cuda_device_at(struct cu_location location) {
+    if (location.type == CU_LOCATION_DEVICE) return location.id;
+    if (location.type == CU_LOCATION_DOMAIN) return location.domain_device;
+    return location.type >= CU_LOCATION_HOST && location.type <= CU_LOCATION_LAST_HOST ? -1 : CURRENT_DEVICE;
+}
+
 static struct creation physical_memory(word bytes, const struct cu_allocation_properties *properties) {
-    bool on_device = properties && properties->location_type == CU_LOCATION_DEVICE;
-    return (struct creation){.kind = on_device ? SITE_VIRTUAL : SITE_PINNED,
+    int device = properties ? cuda_device_at(properties->location) : CURRENT_DEVICE;
+    return (struct creation){.kind = device == -1 ? SITE_PINNED : SITE_VIRTUAL,
                              .space = SPACE_VIRTUAL_HANDLE,
                              .bytes = bytes,
                              .outlives_context = true,
-                             .has_device = true,
-                             .device = on_device ? properties->location_id : -1};
+                             .has_device = device != CURRENT_DEVICE,
+                             .device = device};
 }
 
 // A mapping has no site. Its owner is the handle, inverted so that it cannot be taken for a context.
@@ -113,6 +112,28 @@ CUDA_HOOK(cuMemMap, 5, , mapped(call, result, a, b, d))
 CUDA_HOOK(cuMemUnmap, 2, unmapping(a, b), cuda_check(call, result))
 CUDA_HOOK(cuMemRetainAllocationHandle, 2, , handle_retained(result, a))
 DESTROYS(cuMemRelease, 1, SPACE_VIRTUAL_HANDLE)
+
+// An import keeps alive memory that another process or interface made. Its bytes are that one's, so it is only counted.
+
+#define IMPORTS(name, arity, where, outlives) \
+    CUDA_HOOK(name, arity, ,                  \
+              cuda_created(call, result, a, (struct creation){SITE_IMPORT, where, .outlives_context = (outlives)}))
+
+IMPORTS(cuMemImportFromShareableHandle, 3, SPACE_VIRTUAL_HANDLE, true)
+IMPORTS(cuMemPoolImportPointer, 3, SPACE_DEVICE_POINTER, true)
+IMPORTS(cuImportExternalMemory, 2, SPACE_CUDA_HANDLE, false)
+DESTROYS(cuDestroyExternalMemory, 1, SPACE_CUDA_HANDLE)
+DESTROYS(cuIpcCloseMemHandle, 1, SPACE_DEVICE_POINTER)
+
+// The one hooked call that takes a structure by value.
+HOOK(cuda_driver, int, cuIpcOpenMemHandle_v2, (word out, struct cu_ipc_handle handle, word flags)) {
+    __typeof__(&hook_cuIpcOpenMemHandle_v2) real = REAL(cuIpcOpenMemHandle_v2);
+    if (!real) return CU_NO_DEVICE;
+    int result = real(out, handle, flags);
+    cuda_created("cuIpcOpenMemHandle_v2", result, out,
+                 (struct creation){.kind = SITE_IMPORT, .space = SPACE_DEVICE_POINTER});
+    return result;
+}
 
 // Pinned host memory.
 

@@ -12,7 +12,7 @@ void cuda_created(const char *call, int result, word out, struct creation creati
     steps_note_object(site);
     object_add((struct object){.key = *(word *)out,
                                .bytes = (int64_t)creation.bytes,
-                               .owner = creation.outlives_context ? 0 : cuda_current_context(),
+                               .owner = creation.outlives_context ? (word)creation.pool : cuda_current_context(),
                                .site = site,
                                .space = (uint16_t)creation.space});
     hook_leave();
@@ -28,6 +28,7 @@ struct object cuda_destroying(enum object_space space, word handle) {
 
 void cuda_destroyed(const char *call, int result, struct object object) {
     cuda_check(call, result);
+    if (result == CU_OK) cuda_pool_takes_back(object);
     if (result == CU_OK || !object.space || !hook_enter()) return;
     object_restore(object);
     hook_leave();
@@ -38,11 +39,14 @@ void cuda_destroyed(const char *call, int result, struct object object) {
 #define DESTROYS_HANDLE(name)                                                        \
     CUDA_HOOK(name, 1, struct object object = cuda_destroying(SPACE_CUDA_HANDLE, a), \
               cuda_destroyed(call, result, object))
+#define DESTROYS_STREAM(name)               \
+    CUDA_HOOK(name, 1, cuda_stream_ends(a); \
+              struct object object = cuda_destroying(SPACE_CUDA_HANDLE, a), cuda_destroyed(call, result, object))
 
 CREATES(cuStreamCreate, 2, a, HANDLE(SITE_STREAM))
 CREATES(cuStreamCreateWithPriority, 3, a, HANDLE(SITE_STREAM))
-DESTROYS_HANDLE(cuStreamDestroy)
-DESTROYS_HANDLE(cuStreamDestroy_v2)
+DESTROYS_STREAM(cuStreamDestroy)
+DESTROYS_STREAM(cuStreamDestroy_v2)
 
 CREATES(cuEventCreate, 2, a, HANDLE(SITE_EVENT))
 DESTROYS_HANDLE(cuEventDestroy)
@@ -50,8 +54,6 @@ DESTROYS_HANDLE(cuEventDestroy_v2)
 
 CREATES(cuGraphCreate, 2, a, HANDLE(SITE_GRAPH))
 CREATES(cuGraphClone, 2, a, HANDLE(SITE_GRAPH))
-CREATES(cuStreamEndCapture, 2, b, HANDLE(SITE_GRAPH))
-CREATES(cuStreamEndCapture_ptsz, 2, b, HANDLE(SITE_GRAPH))
 CREATES(cuGraphInstantiate, 5, a, HANDLE(SITE_GRAPH))
 CREATES(cuGraphInstantiate_v2, 5, a, HANDLE(SITE_GRAPH))
 CREATES(cuGraphInstantiateWithFlags, 3, a, HANDLE(SITE_GRAPH))
@@ -79,10 +81,39 @@ word cuda_primary_context(int device) {
 
 // Before the real call, as afterwards another thread may be handed the same addresses.
 static void forget_context(word context) {
+    cuda_pools_lose_context();
     if (!context || !hook_enter()) return;
     objects_remove_owned(context);
-    object_remove(SPACE_CUDA_HANDLE, context, NULL);
+    while (object_remove(SPACE_CUDA_HANDLE, context, NULL)) continue; // however often it was attached
     hook_leave();
+}
+
+static void attached(int result, word out) {
+    if (result != CU_OK || !out || !hook_enter()) return;
+    object_hold(SPACE_CUDA_HANDLE, *(word *)out);
+    hook_leave();
+}
+
+// The last detach destroys a context, unless it is a primary one.
+static void detaching(word context) {
+    struct object found = {0};
+    if (!hook_enter()) return;
+    bool is_last = object_find(SPACE_CUDA_HANDLE, context, &found) && !found.holds;
+    if (found.holds) object_remove(SPACE_CUDA_HANDLE, context, NULL);
+    hook_leave();
+    for (int device = 0; device < WIRE_DEVICES; device++) is_last &= primary_contexts[device] != context;
+    if (is_last) forget_context(context);
+}
+
+// It is on its green context's device, which need not be the current one, and only cuStreamDestroy ends it.
+static struct creation green_stream(word green) {
+    struct creation stream = HANDLE(SITE_STREAM, .outlives_context = true);
+    struct object found;
+    if (!hook_enter()) return stream;
+    stream.has_device = object_find(SPACE_CUDA_HANDLE, green, &found) && found.site;
+    if (stream.has_device) stream.device = session_memory->sites[found.site].device;
+    hook_leave();
+    return stream;
 }
 
 // A device has one primary context, however often it is retained.
@@ -106,6 +137,11 @@ CREATES(cuCtxCreate_v3, 5, a, CONTEXT(e))
 CREATES(cuCtxCreate_v4, 4, a, CONTEXT(d))
 CUDA_HOOK(cuCtxDestroy, 1, forget_context(a), cuda_check(call, result))
 CUDA_HOOK(cuCtxDestroy_v2, 1, forget_context(a), cuda_check(call, result))
+CUDA_HOOK(cuCtxAttach, 2, , attached(result, a))
+CUDA_HOOK(cuCtxDetach, 1, detaching(a), cuda_check(call, result))
+CREATES(cuGreenCtxCreate, 4, a, CONTEXT(c))
+CREATES(cuGreenCtxStreamCreate, 4, a, green_stream(b))
+DESTROYS_HANDLE(cuGreenCtxDestroy)
 CUDA_HOOK(cuDevicePrimaryCtxRetain, 2, , primary_retained(call, result, a, (int)b))
 CUDA_HOOK(cuDevicePrimaryCtxRelease, 1, , primary_released(result, (int)a, false))
 CUDA_HOOK(cuDevicePrimaryCtxRelease_v2, 1, , primary_released(result, (int)a, false))

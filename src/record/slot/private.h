@@ -61,6 +61,8 @@ void loop_finder_free(struct loop_finder *finder);
 int slot_device(struct slot_reader *reader, int ordinal); // the recording's index for it
 struct total read_gauge(struct wire_gauge *gauge);        // and starts its next interval
 void slot_read_sites(struct slot_reader *reader, bool last);
+// The live bytes from the driver that are the pool's, or whose caller is not known.
+double slot_most_in_pool(const struct slot_reader *reader, const char *pool, int ordinal);
 void slot_clear_sites(struct slot_reader *reader);
 
 typedef LIST(struct holding) holding_list;

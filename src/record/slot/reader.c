@@ -5,12 +5,14 @@
 #include "base/clock.h"
 #include "base/strings.h"
 #include "base/units.h"
+#include "knowledge/frameworks.h"
 #include "probe/source/redact.h"
 #include "record/slot/private.h"
 #include "schema/names.h"
 
-static const double PEAK_INTERVAL = 2; // seconds between rewrites of a peak that keeps rising
-static const double WAIT_FOR_NVML = 5; // seconds for which reading waits for NVML's numbering of the devices
+static const double PEAK_INTERVAL = 2;     // seconds between rewrites of a peak that keeps rising
+static const double WAIT_FOR_NVML = 5;     // seconds for which reading waits for NVML's numbering of the devices
+static const double BLOCKED_SECONDS = 0.3; // after which a launch or a copy counts as a wait
 
 struct slot_reader *slot_reader_new(struct recorder *recorder, struct member *member, double launches_before) {
     struct slot_reader *reader = xcalloc(1, sizeof *reader);
@@ -54,9 +56,12 @@ static void read_counters(struct slot_reader *reader) {
     for (uint32_t i = 0, count = at_most(slot->counter_count, WIRE_COUNTERS); i < count; i++) {
         const struct wire_counter *counter = &slot->counters[i];
         char name[sizeof counter->name];
-        if (copy_name(name, counter->name, sizeof name))
-            record_sample(reader->recorder, name, process, slot_device(reader, counter->device),
-                          (double)counter->value);
+        if (!copy_name(name, counter->name, sizeof name)) continue;
+        double value = (double)counter->value;
+        for (size_t j = 0; j < POOL_COUNT; j++)
+            if (pool_at(j)->shrinks_in_silence && text_is(name, pool_at(j)->reserved_metric))
+                value = fmin(value, slot_most_in_pool(reader, pool_at(j)->name, counter->device));
+        record_sample(reader->recorder, name, process, slot_device(reader, counter->device), value);
     }
 }
 
@@ -202,13 +207,21 @@ double slot_reader_clear(struct slot_reader *reader) {
     return reader->launches_before + (double)reader->slot->launches;
 }
 
+// The job's next call erases this mark, so one that stands has been a single call all along.
+static uint64_t first_seen(struct wire_thread *waiter, double now) {
+    uint64_t seen = 0, mark = (uint64_t)(now * 1e9);
+    return atomic_compare_exchange_strong(&waiter->seen_nanoseconds, &seen, mark) ? mark : seen;
+}
+
 const char *member_gpu_wait(const struct member *member, int thread, double *seconds) {
     static char call[64];
     for (size_t i = 0; member->slot && i < WIRE_THREADS; i++) {
-        const struct wire_thread *waiter = &member->slot->threads[i];
+        struct wire_thread *waiter = &member->slot->threads[i];
         if (waiter->id != thread || !slot_text(member->slot, waiter->call, call, sizeof call)) continue;
-        if (seconds) *seconds = fmax(0, clock_monotonic() - (double)waiter->since_nanoseconds / 1e9);
-        return call;
+        double now = clock_monotonic();
+        uint64_t since = waiter->since_nanoseconds;
+        *seconds = fmax(0, now - (double)(since ? since : first_seen(waiter, now)) / 1e9);
+        return since || *seconds >= BLOCKED_SECONDS ? call : NULL;
     }
     return NULL;
 }

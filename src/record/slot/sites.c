@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "base/strings.h"
 #include "record/slot/private.h"
 #include "schema/names.h"
 
@@ -139,6 +140,18 @@ void slot_read_sites(struct slot_reader *reader, bool last) {
     uint32_t count = at_most(reader->slot->site_count, WIRE_SITES);
     for (uint32_t number = 1; number < count; number++) read_site(reader, number, last);
     send_sites(reader);
+}
+
+double slot_most_in_pool(const struct slot_reader *reader, const char *pool, int ordinal) {
+    double bytes = 0;
+    for (uint32_t number = 1, count = at_most(reader->slot->site_count, WIRE_SITES); number < count; number++) {
+        const struct wire_site *site = &reader->slot->sites[number];
+        if (site_kind_role(site->kind) != ROLE_GPU_MEMORY || site->device != ordinal) continue;
+        uint32_t folded = number < reader->states.count ? reader->states.items[number].folded : 0;
+        if (!folded || !site->native_depth || text_is(reader->sites.items[folded - 1].row.pool, pool))
+            bytes += (double)site->bytes.value;
+    }
+    return bytes;
 }
 
 void slot_clear_sites(struct slot_reader *reader) {

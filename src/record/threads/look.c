@@ -54,7 +54,7 @@ static void read_gpu_wait(const struct threads *threads, const struct watched_pr
     struct observation *seen = &thread->seen;
     double seconds;
     const char *call = member_gpu_wait(process->member, thread->id.tid, &seconds);
-    if (!call) return;
+    if (!call || text_is(seen->state, STATE_STOPPED)) return;
     seen->in_gpu_wait = true;
     seen->object = OBJECT_GPU;
     seen->wait.kind = WAIT_GPU;

@@ -11,9 +11,9 @@
 
 enum site_memory site_memory(const struct site *site) {
     static const enum site_memory BY_ROLE[] = {
-        [ROLE_NONE] = MEMORY_NONE,       [ROLE_GPU_MEMORY] = MEMORY_GPU, [ROLE_IN_POOL] = MEMORY_IN_POOL,
-        [ROLE_GPU_OBJECT] = MEMORY_NONE, [ROLE_GRAPHICS] = MEMORY_GPU,   [ROLE_HOST_BLOCKS] = MEMORY_HOST,
-        [ROLE_HOST_MEMORY] = MEMORY_HOST};
+        [ROLE_NONE] = MEMORY_NONE,        [ROLE_GPU_MEMORY] = MEMORY_GPU, [ROLE_IN_POOL] = MEMORY_IN_POOL,
+        [ROLE_GPU_OBJECT] = MEMORY_NONE,  [ROLE_GRAPHICS] = MEMORY_GPU,   [ROLE_HOST_BLOCKS] = MEMORY_HOST,
+        [ROLE_HOST_MEMORY] = MEMORY_HOST, [ROLE_GPU_CACHE] = MEMORY_GPU};
     enum site_memory memory = site_role(site) == ROLE_GRAPHICS && !site->bytes ? MEMORY_NONE : BY_ROLE[site_role(site)];
     bool feeds_pool = text_is(site->row.pool, "pytorch") || text_is(site->row.pool, JAX_POOL);
     return memory == MEMORY_GPU && feeds_pool ? MEMORY_POOL : memory;

@@ -44,6 +44,12 @@ struct crash {
     double time;
 };
 
+static bool died_without_more_work(const struct model *model, const struct process *process,
+                                   const struct row_event *event) {
+    return !(series_last(model_series(model, METRIC_LAUNCHES, process->row.id, NO_DEVICE)) > event->launches) &&
+           failed_within(model, process, event->time, KNOCK_ON_SECONDS / 2);
+}
+
 static bool find_cuda_error(const struct model *model, const struct process *process, struct crash *crash) {
     for (size_t i = 0; i < process->events.count; i++) {
         const struct row_event *event = process->events.items[i];
@@ -51,6 +57,9 @@ static bool find_cuda_error(const struct model *model, const struct process *pro
         // Libraries provoke refusals and survive them, so one counts only if the process then dies.
         bool was_last_work = cuda_call_does_work(event->name) && failed_within(model, process, event->time, 2);
         const struct fault *fault = cuda_fault(event->code, CUDA_STICKY | (was_last_work ? CUDA_REFUSAL : 0));
+        // With a size and no device, it was host memory. Some libraries then do without pinning.
+        if (event->code == NO_PINNED_MEMORY.code && event->bytes && died_without_more_work(model, process, event))
+            fault = &NO_PINNED_MEMORY;
         *crash = (struct crash){process, fault, event, event->time};
         if (fault) return true;
     }
@@ -99,6 +108,10 @@ static void describe_cuda_error(const struct rule_context *context, const struct
     evidence_text(verdict, finding, "call", or_empty(event->name));
     verdict_say(verdict, &finding->details, "`%s` returned %s (%d)", or_empty(event->name), crash->fault->name,
                 crash->fault->code);
+    if (crash->fault == &NO_PINNED_MEMORY) {
+        evidence_number(finding, "requested_bytes", (double)event->bytes);
+        verdict_say(verdict, &finding->details, "it asked for %s", bytes_text((double)event->bytes).text);
+    }
     if (*or_empty(event->text)) {
         evidence_text(verdict, finding, "kernel", event->text);
         verdict_say(verdict, &finding->details, "the last kernel launched was `%s`", event->text);

@@ -22,6 +22,7 @@ struct entry {
     int stack, pid;
     double bytes;
     bool is_estimate;
+    const struct pool *pool; // that a buffer is in
 };
 
 struct draft {
@@ -63,14 +64,20 @@ static void enter_holdings(struct draft *draft) {
         enum site_role role = site_role(site);
         if (role == ROLE_GRAPHICS ? !has_graphics : site->row.device != draft->user.device) continue;
         const struct pool *pool = pool_named(site->row.pool);
-        struct entry entry = {DIRECT, gpu_kind_of(site)->plural, site->row.stack, pid, or_zero(held.bytes), false};
+        struct entry entry = {DIRECT, gpu_kind_of(site)->plural, site->row.stack, pid, or_zero(held.bytes), false,
+                              NULL};
         if (role == ROLE_GPU_OBJECT) {
             draft->objects[site->row.kind] += or_zero(held.count);
         } else if (role == ROLE_IN_POOL) {
             if (pool) draft->totals.pools[pool_index(pool)].in_use += entry.bytes;
             if (site->row.in_backward) entry.label = "tensors of the backward pass";
             entry.group = TENSORS;
+            entry.pool = pool;
             enter(draft, entry);
+        } else if (role == ROLE_GPU_CACHE) {
+            enter(draft,
+                  (struct entry){
+                      .group = CACHE, .label = "idle in CUDA's stream-ordered pool", .pid = pid, .bytes = entry.bytes});
         } else if (role == ROLE_GPU_MEMORY && pool) {
             draft->totals.pools[pool_index(pool)].reserved += entry.bytes;
         } else if (site_kind_is_on_gpu(site->row.kind)) {
@@ -84,6 +91,58 @@ static void enter_holdings(struct draft *draft) {
     }
 }
 
+static double buffers_at_line(const struct draft *draft, const struct pool *pool, uint64_t line) {
+    double bytes = 0;
+    for (size_t i = 0; i < draft->entries.count; i++) {
+        const struct entry *entry = &draft->entries.items[i];
+        if (entry->pool == pool && stack_line_key(draft->user.model, entry->stack) == line) bytes += entry->bytes;
+    }
+    return bytes;
+}
+
+// What a graph's pool holds beyond its outputs looks idle, but only that graph can use it.
+static void enter_graph_pools(struct draft *draft, const struct pool *pool, struct pool_totals *totals) {
+    struct map lines = {0};
+    for (size_t i = 0; draft->objects[SITE_GRAPH] > 0 && i < draft->event->holding_count; i++) {
+        struct holding held = draft->event->holdings[i];
+        const struct site *site = model_site(draft->user.model, held.site);
+        if (!is_graph_pool(site) || site->row.device != draft->user.device || !text_is(site->row.pool, pool->name))
+            continue;
+        uint64_t line = stack_line_key(draft->user.model, site->row.stack), key = hash_number(0, line);
+        double outputs = map_get(&lines, key) ? 0 : buffers_at_line(draft, pool, line);
+        double bytes = or_zero(fmin(held.bytes - outputs, pool_idle(totals)));
+        map_set(&lines, key, 1);
+        totals->in_use += bytes;
+        totals->for_graphs += bytes;
+        enter(draft, (struct entry){.group = TENSORS,
+                                    .label = "set aside for CUDA graphs",
+                                    .stack = site->row.stack,
+                                    .pid = draft->user.process->row.pid,
+                                    .bytes = bytes});
+    }
+    map_free(&lines);
+}
+
+static bool has_seen_memory_of(const struct process *process, const struct pool *pool) {
+    for (size_t i = 0; i < process->sites.count; i++)
+        if (site_role(process->sites.items[i]) == ROLE_GPU_MEMORY &&
+            text_is(process->sites.items[i]->row.pool, pool->name))
+            return true;
+    return false;
+}
+
+// Buffers beyond the pool's memory have been unmapped, or mapped again to memory that has a row of its own. Which of
+// them is not known, so each line gives up its share.
+static void drop_unmapped_buffers(struct draft *draft, const struct pool *pool, struct pool_totals *totals) {
+    if (!pool->calls_allocators || totals->in_use <= totals->reserved || !has_seen_memory_of(draft->user.process, pool))
+        return;
+    for (size_t i = 0; i < draft->entries.count; i++) {
+        struct entry *entry = &draft->entries.items[i];
+        if (entry->pool == pool) entry->bytes = floor(entry->bytes * (totals->reserved / totals->in_use));
+    }
+    totals->in_use = totals->reserved;
+}
+
 static void enter_pool(struct draft *draft, const struct pool *pool) {
     struct verdict *verdict = draft->context->verdict;
     struct pool_totals *totals = &draft->totals.pools[pool_index(pool)];
@@ -95,6 +154,7 @@ static void enter_pool(struct draft *draft, const struct pool *pool) {
         enter(draft, entry);
         return;
     }
+    drop_unmapped_buffers(draft, pool, totals);
     if (text_is(draft->event->kind, EVENT_POOL_OOM) && text_is(draft->event->name, pool->name)) {
         entry.label = verdict_text(verdict, "other memory in use in %s's pool", pool->title);
         entry.bytes = or_zero(fmin((double)draft->event->code, totals->reserved) - totals->in_use);
@@ -102,6 +162,7 @@ static void enter_pool(struct draft *draft, const struct pool *pool) {
         enter(draft, entry);
     }
     totals->reserved = fmax(totals->reserved, totals->in_use);
+    enter_graph_pools(draft, pool, totals);
     enter(draft, (struct entry){.group = CACHE,
                                 .label = verdict_text(verdict, "idle in %s's pool", pool->title),
                                 .pid = entry.pid,
@@ -125,7 +186,7 @@ static void enter_overhead(struct draft *draft) {
     double time = draft->event->time, bytes = overhead_at(draft->user, time);
     if (isnan(bytes)) bytes = overhead_at(draft->user, time + NVML_DELAY_SECONDS / 2); // it was not yet sampled
     bytes -= draft->graphics_bytes;
-    enter(draft, (struct entry){DRIVER, label, 0, draft->user.process->row.pid, bytes, true});
+    enter(draft, (struct entry){DRIVER, label, 0, draft->user.process->row.pid, bytes, true, NULL});
 }
 
 static double enter_idle_pools_of(struct draft *draft, struct gpu_user sibling, double held) {
@@ -135,11 +196,11 @@ static double enter_idle_pools_of(struct draft *draft, struct gpu_user sibling, 
         // A pool that is full during each step is not idle between them.
         double idle = series_at(user_series(sibling, pool_at(i)->reserved_metric), time) -
                       series_high(user_series(sibling, pool_at(i)->in_use_metric), time - NVML_DELAY_SECONDS, time);
-        idle = fmin(or_zero(idle), held - all_idle);
+        idle = fmin(or_zero(idle - graph_pools_at(sibling, pool_at(i), time)), held - all_idle);
         if (!(idle > 0)) continue;
         const char *label = verdict_text(draft->context->verdict, "idle in %s's pool, in %s", pool_at(i)->title,
                                          or_empty(sibling.process->row.name));
-        enter(draft, (struct entry){CACHE, label, 0, sibling.process->row.pid, idle, true});
+        enter(draft, (struct entry){CACHE, label, 0, sibling.process->row.pid, idle, true, NULL});
         draft->totals.pools[i].idle_elsewhere += idle;
         all_idle += idle;
     }
@@ -163,7 +224,7 @@ static void enter_other_processes(struct draft *draft) {
         if (row->in_job) bytes -= enter_idle_pools_of(draft, other, bytes);
         const char *label = row->name ? row->name : "a process";
         if (!row->in_job && row->user) label = verdict_text(draft->context->verdict, "%s (user %s)", label, row->user);
-        enter(draft, (struct entry){row->in_job ? JOB_PROCESS : OTHER_PROCESS, label, 0, row->pid, bytes, true});
+        enter(draft, (struct entry){row->in_job ? JOB_PROCESS : OTHER_PROCESS, label, 0, row->pid, bytes, true, NULL});
     }
 }
 
@@ -251,7 +312,8 @@ struct gpu_totals gpu_totals_at(const struct rule_context *context, const struct
     for (size_t i = 0; i < POOL_COUNT; i++) enter_pool(&draft, pool_at(i));
     enter_overhead(&draft);
     enter_other_processes(&draft);
-    if (!is_exact) enter(&draft, (struct entry){DRIVER, "reserved by the driver", 0, 0, driver_reserve(&draft), true});
+    if (!is_exact)
+        enter(&draft, (struct entry){DRIVER, "reserved by the driver", 0, 0, driver_reserve(&draft), true, NULL});
     if (totals->total > 0 && isfinite(totals->total)) {
         balance(&draft);
         totals->ledger = write_ledger(&draft);

@@ -5,6 +5,7 @@
 
 struct pool_totals {
     double reserved, in_use; // in the process; in_use equals reserved where the inside cannot be seen
+    double for_graphs;       // the part of in_use that holds no buffer, but is set aside for CUDA graphs
     double idle_elsewhere;   // in the job's other processes
 };
 

@@ -28,6 +28,43 @@ static bool is_either_set(const struct description *oom, const char *const setti
     return false;
 }
 
+// The value of one of the allocators' variables, as the process last had it; NULL if it is unset.
+static const char *setting_of(const struct description *oom, const char *name) {
+    const struct failure *failure = oom->failure;
+    const char *line = *or_empty(failure->event->text)
+                           ? failure->event->text
+                           : model_fact(failure->user.model, failure->user.process->row.id, FACT_ALLOCATOR_SETTINGS);
+    for (; name && line; line = strchr(line, '\n')) {
+        line += *line == '\n';
+        if (!text_starts(line, name) || line[strlen(name)] != '=') continue;
+        line += strlen(name) + 1;
+        return verdict_text(oom->verdict, "%.*s", (int)strcspn(line, "\n"), line);
+    }
+    return NULL;
+}
+
+// Advice that named the other variable would clash with the job's own, or hide it.
+static const char *variable_in_use(const struct description *oom, const char *const names[2]) {
+    return names[!setting_of(oom, names[0]) && setting_of(oom, names[1])];
+}
+
+static const char *limit_of(const struct description *oom, const struct pool *pool) {
+    const char *variable = variable_in_use(oom, pool->preallocation.share);
+    return variable ? verdict_text(oom->verdict, "`%s`", variable) : pool->limit;
+}
+
+// NULL if that has been done.
+static const char *defragmenting_fix(const struct description *oom, const struct pool *pool) {
+    const char *variable = variable_in_use(oom, pool->options), *options = setting_of(oom, variable);
+    if (is_either_set(oom, pool->defragmented_by)) return NULL;
+    if (is_either_set(oom, pool->preallocation.off))
+        return verdict_text(oom->verdict, "let %s preallocate its pool in one piece", pool->title);
+    if (!variable) return pool->defragment;
+    if (!*or_empty(options)) return verdict_text(oom->verdict, "set `%s=%s`", variable, pool->defragmenting_option);
+    if (strcasestr(options, pool->defragmenting_option)) return NULL;
+    return verdict_text(oom->verdict, "add `%s` to `%s`", pool->defragmenting_option, variable);
+}
+
 static void tell_oversized(const struct description *oom) {
     struct finding *finding = oom->finding;
     uint64_t bytes = oom->failure->event->bytes;
@@ -73,13 +110,13 @@ static const char *preallocation_fix(const struct description *oom, const struct
     if (is_either_set(oom, pool->preallocation.off))
         return verdict_text(oom->verdict,
                             "%s keeps what it once needed: set `%s` to have it give memory back, or limit it with %s",
-                            pool->title, pool->preallocation.gives_back, pool->limit);
+                            pool->title, pool->preallocation.gives_back, limit_of(oom, pool));
     const char *turn_off = verdict_text(oom->verdict, "%s before %s starts", pool->release, pool->title);
     if (held->idle_elsewhere > pool_idle(held) || least > most)
         return verdict_text(oom->verdict, "%s, so that it takes only what it uses", turn_off);
     evidence_number(oom->finding, pool->preallocation.share_evidence, least);
     return verdict_text(oom->verdict, "%s, or `%s=%.2f`, which covers its use so far (above %.2f this request fails)",
-                        turn_off, pool->preallocation.share, least, most);
+                        turn_off, variable_in_use(oom, pool->preallocation.share), least, most);
 }
 
 static void tell_cache_starved(const struct description *oom) {
@@ -89,7 +126,7 @@ static void tell_cache_starved(const struct description *oom) {
     struct figure idle = bytes_text(is_elsewhere ? pool->idle_elsewhere : pool_idle(pool));
     oom->finding->summary = verdict_text(oom->verdict, "%s failed while %s sat idle in %s's pool%s", oom->request,
                                          idle.text, starver->title, is_elsewhere ? " in another process" : "");
-    if (starver->preallocation.share)
+    if (starver->preallocation.share[0])
         oom->finding->fix = preallocation_fix(oom, starver, pool);
     else if (!starver->empty_cache)
         oom->finding->fix = starver->release;
@@ -119,10 +156,7 @@ static void tell_fragmentation(const struct description *oom) {
         verdict_text(oom->verdict, "%s failed although %s's pool has %s idle: it is not in one piece", oom->request,
                      pool->title, bytes_text(pool_idle(&oom->totals->pools[pool_index(pool)])).text);
     const char *reorder = "allocate long-lived buffers first, and keep sizes the same from step to step";
-    const char *setting = pool->defragment;
-    if (is_either_set(oom, pool->preallocation.off))
-        setting = verdict_text(oom->verdict, "let %s preallocate its pool in one piece", pool->title);
-    if (is_either_set(oom, pool->defragmented_by)) setting = NULL;
+    const char *setting = defragmenting_fix(oom, pool);
     oom->finding->fix = setting ? verdict_text(oom->verdict, "%s; or %s", setting, reorder) : reorder;
 }
 
@@ -183,6 +217,8 @@ static void name_holders(const struct description *oom) {
 static const char *shrinking_fix(const struct description *oom) {
     const struct model *model = oom->failure->user.model;
     int stack = oom->failure->event->stack;
+    for (size_t i = 0; i < POOL_COUNT; i++)
+        if (oom->totals->pools[i].for_graphs > oom->totals->own / 4) return pool_at(i)->graph_pools;
     if (stack_is_loading_model(model, stack))
         return "the model and its optimiser state do not fit: use a 16-bit or quantised type, or shard or offload them";
     if (oom->failure->pool && oom->failure->pool->shrink) return oom->failure->pool->shrink;
@@ -191,10 +227,11 @@ static const char *shrinking_fix(const struct description *oom) {
 
 static const char *raising_fix(const struct description *oom, const struct pool *pool, double needed) {
     double fraction = ceil(105 * needed / oom->totals->total) / 100;
-    if (!pool->limit || fraction > 0.95 * (oom->totals->own + oom->totals->free) / oom->totals->total)
+    if (!limit_of(oom, pool) || fraction > 0.95 * (oom->totals->own + oom->totals->free) / oom->totals->total)
         return shrinking_fix(oom);
-    if (pool->preallocation.share) evidence_number(oom->finding, pool->preallocation.share_evidence, fraction);
-    return verdict_text(oom->verdict, "raise %s to at least %.2f; or %s", pool->limit, fraction, shrinking_fix(oom));
+    if (pool->preallocation.share[0]) evidence_number(oom->finding, pool->preallocation.share_evidence, fraction);
+    return verdict_text(oom->verdict, "raise %s to at least %.2f; or %s", limit_of(oom, pool), fraction,
+                        shrinking_fix(oom));
 }
 
 static void tell_working_set(const struct description *oom) {

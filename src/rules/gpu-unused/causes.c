@@ -215,6 +215,14 @@ static bool no_kernel_image(const struct question *question) {
                     fix);
 }
 
+static bool unavailable(const struct question *question) {
+    const struct row_event *obstacle = attempt_obstacle(question->attempt);
+    bool is_call = obstacle && (obstacle == question->attempt->init || obstacle == question->attempt->refused);
+    const struct fault *fault = is_call ? cuda_fault(obstacle->code, CUDA_UNAVAILABLE) : NULL;
+    return fault && conclude(question, obstacle, TEXT("%s, so %s cannot use CUDA", fault->meaning, question->subject),
+                             fault->fix);
+}
+
 static bool never_launched(const struct question *question) {
     const struct gpu_attempt *attempt = question->attempt;
     if (question->init_result > 0 || (attempt->work.framework_seconds <= 0 && attempt_obstacle(attempt))) return false;
@@ -241,10 +249,15 @@ static const struct {
     const char *name;
     bool (*holds)(const struct question *question);
 } CAUSES[] = {
-    {"cpu-only-build", cpu_only_build}, {"no-driver", no_driver},
-    {"driver-too-old", driver_too_old}, {"missing-library", missing_library},
-    {"devices-hidden", devices_hidden}, {"no-kernel-image", no_kernel_image},
-    {"never-launched", never_launched}, {"unknown", unknown},
+    {"cpu-only-build", cpu_only_build},
+    {"no-driver", no_driver},
+    {"driver-too-old", driver_too_old},
+    {"missing-library", missing_library},
+    {"devices-hidden", devices_hidden},
+    {"no-kernel-image", no_kernel_image},
+    {"unknown", unavailable},
+    {"never-launched", never_launched},
+    {"unknown", unknown},
 };
 
 struct finding *explain_unused(const struct rule_context *context, const struct gpu_attempt *attempt,

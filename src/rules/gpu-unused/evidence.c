@@ -47,9 +47,11 @@ static void describe_calls(const struct rule_context *context, const struct gpu_
         verdict_say(verdict, &finding->details, "the loader said: %s", or_empty(attempt->failed_load->text));
     }
     if (attempt->init) evidence_number(finding, "cu_init_result", (double)attempt->init->code);
-    const struct row_event *call = attempt->failed_code ? attempt->failed_code : attempt->init;
+    const struct row_event *call = attempt->failed_code ? attempt->failed_code
+                                   : attempt->refused   ? attempt->refused
+                                                        : attempt->init;
     if (!call) return;
-    if (call == attempt->failed_code) evidence_number(finding, "cuda_error", (double)call->code);
+    if (call != attempt->init) evidence_number(finding, "cuda_error", (double)call->code);
     verdict_say(verdict, &finding->details, "%s returned %lld (%s)%s", call->name ? call->name : "cuInit",
                 (long long)call->code, cuda_result_meaning(call->code),
                 visible && call == attempt->init ? verdict_text(verdict, " with CUDA_VISIBLE_DEVICES=\"%s\"", visible)

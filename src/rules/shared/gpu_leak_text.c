@@ -26,7 +26,8 @@ static struct forecast forecast_of(const struct rule_context *context, const str
            rate = leak_bytes_per_second(leak);
     if (pool && pool->in_use_metric) {
         double in_use = series_at(user_series(user, pool->in_use_metric), time);
-        room += or_zero(series_at(user_series(user, pool->reserved_metric), time) - in_use);
+        room += or_zero(series_at(user_series(user, pool->reserved_metric), time) - in_use -
+                        graph_pools_at(user, pool, time));
         room = fmin(room, pool_limit(user, pool) - in_use);
     }
     return (struct forecast){rate > 0 && !isnan(room) ? fmax(room, 0) / rate : NAN,
@@ -36,6 +37,7 @@ static struct forecast forecast_of(const struct rule_context *context, const str
 static const char *part_name(struct verdict *verdict, const struct leak_part *part) {
     if (part->pool) return verdict_text(verdict, "blocks of %s's pool", part->pool->title);
     if (!part->site) return "GPU memory that no allocation accounts for";
+    if (is_graph_pool(part->site)) return "blocks set aside for CUDA graphs";
     return text_is(gpu_part_cause(part), "tensor") && gpu_kind_of(part->site)->release
                ? "tensors"
                : gpu_kind_of(part->site)->plural;
@@ -49,6 +51,7 @@ static const char *summary_of(const struct rule_context *context, const struct l
     if (!part->site) return "the process's GPU memory keeps growing, with no allocation behind it";
     if (handle_cache_of(context->model, part->site)) return handle_cache_of(context->model, part->site)->summary;
     if (handle) return verdict_text(verdict, "%s are created again and again and never destroyed", handle->plural);
+    if (is_graph_pool(part->site)) return "CUDA graphs are captured again and again, and each keeps memory of its own";
     if (part->is_resized) return "a buffer on the GPU is replaced by a larger one, step after step";
     if (text_is(gpu_part_cause(part), "tensor"))
         return verdict_text(verdict, "%s made here are kept alive, step after step", part_name(verdict, part));
@@ -72,8 +75,9 @@ static const char *fix_of(const struct rule_context *context, const struct leak 
                "a video codec, and release it";
     if (handle_cache_of(context->model, part->site)) return handle_cache_of(context->model, part->site)->fix;
     if (handle) return verdict_text(verdict, "create one and reuse it, or release each with %s", handle->release);
-    if (part->is_resized) return "keep only the part that is still needed, or collect the pieces on the CPU";
     const struct pool *pool = pool_named(part->site->row.pool);
+    if (is_graph_pool(part->site)) return pool->graph_pools;
+    if (part->is_resized) return "keep only the part that is still needed, or collect the pieces on the CPU";
     // The forward pass keeps its activations for as long as anything refers to its result's graph.
     if (pool && pool->kept_graph && !part->site->row.in_backward &&
         stack_is_in_forward_pass(context->model, part->stack))

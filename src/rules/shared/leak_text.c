@@ -23,6 +23,7 @@ static const struct {
     [EXCUSE_WORKING_SET] = {false, "the same buffers grow with the input, and their number does not"},
     [EXCUSE_NEW_CODE] = {false, "it comes of importing or compiling code"},
     [EXCUSE_PART_OF_ANOTHER] = {false, "it comes with other objects, and is judged with those"},
+    [EXCUSE_GRAPHS_GONE] = {false, "its graphs do not pile up, and the pool can give back what the old ones had"},
     [EXCUSE_FILLING] = {false, "it only writes to memory that it allocated earlier, so the growth will stop"},
     [EXCUSE_SETTLING] = {false, "live blocks do not grow with it, and it is small beside the heap"},
     [EXCUSE_TINY] = {false, "it is too little to matter so far"},

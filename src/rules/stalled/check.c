@@ -5,6 +5,7 @@
 #include "analysis/endings.h"
 #include "base/strings.h"
 #include "base/units.h"
+#include "knowledge/cuda.h"
 #include "rules/stalled/text.h"
 #include "schema/names.h"
 #include "schema/names_threads.h"
@@ -99,7 +100,16 @@ static unsigned traits_of(enum meaning meaning) {
     return meaning == MEANS_COLLECTIVE ? TRAIT_COLLECTIVE : 0;
 }
 
+// A kernel's first launch may compile it, which keeps the thread busy and the GPU idle.
+static bool may_be_compiling(const struct wait_snapshot *snapshot, struct stall stall) {
+    const double idle = 0.05;
+    return stall.meaning == MEANS_GPU_WAIT && stall.waiter && cuda_call_launches(stall.waiter->activity->call) &&
+           text_is(stall.waiter->activity->state, STATE_RUNNING) &&
+           job_gpu_utilization(snapshot->model, snapshot->period) < idle;
+}
+
 static bool may_be_meant(const struct wait_snapshot *snapshot, struct stall stall) {
+    if (may_be_compiling(snapshot, stall)) return true;
     if (stall.meaning == MEANS_STOPPED || possible_worker(snapshot, stall)) return true;
     if (stall.meaning == MEANS_CHILD && stall.holdup) return is_brief_sleep(snapshot, stall.holdup);
     return stall.waiter && is_brief_sleep(snapshot, stall.waiter);

@@ -139,4 +139,117 @@ def stray_context():
         pass
 
 
+def captured(size):
+    with torch.Graph() as graph:
+        torch.Tensor(size)  # captured
+        graph.output = torch.Tensor(512)
+    until = time.monotonic() + 0.12
+    while time.monotonic() < until:
+        graph.replay()
+        cuda.synchronize()
+    return graph
+
+
+def kept_graphs(count=30):
+    cuda.start()
+    return [captured(320 * MIB) for _ in range(count)]
+
+
+def graphs_until_full():
+    kept_graphs(100)
+
+
+def graphs_then_replays():
+    graphs = kept_graphs(20)
+    for step in steps(350):
+        graphs[step % 20].replay()
+
+
+def dropped_graphs():
+    cuda.start()
+    for _ in range(30):
+        captured(320 * MIB)
+
+
+def graphs_with_large_outputs():
+    cuda.start()
+    kept = []
+    for _ in range(30):
+        with torch.Graph() as graph:
+            kept.append((graph, torch.Tensor(320 * MIB)))  # graphs_with_large_outputs
+        for _ in steps(12):
+            graph.replay()
+
+
+def few_large_graphs():
+    cuda.start()
+    graphs = [captured(6 * GIB), captured(6 * GIB)]
+    return graphs, torch.Tensor(4 * GIB)  # few_large_graphs
+
+
+def lengthening_inputs():
+    cuda.start()
+    pool = cuda.make("cuDeviceGetDefaultMemPool", 0)
+    cuda.call("cuMemPoolSetAttribute", pool, 4, ctypes.byref(ctypes.c_int64(-1)))
+    for length in range(1, 101):
+        scratch = cuda.make("cuMemAllocAsync", length * 32 * MIB, 0)
+        cuda.launch(0.05)
+        cuda.call("cuMemFreeAsync", scratch, 0)
+        cuda.synchronize()
+
+
+def leak_in_a_full_pool():
+    cuda.start()
+    pool = cuda.make("cuDeviceGetDefaultMemPool", 0)
+    cuda.call("cuMemPoolSetAttribute", pool, 4, ctypes.byref(ctypes.c_int64(-1)))
+    cuda.call("cuMemFreeAsync", cuda.make("cuMemAllocAsync", GIB, 0), 0)
+    for _ in steps():
+        cuda.make("cuMemAllocAsync", MIB, 0)  # leak_in_a_full_pool
+
+
+def worker():
+    cuda.start()
+    weights = torch.Tensor(8 * GIB)
+    torch.Tensor(6 * GIB)
+    if "empties" in sys.argv:
+        torch.empty_cache()
+    print(flush=True)
+    sys.stdin.read()
+    return weights
+
+
+def beside_a_worker():
+    command = [sys.executable, __file__, "worker", *sys.argv[2:]]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        cuda.start()
+        for _ in steps(150):
+            pass
+        torch.Tensor((9 if "empties" in sys.argv else 5) * GIB)  # beside_a_worker
+
+
+def sleeps_and_wakes():
+    def create(size):
+        handles.append(cuda.make("cuMemCreate", size, (ctypes.c_int * 8)(1, 0, 1, 0), 0))
+        return handles[-1]
+
+    cuda.start()
+    handles, allocator = [], ctypes.CFUNCTYPE(ctypes.c_uint64, ctypes.c_size_t)(create)
+    torch.allocator.torch_use_allocator(allocator)
+    weights = torch.Tensor(8 * GIB)
+    cuda.call("cuMemRelease", handles.pop())
+    create(8 * GIB)
+    torch.allocator.torch_use_allocator(None)
+    batch = torch.Tensor(2 * GIB)
+    for _ in steps(100):
+        pass
+    return weights, batch, cuda.allocate(7 * GIB)  # sleeps_and_wakes
+
+
+def kept_imports():
+    cuda.start()
+    for _ in steps():
+        cuda.make("cuMemImportFromShareableHandle", 0, 1)  # kept_imports
+
+
 globals()[sys.argv[1]]()

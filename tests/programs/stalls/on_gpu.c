@@ -18,10 +18,21 @@ static void launch_and_wait(const char *name) {
     cuCtxSynchronize(); // kernel
 }
 
+static void queue_behind_a_hung_kernel(const char *how, CUdeviceptr values) {
+    fake_launch(NULL, 600000000, NULL);
+    if (strcmp(how, "upload") == 0) cuMemcpyHtoD_v2(values, how, 1);               // upload
+    while (!cuLaunchKernel(NULL, 1, 1, 1, 1, 1, 1, 0, NULL, NULL, NULL)) continue; // launch
+}
+
 int main(int argc, char **argv) {
     CUdeviceptr values;
     if (argc < 2 || fake_start(0) || cuMemAlloc_v2(&values, 1 << 20)) return 2;
     if (strcmp(argv[1], "kernel") == 0) launch_and_wait(argv[2]);
+    if (strcmp(argv[1], "behind") == 0) queue_behind_a_hung_kernel(argv[2], values);
+    if (strcmp(argv[1], "full_queue") == 0) {
+        for (int i = 0; i < 1030; i++) fake_launch(NULL, 600000, NULL);
+        return 0;
+    }
     volatile double sum = 0;
     for (double start = now(); now() - start < 5.6;) {
         fake_launch(NULL, 1, NULL);
