@@ -1,4 +1,4 @@
-// Where CPython keeps threads, frames and lines, for 64-bit builds of 3.8 to 3.14. Everything in this folder reads the
+// Where CPython keeps threads, frames and lines, for 64-bit builds of 3.8 to 3.15. Everything in this folder reads the
 // interpreter's memory through the caller's function, allocates nothing, and takes what it reads for possibly torn.
 #pragma once
 #include <stdbool.h>
@@ -54,4 +54,4 @@ bool python_layout_find(struct python_memory memory, const uint64_t symbols[PYTH
 
 // What the job and the supervisor both say when python_layout_find fails.
 #define PYTHON_UNKNOWN_WHAT "Python lines"
-#define PYTHON_UNKNOWN_WHY "this interpreter is not a regular build of CPython 3.8 to 3.14, so stacks are native only"
+#define PYTHON_UNKNOWN_WHY "this interpreter is not a regular build of CPython 3.8 to 3.15, so stacks are native only"

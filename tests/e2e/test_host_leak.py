@@ -41,7 +41,7 @@ def test_freed_blocks_that_cannot_be_reused(run, compile_c):
     run(compile_c("host/leaks/retention.c")).only_alarm("host-leak/allocator-retention")
 
 
-@pytest.mark.parametrize("version", ["3.8", "3.14"])
+@pytest.mark.parametrize("version", ["3.8", "3.14", "3.15"])
 def test_small_objects_are_blamed_on_the_line_that_makes_them(run, version):
     result = run(needed_python(version), HOST / "leaks/small_objects.py", env=PACED)
     leak_in(result, "python-objects", "small_objects.py")

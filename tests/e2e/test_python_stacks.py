@@ -15,7 +15,7 @@ pytest_plugins = ["fake.fixtures"]
 
 FOLDER = PROGRAMS / "stalls"
 STACKS = FOLDER / "stäcks_𝄞.py"
-VERSIONS = [f"3.{minor}" for minor in range(8, 15)]
+VERSIONS = [f"3.{minor}" for minor in range(8, 16)] + ["3.14t"]
 
 
 def python_stacks(recording, table, condition):
@@ -58,10 +58,10 @@ def test_offsets_agree_with_the_headers(compile_c, version):
     flags = ["-shared", "-fPIC", "-O0", f"-I{headers}", f"-I{ROOT / 'src'}", ROOT / "src" / "python" / "layout.c"]
     checker = compile_c("stalls/python_offsets.c", *flags)
     env = os.environ | {"LD_PRELOAD": str(checker)}
-    assert subprocess.check_output([python, "-S", "-c", ""], env=env, text=True) == f"{version}\n"
+    assert subprocess.check_output([python, "-S", "-c", ""], env=env, text=True) == version.rstrip("t") + "\n"
 
 
-@pytest.mark.parametrize("version", ["3.8", "3.12", "3.14"])
+@pytest.mark.parametrize("version", ["3.8", "3.12", "3.14", "3.15"])
 def test_daemon_threads_may_allocate_while_python_ends(run, version):
     loop = f"for i in 1 2 3 4 5 6; do {needed_python(version)} -S {FOLDER / 'ends_under_daemons.py'} || exit; done"
     assert run("sh", "-c", loop).status == 0

@@ -40,7 +40,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     struct image image = {data + 1, size - 1};
     struct python_memory memory = {read_image, &image};
     struct python_layout layout;
-    if (!layout_for(memory, 8 + data[0] % 7, &layout)) abort();
+    if (!layout_for(memory, 8 + data[0] % 8, &layout)) abort();
     struct python_frame frames[4];
     size_t count = interpreter_frames(&layout, memory, 0, frames, COUNT_OF(frames));
     for (size_t i = 0; i < count; i++) {

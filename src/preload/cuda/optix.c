@@ -23,7 +23,7 @@ typedef int launch_function LAUNCH_PARAMETERS;
     X(87, 48, 39)  /* 8.0 */ \
     X(93, 50, 39)  /* 8.1 */ \
     X(105, 52, 41) /* 9.0 */ \
-    X(118, 58, 47) /* 9.1 */
+    X(118, 60, 49) /* 9.1 */
 
 // Libraries in one process may ask for different versions, so each version has its own hook.
 #define X(version, size, place)                                                                                     \

@@ -4,7 +4,7 @@
 #include "preload/host/samples.h"
 #include "preload/host/sampling.h"
 
-// CPython's PyMemAllocatorEx, PyMemAllocatorDomain and pymalloc's limits; the same from 3.8 to 3.14.
+// CPython's PyMemAllocatorEx, PyMemAllocatorDomain and pymalloc's limits; the same from 3.8 to 3.15.
 struct allocator {
     void *context;
     void *(*malloc)(void *context, size_t size);
