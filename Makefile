@@ -43,6 +43,8 @@ test-aarch64:
 test-cpython: all
 	@scripts/install-deps cpython
 	python3 tests/cpython/compare.py
+	python3 tests/cpython/compare.py --python .deps/python-3.15/bin/python --borrow-tests --keep build/cpython-3.15 \
+		test_subprocess test_signal test_os test_mmap
 
 score: all
 	@scripts/install-deps score

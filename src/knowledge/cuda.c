@@ -170,16 +170,6 @@ int driver_needed_for(int cuda_version) {
     return 0;
 }
 
-// Machine code runs on later GPUs of its own generation. PTX is compiled for any later GPU.
-bool architectures_cover(const char *architectures, int compute_capability) {
-    for (const char *at = strchr(or_empty(architectures), '_'); at; at = strchr(at + 1, '_')) {
-        long built_for = strtol(at + 1, NULL, 10);
-        bool is_ptx = at > architectures && at[-1] == 'e';
-        if (built_for <= compute_capability && (is_ptx || built_for / 10 == compute_capability / 10)) return true;
-    }
-    return false;
-}
-
 const struct gpu_handle *gpu_handle_of(const char *library) {
     for (size_t i = 0; i < COUNT_OF(HANDLES); i++)
         if (text_starts(library, HANDLES[i].library)) return &HANDLES[i];

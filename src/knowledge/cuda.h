@@ -36,8 +36,6 @@ bool kernel_is_collective(const char *kernel);
 
 int cuda_version_number(const char *text); // 1208 for "12.8"; 0 for NULL
 int driver_needed_for(int cuda_version);   // the oldest driver series; 0 when unknown
-// `architectures` is as in "sm_80 compute_80".
-bool architectures_cover(const char *architectures, int compute_capability);
 
 // The latest toolkits to drop the GPUs below a compute capability, and to add those from one on.
 struct toolkit_change {

@@ -2,6 +2,7 @@
 // A field that does not apply is left out. Text for people is in Markdown.
 #pragma once
 #include "knowledge/frames.h"
+#include "knowledge/gpu_code.h"
 #include "schema/site_kinds.h"
 
 // These compute, and have a `struct framework`.
@@ -75,8 +76,8 @@ struct framework {
         const char *query;   // how its user can list them
     } architectures;
 
-    const char *install, *install_for_cuda_13; // a CUDA build; the second only if it differs
-    const char *use_gpu;                       // advice for a job that never launches a kernel
+    const struct published_build *builds; // for CUDA
+    const char *use_gpu;                  // advice for a job that never launches a kernel
     struct pool pool;
     struct handle_cache handle_cache;
 };

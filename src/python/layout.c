@@ -44,8 +44,8 @@ static const struct {
     size_t field;
     uint16_t place[NEWEST_MINOR - FIRST_SELF_DESCRIBING_MINOR + 1];
 } PUBLISHED_OFFSETS[] = {
-    PUBLISHED(runtime_finalizing, 32, 32, 32),  PUBLISHED(runtime_interpreters, 40, 40, 40),
-    PUBLISHED(interpreter_next, 64, 64, 64),    PUBLISHED(interpreter_threads, 72, 72, 72),
+    PUBLISHED(runtime_finalizing, 32, 32, 32),   PUBLISHED(runtime_interpreters, 40, 40, 40),
+    PUBLISHED(interpreter_next, 64, 64, 64),     PUBLISHED(interpreter_threads, 72, 72, 72),
     PUBLISHED(thread_next, 168, 192, 192),       PUBLISHED(thread_frame, 184, 208, 208),
     PUBLISHED(thread_pthread, 192, 216, 240),    PUBLISHED(thread_native_id, 200, 224, 248),
     PUBLISHED(frame_previous, 232, 256, 320),    PUBLISHED(frame_code, 240, 264, 328),

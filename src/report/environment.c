@@ -21,8 +21,8 @@ static const struct {
 // Either said by another fact, or the detectors' own business.
 static const char *const UNLISTED[] = {"run.",           "process.",       "assert.",
                                        FACT_NOT_CHECKED, FACT_HOST_MEMORY, FACT_SHM_SIZE};
-static const char *const BYTE_FACTS[] = {FACT_HOST_LIMIT,       FACT_RAY_LIMIT, FACT_MEMORY,
-                                         FACT_MEMORY_AVAILABLE, FACT_SWAP,      FACT_SHM};
+static const char *const BYTE_FACTS[] = {
+    FACT_HOST_LIMIT, FACT_HOST_HARD_LIMIT, FACT_RAY_LIMIT, FACT_MEMORY, FACT_MEMORY_AVAILABLE, FACT_SWAP, FACT_SHM};
 static const char *const INCIDENTAL_ENDINGS[] = {"_ID", "_JOBID", "_PORT", "_PID", "job id", "memory_available"};
 static const char *const HOST_ENDINGS[] = {"NODELIST", "NODENAME", "HOSTNAME", "_HOST", "_ADDR", "_ADDRESS", "host"};
 

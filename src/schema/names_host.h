@@ -31,6 +31,8 @@
 #define FACT_HOST_LIMIT_KIND "host.limit_kind" // "cgroup" or "machine"
 #define FACT_HOST_MEMORY "host.memory"         // the machine's
 #define FACT_RAY_LIMIT "host.ray_limit"        // the value of METRIC_HOST_USED above which Ray kills workers
+// Only where FACT_HOST_LIMIT is a memory.high, at which the kernel throttles: the bytes at which it kills.
+#define FACT_HOST_HARD_LIMIT "host.hard_limit"
 
 // The kernel has killed `code` processes for want of memory since the last tick. `name` is the counter that says so:
 // "cgroup" counts only processes in the job's cgroup, "machine" counts any.

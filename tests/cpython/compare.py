@@ -12,6 +12,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 ROOT = Path(__file__).resolve().parents[2]
+SYSTEM_PYTHON = "/usr/bin/python3"
 SUITES = [
     "test_multiprocessing_spawn",
     "test_multiprocessing_forkserver",
@@ -28,7 +29,7 @@ LOOPBACK_ONLY += ["sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
 ALARM = re.compile(r"^(?:warning|error)\[[a-z-]+\].*", re.MULTILINE)
 # These make a child abort on purpose (test_run_abort, test_daemon_threads_fatal_error), so that alarm is true.
 ABORTING_SUITES = {"test_subprocess", "test_threading"}
-ABORT = re.compile(r"warning\[crash\]: .*SIGABRT")
+ABORT = re.compile(r"(warning|error)\[crash\]: .*SIGABRT")  # It is an error where the suite fails too.
 
 
 def run_suite(python, suite, folder, prefix=()):
@@ -76,10 +77,22 @@ def compare(options, suite):
     return not faults
 
 
+def borrow_tests(folder):
+    """conda-forge's interpreters have no `test` package. Most of an older one passes; the rest fails either way."""
+    tests = subprocess.check_output([SYSTEM_PYTHON, "-c", "import test; print(test.__path__[0])"], text=True).strip()
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    (folder / "test").symlink_to(tests)
+    os.environ.update(PYTHONPATH=str(folder), PYTHONDONTWRITEBYTECODE="1")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suites", nargs="*", default=SUITES)
-    parser.add_argument("--python", default="/usr/bin/python3", help="an interpreter that has the `test` package")
+    parser.add_argument(
+        "--python", type=lambda name: os.path.abspath(shutil.which(name) or name), default=SYSTEM_PYTHON
+    )
+    parser.add_argument("--borrow-tests", action="store_true", help=f"use the `test` package of {SYSTEM_PYTHON}")
     parser.add_argument("--gpuwhy", type=os.path.abspath, default=ROOT / "build" / "gpuwhy")
     parser.add_argument(
         "--keep",
@@ -88,6 +101,8 @@ def main():
         help="where logs and recordings go",
     )
     options = parser.parse_args()
+    if options.borrow_tests:
+        borrow_tests(options.keep / "borrowed")
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it, and tests would fail
     with ThreadPoolExecutor(4) as pool:
         return 0 if all(list(pool.map(lambda suite: compare(options, suite), options.suites))) else 1

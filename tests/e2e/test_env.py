@@ -2,8 +2,11 @@
 
 import json
 import os
+import re
+import shutil
 import socket
 import sqlite3
+import struct
 import subprocess
 import sys
 from contextlib import closing
@@ -92,6 +95,84 @@ def test_a_newer_ptxas_is_harmless_and_a_stale_plugin_is_fatal(gpu, venv):
     venv.install("nvidia_cuda_nvcc_cu12", "12.9.86", toolkit)
     (venv.site / "nvidia/cuda_nvcc/bin/ptxas").chmod(0o755)
     assert verdicts_of(env_of()) == {"plugin-version": "fatal", "newer-ptxas": "harmless"}
+
+
+@pytest.mark.parametrize(
+    ("plugin", "fits"), [("0.6.2.dev20260101", True), ("0.6.2.post1", True), ("0.6.2rc1", True), ("0.6.21", False)]
+)
+def test_only_the_numbers_of_jaxs_plugin_must_agree(gpu, venv, plugin, fits):
+    venv.install("jaxlib", "0.6.2")
+    venv.install("jax_cuda12_plugin", plugin)
+    assert verdicts_of(env_of()) == ({} if fits else {"plugin-version": "fatal"})
+
+
+@pytest.mark.parametrize(
+    ("package", "sm", "driver", "advice"),
+    [
+        ("torch", 90, 13000, "^pip .*cu130"),
+        ("torch", 70, 13000, "^pip .*cu126"),
+        ("torch", 61, 12080, "^pip .*cu126"),
+        ("torch", 120, 12080, "^pip .*cu128"),
+        ("torch", 80, 11040, "^pip .*cu118"),
+        ("torch", 87, 13020, "^pip .*cu132"),
+        ("torch", 30, 11040, "from source"),
+        ("jaxlib", 90, 13000, "^pip .*cuda13"),
+        ("jaxlib", 70, 13000, "^pip .*cuda12"),
+        ("jaxlib", 70, 11040, "^update the driver to 525 .*cuda12"),
+    ],
+)
+def test_the_advised_build_has_code_for_the_gpu_and_runs_on_the_driver(gpu, venv, package, sm, driver, advice):
+    gpu.set(FAKE_GPU_SM=sm, FAKE_CUDA_VERSION=driver)
+    venv.install(package, "2.9.0", {"torch/version.py": "cuda = None\nhip = None\n"} if package == "torch" else {})
+    [fix] = [mismatch["fix"] for mismatch in env_of()["mismatches"] if mismatch["id"] == "cpu-only-build"]
+    assert re.search(advice, fix)
+
+
+@pytest.mark.parametrize(("sm", "driver", "mismatch"), [(90, 12060, "driver-too-old"), (70, 13000, "no-kernel-image")])
+def test_an_unfit_nvcc_is_fatal_only_without_a_framework(gpu, venv, tmp_path, sm, driver, mismatch):
+    toolkit = tmp_path / "cuda"
+    for name, text in {"bin/nvcc": "", "include/cuda.h": "#define CUDA_VERSION 13000\n"}.items():
+        (toolkit / name).parent.mkdir(parents=True)
+        (toolkit / name).write_text(text)
+    (toolkit / "bin/nvcc").chmod(0o755)
+    gpu.set(FAKE_GPU_SM=sm, FAKE_CUDA_VERSION=driver, CUDA_HOME=toolkit)
+    assert verdicts_of(env_of()) == {mismatch: "fatal"}
+    venv.install_torch("12.6")
+    assert verdicts_of(env_of()) == {mismatch: "harmless", "other-toolkit": "harmless"}
+
+
+def library_with_code(compile_c, folder, names):
+    """A library whose fat binary has an empty entry for each name, such as "sm_90a"."""
+    entries = b""
+    for kind, number, suffix in re.findall(r"(sm|compute)_(\d+)([af]?)", names):
+        flags = {"": 0, "a": 1 << 20, "f": 1 << 21}[suffix] | 0x11
+        entries += struct.pack("<HHIQ12xI8xQ16x", 2 if kind == "sm" else 1, 0x101, 64, 0, int(number), flags)
+    section = ",".join(map(str, struct.pack("<IHHQ", 0xBA55ED50, 1, 16, len(entries)) + entries))
+    source = folder / "kernels.c"
+    source.write_text(f'__attribute__((section(".nv_fatbin"))) const unsigned char code[] = {{{section}}};')
+    return compile_c(source, "-shared")
+
+
+@pytest.mark.parametrize(
+    ("names", "cuda", "sm", "runs"),
+    [
+        ("sm_80 sm_86", "13.0", 87, False),
+        ("sm_80 sm_86", "13.2", 87, True),
+        ("sm_90 sm_90a compute_90a", "13.0", 100, False),
+        ("sm_100f", "13.0", 103, True),
+    ],
+)
+def test_code_that_runs_on_few_gpus(gpu, venv, compile_c, tmp_path, monkeypatch, names, cuda, sm, runs):
+    with monkeypatch.context() as patch:
+        patch.setenv("PATH", os.defpath)
+        library = library_with_code(compile_c, tmp_path, names)
+    gpu.set(FAKE_GPU_SM=sm, FAKE_CUDA_VERSION=13020)
+    venv.install_torch(cuda)
+    (venv.site / "torch/lib").mkdir()
+    shutil.copy(library, venv.site / "torch/lib/libtorch_cuda.so")
+    described = env_of()
+    assert described["facts"]["env.torch_architectures"] == names
+    assert verdicts_of(described) == ({} if runs else {"no-kernel-image": "fatal"})
 
 
 @pytest.mark.parametrize(

@@ -71,7 +71,8 @@ def test_variables_named_like_opengl_functions_stay_the_jobs_own(run, compile_c)
 
 
 @pytest.mark.parametrize(
-    "table, launches", [((22, 36, 28), 100), ((105, 52, 41), 100), ((118, 60, 49), 100), ((105, 60, 41), 0), ((999, 52, 41), 0)]
+    "table, launches",
+    [((22, 36, 28), 100), ((105, 52, 41), 100), ((118, 60, 49), 100), ((105, 60, 41), 0), ((999, 52, 41), 0)],
 )
 def test_optix_launches_are_counted_or_said_not_to_be(run, compile_c, table, launches):
     compile_c("hooks/optix.c", "-DLIBRARY", "-shared", "-fPIC", output="libnvoptix.so.1")

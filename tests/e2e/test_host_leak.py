@@ -47,6 +47,10 @@ def test_small_objects_are_blamed_on_the_line_that_makes_them(run, version):
     leak_in(result, "python-objects", "small_objects.py")
 
 
+def test_a_list_leaks_inside_free_threaded_pythons_own_allocator(run):
+    leak_in(run(needed_python("3.14t"), HOST / "leaks/plain_list.py", env=PACED), "native-heap", "plain_list.py")
+
+
 @pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
 def test_like_workers_are_one_finding(run, method):
     result = run(sys.executable, HOST / "leaks/workers.py", method, env=PACED)

@@ -3,6 +3,7 @@
 import os
 import sqlite3
 import subprocess
+import sys
 from contextlib import closing
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from conftest import PROGRAMS, ROOT
 
 pytest_plugins = ["fake.fixtures"]
 MIB = 2**20
+JOBS = PROGRAMS / "gpu_memory" / "jobs.py"
 PEAKS = """SELECT process.pid, process.in_job, series.device, max(sample.value)
            FROM sample JOIN series ON series.id = sample.series JOIN process ON process.id = series.process
            WHERE metric = 'gpu.process_bytes' GROUP BY series.id"""
@@ -77,3 +79,43 @@ def test_a_sick_nvml_neither_holds_the_job_nor_passes_in_silence(gpu, run, holde
     assert done.status == 0
     assert any(part in why for why in gaps_of(done).values() for part in reason.split("|"))
     assert done.alarms == []
+
+
+def test_under_mig_the_gpu_is_the_jobs_instance(gpu, run, holder):
+    gpu.set(FAKE_NVML="mig", FAKE_GPU_MIB=4096)
+    neighbour = gpu.neighbour(1000)
+    done = run(*holder(1500))
+    [(job,)] = query(done, "SELECT pid FROM process WHERE id = 1")
+    assert sorted(query(done, PEAKS)) == sorted([(neighbour.pid, 0, 0, 1000 * MIB), (job, 1, 0, 320 * MIB)])
+    assert query(done, "SELECT total_bytes FROM device") == [(4096 * MIB,)]
+    used = "SELECT max(value) FROM sample JOIN series ON series.id = sample.series WHERE metric = 'gpu.used'"
+    assert query(done, used) == [(1320 * MIB,)]
+    assert not {"GPU memory by process", "a GPU's memory in use"} & gaps_of(done).keys()
+
+
+def room_of(done):
+    evidence = done.only_alarm("gpu-leak/tensor")["evidence"]
+    return evidence["seconds_to_full"] * evidence["bytes_per_second"]
+
+
+@pytest.mark.parametrize("fault", ["mig", "mig,host-pids"])
+def test_under_mig_a_leak_fills_the_instance(gpu, run, fault):
+    gpu.set(FAKE_NVML=fault, FAKE_GPU_MIB=4096)
+    assert 2048 * MIB < room_of(run(sys.executable, JOBS, "tensors")) < 4096 * MIB
+
+
+def test_a_client_of_mps_is_found_without_its_server(gpu, run, holder):
+    gpu.set(FAKE_NVML="mps")
+    done = run(*holder(3000))
+    assert [peak[1:] for peak in query(done, PEAKS)] == [(1, 0, 320 * MIB)]
+    assert "GPU memory by process" not in gaps_of(done)
+
+
+def test_a_gpu_without_memory_of_its_own_fills_the_hosts(gpu, run):
+    gpu.set(FAKE_NVML="no-memory", FAKE_GPU_MIB=10**7)
+    done = run(sys.executable, JOBS, "tensors")
+    assert 0 < room_of(done) < os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    [peak] = [peak for peak in done.report["peaks"] if peak["device"] == 0]
+    assert peak["total_bytes"] == os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    assert sum(row["bytes"] for row in peak["rows"]) == pytest.approx(peak["total_bytes"])
+    assert sum(row["bytes"] for row in peak["rows"] if row["group"] == "driver") == 256 * MIB

@@ -10,6 +10,8 @@
 enum {
     INVALID_ARGUMENT = 2,
     NOT_SUPPORTED = 3,
+    NO_PERMISSION = 4,
+    NOT_FOUND = 6,
     TOO_SMALL = 7,
     NO_DRIVER = 9,
     GPU_LOST = 15,
@@ -35,7 +37,12 @@ static uint64_t started;
 static struct gpu {
     uint64_t asked, busy;
     unsigned percent;
-} gpus[MAX_GPUS];
+} gpus[3 * MAX_GPUS];
+
+// Under MIG a GPU has two instances, whose handles follow the GPUs'. The fake driver's memory is the second's, and the
+// first is larger and is filled by a stranger.
+enum part { WHOLE, STRANGERS, OURS };
+enum { STRANGER_PID = 1, MIG_PARTS = 7, STRANGERS_SIZE = 3 };
 
 static bool has_fault(const char *name) {
     for (const char *fault = getenv("FAKE_NVML"); fault; fault = strchr(fault, ',')) {
@@ -46,7 +53,15 @@ static bool has_fault(const char *name) {
 }
 
 static int index_of(const struct gpu *gpu) {
-    return (int)(gpu - gpus);
+    return (int)(gpu - gpus) % MAX_GPUS;
+}
+
+static enum part part_of(const struct gpu *gpu) {
+    return (enum part)((gpu - gpus) / MAX_GPUS);
+}
+
+static bool is_refused(const struct gpu *gpu) {
+    return has_fault("mig") && part_of(gpu) == WHOLE;
 }
 
 // What a reading returns, unless `lack` is among the faults or the GPU has become sick.
@@ -114,15 +129,35 @@ int nvmlDeviceGetMigMode(struct gpu *gpu, unsigned *current, unsigned *pending) 
     return 0;
 }
 
+int nvmlDeviceGetMaxMigDeviceCount(struct gpu *gpu, unsigned *count) {
+    (void)gpu;
+    *count = has_fault("mig") ? MIG_PARTS : 0;
+    return 0;
+}
+
+int nvmlDeviceGetMigDeviceHandleByIndex(struct gpu *gpu, unsigned index, struct gpu **part) {
+    if (!has_fault("mig")) abort(); // a GPU without MIG must not pay for it
+    if (index > 1) return NOT_FOUND;
+    *part = gpu + (size_t)(index + 1) * MAX_GPUS;
+    return 0;
+}
+
+int nvmlDeviceGetGpuInstanceId(struct gpu *gpu, unsigned *id) {
+    *id = 4 + part_of(gpu);
+    return part_of(gpu) == WHOLE ? NOT_SUPPORTED : 0;
+}
+
 int nvmlDeviceGetMemoryInfo(struct gpu *gpu, struct memory *memory) {
     unsigned long long total = (unsigned long long)gpu_total_bytes(),
                        free = (unsigned long long)gpu_free_bytes(index_of(gpu));
+    if (is_refused(gpu)) return NO_PERMISSION;
+    if (part_of(gpu) == STRANGERS) total *= STRANGERS_SIZE, free = 0;
     *memory = (struct memory){total, free, total - free};
     return health("no-memory");
 }
 
 int nvmlDeviceGetMemoryInfo_v2(struct gpu *gpu, struct memory_v2 *memory) {
-    struct memory plain;
+    struct memory plain = {0};
     int result = nvmlDeviceGetMemoryInfo(gpu, &plain);
     unsigned long long reserved = (unsigned long long)setting("FAKE_GPU_RESERVED_MIB", 0) * MIB;
     *memory = (struct memory_v2){memory->version, plain.total, reserved, plain.free, plain.used - reserved};
@@ -145,10 +180,14 @@ int nvmlDeviceGetUtilizationRates(struct gpu *gpu, unsigned rates[2]) {
 
 static int list_processes(struct gpu *gpu, unsigned *count, struct process *processes, bool is_asked_kind) {
     struct gpu_user users[MAX_USERS];
-    int result = health("no-processes");
+    int result = is_refused(gpu) ? NO_PERMISSION : health("no-processes");
     if (result) return result;
     unsigned room = *count;
     *count = is_asked_kind && !has_fault("empty-processes") ? (unsigned)gpu_users(index_of(gpu), users) : 0;
+    if (is_asked_kind && part_of(gpu) == STRANGERS) {
+        users[0] = (struct gpu_user){STRANGER_PID, STRANGERS_SIZE * gpu_total_bytes()};
+        *count = 1;
+    }
     if (*count > room) return TOO_SMALL;
     for (unsigned i = 0; i < *count; i++)
         processes[i] =
@@ -158,7 +197,11 @@ static int list_processes(struct gpu *gpu, unsigned *count, struct process *proc
 }
 
 int nvmlDeviceGetComputeRunningProcesses_v3(struct gpu *gpu, unsigned *count, struct process *processes) {
-    return list_processes(gpu, count, processes, !has_fault("graphics"));
+    return list_processes(gpu, count, processes, !has_fault("graphics") && !has_fault("mps"));
+}
+
+int nvmlDeviceGetMPSComputeRunningProcesses_v3(struct gpu *gpu, unsigned *count, struct process *processes) {
+    return list_processes(gpu, count, processes, has_fault("mps"));
 }
 
 int nvmlDeviceGetGraphicsRunningProcesses_v3(struct gpu *gpu, unsigned *count, struct process *processes) {

@@ -9,6 +9,7 @@
 
 #include "base/units.h"
 #include "knowledge/cuda.h"
+#include "knowledge/gpu_code.h"
 #include "rules/rule.h"
 #include "schema/names.h"
 #include "schema/names_env.h"
@@ -225,11 +226,20 @@ static void does_not_take_any_early_failure_for_a_refused_gpu(void **state) {
 
 static void knows_which_code_runs_on_which_gpu(void **state) {
     (void)state;
-    assert_true(architectures_cover("sm_75 sm_80", 86));
-    assert_false(architectures_cover("sm_75 sm_86", 80));
-    assert_false(architectures_cover("sm_80 sm_90", 120));
-    assert_true(architectures_cover("sm_80 compute_80", 120));
-    assert_false(architectures_cover("compute_90", 89));
+    static const struct {
+        const char *built;
+        int cuda, gpu;
+        bool runs;
+    } CASES[] = {
+        {"sm_75 sm_80", 0, 86, true},       {"sm_75 sm_86", 0, 80, false}, {"sm_80 sm_90", 0, 120, false},
+        {"sm_80 compute_80", 0, 120, true}, {"compute_90", 0, 89, false},  {"sm_80 sm_86", 1300, 87, false},
+        {"sm_80", 1302, 87, true},          {"sm_80", 0, 87, true},        {"compute_80", 1206, 87, true},
+        {"sm_87", 1302, 89, false},         {"sm_60", 1002, 62, false},    {"sm_100", 1208, 101, false},
+        {"sm_101", 1208, 110, true},        {"sm_90a", 0, 90, true},       {"sm_90a compute_90a", 0, 100, false},
+        {"sm_100a", 0, 103, false},         {"sm_100f", 0, 103, true},     {"compute_100f", 0, 120, false},
+    };
+    for (size_t i = 0; i < COUNT_OF(CASES); i++)
+        assert_int_equal(architectures_cover(CASES[i].built, CASES[i].cuda, CASES[i].gpu), CASES[i].runs);
 }
 
 int main(void) {

@@ -51,13 +51,17 @@ static void version_1_wins_where_it_has_the_controller(void **state) {
     assert_false(parse_memory_cgroup("0::/../outside\n", mounts, &cgroup));
 }
 
-static const char *const FOLDERS[] = {"job", "job/step"};
+static const char *const FOLDERS[] = {"job", "job/step", "job/slow"};
 static const char *const FILES[][2] = {
     {"job/memory.max", "1000\n"},
     {"job/memory.current", "900\n"},
-    {"job/memory.stat", "anon 500\ninactive_file 300\nactive_file 50\n"},
+    {"job/memory.stat", "anon 500\ninactive_file 300\nactive_file 50\nslab_reclaimable 20\n"},
     {"job/memory.events", "max 9\noom 3\noom_kill 2\n"},
     {"job/step/memory.max", "max\n"},
+    {"job/memory.high", "max\n"},
+    {"job/slow/memory.max", "max\n"},
+    {"job/slow/memory.high", "600\n"},
+    {"job/slow/memory.current", "590\n"},
 };
 
 static void the_limit_may_be_an_ancestors(void **state) {
@@ -76,11 +80,16 @@ static void the_limit_may_be_an_ancestors(void **state) {
     struct buffer text = {0};
     assert_true(parse_memory_cgroup("0::/job/step\n", mounts, &cgroup));
     memory_cgroup_read_limit(&cgroup, &text);
-    assert_true(cgroup.limit == 1000);
-    assert_true(memory_cgroup_used(&cgroup, &text) == 550);
+    assert_true(cgroup.limit == 1000 && cgroup.hard_limit == 1000);
+    assert_true(memory_cgroup_used(&cgroup, &text) == 530);
     assert_true(memory_cgroup_oom_kills(&cgroup, &text) == 2);
     assert_true(parse_memory_cgroup("0::/job/other\n", mounts, &sibling) && memory_cgroup_covers(&cgroup, &sibling));
     assert_true(parse_memory_cgroup("0::/job2\n", mounts, &stranger) && !memory_cgroup_covers(&cgroup, &stranger));
+
+    assert_true(parse_memory_cgroup("0::/job/slow\n", mounts, &cgroup));
+    memory_cgroup_read_limit(&cgroup, &text);
+    assert_true(cgroup.limit == 600 && cgroup.hard_limit == 1000);
+    assert_true(memory_cgroup_used(&cgroup, &text) == 590);
 
     for (size_t i = 0; i < COUNT_OF(FILES); i++) unlink(FILES[i][0]);
     for (size_t i = COUNT_OF(FOLDERS); i-- > 0;) rmdir(FOLDERS[i]);

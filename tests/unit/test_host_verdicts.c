@@ -176,6 +176,28 @@ static void a_stranger_that_kills_a_full_job_is_a_shortage(void **state) {
     assert_string_equal(judge(scene, "host-oom", false)->cause, "working-set");
 }
 
+static void throttle_at_8_gib(struct scene *scene) {
+    add_fact(&scene->run, 0, FACT_HOST_LIMIT, "8589934592");
+    add_fact(&scene->run, 0, FACT_HOST_HARD_LIMIT, "68719476736");
+    add_growth(scene, SITE_HEAP, 1000, 7.9 * GIB, 0);
+    end_process(&scene->run, scene->job, 1000, -1, SIGKILL);
+}
+
+static void a_stranger_that_kills_a_throttled_job_is_a_shortage(void **state) {
+    throttle_at_8_gib(*state);
+    assert_true(finding_number(judge(*state, "host-oom", false), "limit_bytes") == 8 * GIB);
+}
+
+static void the_kernel_does_not_kill_where_it_throttles(void **state) {
+    struct scene *scene = *state;
+    throttle_at_8_gib(scene);
+    add_line(scene, process_series(&scene->run, METRIC_HOST_MACHINE, 0, NO_DEVICE), 1000, 63 * GIB, 0);
+    add_happening(scene, EVENT_OOM_KILL, 0, 1000, 1, "cgroup");
+    const struct finding *finding = judge(scene, "host-oom", false);
+    assert_string_equal(finding->cause, "other-process");
+    assert_true(finding_number(finding, "limit_bytes") == 64 * GIB);
+}
+
 static void the_first_fatal_cuda_error_is_blamed_and_probes_are_not(void **state) {
     struct scene *scene = *state;
     add_happening(scene, EVENT_CUDA_ERROR, scene->job, 1, 1, "cuMemcpyAsync");
@@ -202,6 +224,8 @@ int main(void) {
         SCENE(what_workers_took_while_they_were_read_is_not_a_neighbours),
         SCENE(a_scheduler_that_ends_a_full_job_is_no_shortage_and_no_crash),
         SCENE(a_stranger_that_kills_a_full_job_is_a_shortage),
+        SCENE(a_stranger_that_kills_a_throttled_job_is_a_shortage),
+        SCENE(the_kernel_does_not_kill_where_it_throttles),
         SCENE(the_first_fatal_cuda_error_is_blamed_and_probes_are_not),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

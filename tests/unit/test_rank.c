@@ -18,6 +18,9 @@ static const struct {
     {{"SLURM_JOB_ID=77", "SLURM_PROCID=0", "SLURM_NTASKS=8"}, {0, 0, "slurm", "77"}}, // a batch script
     {{SRUN, "TORCHELASTIC_RUN_ID=abc", "RANK=5", "WORLD_SIZE=8"}, {5, 8, "torchrun", "77"}},
     {{SRUN, "OMPI_COMM_WORLD_RANK=3", "OMPI_COMM_WORLD_SIZE=4"}, {3, 4, "openmpi", "77"}},
+    {{SRUN, "PMI_RANK=5", "PMI_SIZE=8"}, {5, 8, "pmi", "77"}}, // MPICH starts one proxy on each node with srun
+    {{SRUN, "PMI_RANK=1", "PMI_SIZE=8"}, {1, 8, "pmi", "77"}},
+    {{SRUN, "PMI_RANK=1", "PMI_SIZE=2"}, {1, 2, "slurm", "77"}}, // srun --mpi=pmi2
     {{"OMPI_COMM_WORLD_RANK=0", "OMPI_COMM_WORLD_SIZE=2", "PMIX_NAMESPACE=12"}, {0, 2, "openmpi", "12"}},
     {{"TORCHELASTIC_RUN_ID=none", "RANK=0", "WORLD_SIZE=1"}, {0, 1, "torchrun", NULL}},
     {{"RAY_JOB_ID=01000000"}, {NO_RANK, 0, "ray", "01000000"}},

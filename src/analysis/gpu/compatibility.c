@@ -47,7 +47,36 @@ bool names_only_cpu(const char *platforms) {
     return text_is(platforms, "cpu");
 }
 
-const char *install_command(const struct model *model, const struct framework *framework) {
-    bool has_cuda_13 = cuda_version_number(model_fact(model, 0, FACT_NVML_CUDA)) / 100 >= 13;
-    return has_cuda_13 && framework->install_for_cuda_13 ? framework->install_for_cuda_13 : framework->install;
+bool framework_has_code(const struct model *model, int process, const struct framework *framework, int capability) {
+    const char *fact = framework->architectures.fact, *built = fact ? environment_fact(model, process, fact, "") : NULL;
+    int cuda = cuda_version_number(environment_fact(model, process, FACT_BUILD_CUDA, framework->key));
+    return !built || architectures_cover(built, cuda, capability);
+}
+
+static bool fits_every_gpu(const struct model *model, const struct published_build *build) {
+    for (size_t i = 0; build->architectures && i < model->devices.count; i++) {
+        int capability = model->devices.items[i].compute_capability;
+        if (capability && !architectures_cover(build->architectures, build->cuda_version, capability)) return false;
+    }
+    return true;
+}
+
+const struct published_build *build_that_fits(const struct model *model, const struct framework *framework) {
+    int driver = cuda_version_number(model_fact(model, 0, FACT_NVML_CUDA));
+    for (const struct published_build *build = framework->builds; build->install; build++)
+        if ((!driver || build->cuda_version / 100 <= driver / 100) && fits_every_gpu(model, build)) return build;
+    return NULL;
+}
+
+const char *install_advice(struct arena *arena, const struct model *model, const struct framework *framework) {
+    const struct published_build *build = build_that_fits(model, framework);
+    if (build) return build->install;
+    for (build = framework->builds; build->install; build++)
+        if (fits_every_gpu(model, build))
+            return arena_printf(arena, "update the driver to %d or later, then %s",
+                                driver_needed_for(build->cuda_version), build->install);
+    return arena_printf(arena,
+                        "gpuwhy knows no published build of %s with code for every GPU here, so take NVIDIA's "
+                        "own for this machine, or build it from source",
+                        framework->title);
 }

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "analysis/gpu/host_memory.h"
 #include "base/strings.h"
 #include "base/units.h"
 #include "schema/names.h"
@@ -120,6 +121,8 @@ double pool_limit(struct gpu_user user, const struct pool *pool) {
 double device_free_at(const struct model *model, int device, double time) {
     const struct row_device *row = model_device(model, device);
     if (!row) return NAN;
+    double of_host = host_memory_free_at(model, device, time);
+    if (!isnan(of_host)) return of_host;
     double used = series_at(model_series(model, METRIC_GPU_USED, 0, device), time);
     return row->total_bytes - (isnan(used) ? job_allocations_at(model, device, time) : used);
 }

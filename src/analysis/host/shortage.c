@@ -18,6 +18,10 @@ static double most_before(const struct model *model, const char *metric, double 
     return series_high(host_series(model, NULL, metric), time - LOOK_BACK_SECONDS, time + 0.1);
 }
 
+static double hard_limit(const struct model *model) {
+    return fmax(model_fact_number(model, 0, FACT_HOST_HARD_LIMIT), model_fact_number(model, 0, FACT_HOST_LIMIT));
+}
+
 static const struct row_event *kernel_kill_near(const struct model *model, const struct process *victim) {
     for (size_t i = 0; i < model->events.count; i++) {
         const struct row_event *event = model->events.items[i];
@@ -74,9 +78,11 @@ static bool was_killed(const struct model *model, const struct process *victim, 
     shortage->is_doubtful = proof && (sent || status_unknown);
     if (shortage->is_doubtful && fabs(victim->row.ended - proof->time) > SAME_MOMENT_SECONDS) proof = NULL;
     // The machine's counter also counts the kills of other jobs' processes.
-    if (proof && !text_is(proof->name, "cgroup") && !was_short(model, victim, proof->time, limit)) proof = NULL;
+    if (proof && !text_is(proof->name, "cgroup") && !was_short(model, victim, proof->time, hard_limit(model)))
+        proof = NULL;
     if (proof) {
         shortage->time = fmin(proof->time, shortage->time);
+        shortage->limit = hard_limit(model);
         shortage->kind = kernel_reason(model, shortage);
         return true;
     }
@@ -101,13 +107,12 @@ static bool was_refused(const struct model *model, const struct process *victim,
         const struct row_event *event = victim->events.items[i];
         if (text_is(event->kind, EVENT_ALLOCATION_FAILED) && request->time - event->time < 0.5) request = event;
     }
-    double limit = model_fact_number(model, 0, FACT_HOST_LIMIT);
     bool is_own = request->target > 0;
     *shortage = (struct shortage){ALLOCATION_FAILED,
                                   victim,
                                   .request = request,
                                   .time = request->time,
-                                  .limit = is_own ? (double)request->target : limit,
+                                  .limit = is_own ? (double)request->target : hard_limit(model),
                                   .is_per_process = is_own};
     return true;
 }

@@ -5,14 +5,20 @@ static const struct frame_pattern FRAMES[] = {
     {0},
 };
 
-// It has no folders, as it never computes on the CPU.
 // clang-format off
+static const struct published_build BUILDS[] = {
+    {1300, "compute_75", "pip install cupy-cuda13x"},
+    {1200, "compute_50", "pip install cupy-cuda12x"},
+    {1102, "compute_35", "pip install cupy-cuda11x"},
+    {0},
+};
+
+// It has no folders, as it never computes on the CPU.
 const struct framework CUPY = {
     .key = "cupy", .title = "CuPy", .package = "cupy",
     .core_files = {"*/cupy/_core/core.*"},
     .frames = FRAMES,
-    .install = "pip install cupy-cuda12x",
-    .install_for_cuda_13 = "pip install cupy-cuda13x",
+    .builds = BUILDS,
     .pool = {
         .name = "cupy", .title = "CuPy",
         .callers = {"/cupy"},

@@ -20,14 +20,19 @@ static const struct frame_pattern FRAMES[] = {
 };
 
 // clang-format off
+static const struct published_build BUILDS[] = {
+    {1300, "compute_75", "pip install -U \"jax[cuda13]\""},
+    {1200, "compute_52", "pip install -U \"jax[cuda12]\""},
+    {0},
+};
+
 const struct framework JAX = {
     .key = "jax", .title = "JAX", .package = "jax",
     .folders = {"/jax/", "/jaxlib/"},
     .core_files = {"*/jaxlib/*.so*"},
     .frames = FRAMES,
     .platform_variables = {"JAX_PLATFORMS", "JAX_PLATFORM_NAME"},
-    .install = "pip install -U \"jax[cuda12]\"",
-    .install_for_cuda_13 = "pip install -U \"jax[cuda13]\"",
+    .builds = BUILDS,
     .use_gpu = "check jax.devices(), and remove any jax_platforms setting or jax.default_device that names the CPU",
     .pool = {
         .name = JAX_POOL, .title = "JAX",

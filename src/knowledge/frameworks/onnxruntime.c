@@ -3,13 +3,18 @@
 static const struct frame_pattern FRAMES[] = {{0}};
 
 // clang-format off
+static const struct published_build BUILDS[] = {
+    {1200, NULL, "pip uninstall onnxruntime onnxruntime-gpu; pip install onnxruntime-gpu"},
+    {0},
+};
+
 const struct framework ONNXRUNTIME = {
     .key = "onnxruntime", .title = "ONNX Runtime", .package = "onnxruntime",
     .folders = {"/onnxruntime/"},
     .core_files = {"*/onnxruntime_pybind11_state*", "*/libonnxruntime.so*"},
     .cuda_sibling = "libonnxruntime_providers_cuda.so",
     .frames = FRAMES,
-    .install = "pip uninstall onnxruntime onnxruntime-gpu; pip install onnxruntime-gpu",
+    .builds = BUILDS,
     .use_gpu = "create the session with providers=[\"CUDAExecutionProvider\"]",
     .pool = {
         .name = "onnxruntime", .title = "ONNX Runtime",

@@ -52,6 +52,20 @@ static const struct frame_pattern FRAMES[] = {
 };
 
 // clang-format off
+#define INSTALL(index) \
+    "pip install --force-reinstall torch --index-url https://download.pytorch.org/whl/" index \
+    " (with conda-forge, install pytorch-gpu)"
+
+// The last two indexes have only older releases, which pip finds by itself.
+static const struct published_build BUILDS[] = {
+    {1300, "sm_75 sm_80 sm_90 sm_100 sm_110 sm_120", INSTALL("cu130")},
+    {1302, "sm_75 sm_80 sm_90 sm_100 sm_110 sm_120", INSTALL("cu132")},
+    {1206, "sm_50 sm_60 sm_70 sm_80 sm_90", INSTALL("cu126")},
+    {1208, "sm_75 sm_80 sm_90 sm_100 sm_120", INSTALL("cu128")},
+    {1108, "sm_37 sm_50 sm_60 sm_70 sm_80 sm_90", INSTALL("cu118")},
+    {0},
+};
+
 const struct framework PYTORCH = {
     .key = "pytorch", .title = "PyTorch", .package = "torch",
     .folders = {"/torch/"},
@@ -61,10 +75,7 @@ const struct framework PYTORCH = {
     .frames = FRAMES,
     .cpu_bytes_metric = METRIC_CPU_TENSOR_BYTES,
     .architectures = {FACT_TORCH_ARCHITECTURES, "libtorch_cuda", "torch.cuda.get_arch_list()"},
-    .install = "pip install --force-reinstall torch --index-url https://download.pytorch.org/whl/cu128 "
-               "(with conda-forge, install pytorch-gpu)",
-    .install_for_cuda_13 = "pip install --force-reinstall torch --index-url https://download.pytorch.org/whl/cu130 "
-                           "(with conda-forge, install pytorch-gpu)",
+    .builds = BUILDS,
     .use_gpu = "move the model and every batch to the GPU: model.to(\"cuda\") and batch = batch.to(\"cuda\"); for a "
                "trainer, set its accelerator",
     .pool = {

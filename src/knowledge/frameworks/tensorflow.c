@@ -10,12 +10,17 @@ static const struct frame_pattern FRAMES[] = {
 };
 
 // clang-format off
+static const struct published_build BUILDS[] = {
+    {1200, NULL, "pip uninstall tensorflow-cpu; pip install \"tensorflow[and-cuda]\""},
+    {0},
+};
+
 const struct framework TENSORFLOW = {
     .key = "tensorflow", .title = "TensorFlow", .package = "tensorflow",
     .folders = {"/tensorflow/"},
     .core_files = {"*/libtensorflow_framework.so*"},
     .frames = FRAMES,
-    .install = "pip uninstall tensorflow-cpu; pip install \"tensorflow[and-cuda]\"",
+    .builds = BUILDS,
     .use_gpu = "check tf.config.list_physical_devices(\"GPU\"), and remove any tf.device or set_visible_devices that "
                "picks the CPU",
     .pool = {

@@ -18,6 +18,7 @@ static const struct launcher {
     {"openmpi", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
     {"ray", "RAY_JOB_ID", "RANK", "WORLD_SIZE"},
     {"environment", "WORLD_SIZE", "RANK", "WORLD_SIZE"}, // PyTorch's convention, as DeepSpeed and Kubeflow set it
+    {"pmi", "PMI_SIZE", "PMI_RANK", "PMI_SIZE"},
     // A batch script has SLURM_PROCID=0 too, but only srun's tasks belong to a step.
     {"slurm", "SLURM_STEP_NUM_TASKS", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS"},
     {"slurm", "SLURM_STEP_ID", "SLURM_PROCID", "SLURM_NTASKS"},
@@ -48,6 +49,10 @@ struct job_identity job_identity_from(variable_lookup *lookup, const void *envir
         int size = launcher->world_size ? whole_number(lookup(environment, launcher->world_size)) : 0;
         identity = (struct job_identity){rank, size > rank ? size : 0, launcher->name, NULL};
     }
+    // srun can speak PMI itself, and then both sets of variables say the same.
+    if (text_is(identity.launcher, "pmi") && identity.rank == whole_number(lookup(environment, "SLURM_PROCID")) &&
+        identity.world_size == whole_number(lookup(environment, "SLURM_STEP_NUM_TASKS")))
+        identity.launcher = "slurm";
     for (size_t i = 0; i < COUNT_OF(JOB_IDS) && !identity.job_id; i++) {
         const char *id = lookup(environment, JOB_IDS[i].variable);
         if (!*or_empty(id) || text_is(id, "none")) continue; // torchrun's id when it was given none

@@ -2,10 +2,14 @@
 
 #include <unistd.h>
 
+#include "base/alloc.h"
 #include "probe/symbols/elf.h"
 
 #define CONTAINER_MAGIC 0xBA55ED50U
 enum { KIND_PTX = 1, KIND_MACHINE_CODE = 2, CONTAINER_ALIGNMENT = 8, MOST_READS = 160 };
+// These flags are what nvcc's fatbinary writes for sm_90a and for sm_100f.
+enum { FOR_ONE_GPU = 1 << 20, FOR_ONE_FAMILY = 1 << 21 };
+static const char *const SUFFIXES[] = {"", "a", "f"};
 
 struct container {
     uint32_t magic;
@@ -18,6 +22,8 @@ struct entry {
     uint32_t header_size;
     uint64_t payload_size;
     uint32_t unused[3], architecture;
+    uint32_t name[2];
+    uint64_t flags;
 };
 
 struct cursor {
@@ -34,11 +40,14 @@ static void read_entries(struct cursor *cursor, uint64_t at, uint64_t end, struc
     struct entry entry;
     while (read_at(cursor, at, end, &entry, sizeof entry)) {
         if (entry.header_size < sizeof entry || entry.payload_size > end - at) return;
-        bool *table = entry.kind == KIND_PTX            ? found->ptx
-                      : entry.kind == KIND_MACHINE_CODE ? found->machine_code
-                                                        : NULL;
-        if (table && entry.architecture && entry.architecture <= HIGHEST_ARCHITECTURE)
-            cursor->found_any = table[entry.architecture] = true;
+        uint8_t *table = entry.kind == KIND_PTX            ? found->ptx
+                         : entry.kind == KIND_MACHINE_CODE ? found->machine_code
+                                                           : NULL;
+        if (table && entry.architecture && entry.architecture <= HIGHEST_ARCHITECTURE) {
+            int suffix = entry.flags & FOR_ONE_GPU ? 1 : entry.flags & FOR_ONE_FAMILY ? 2 : 0;
+            table[entry.architecture] |= (uint8_t)(1 << suffix);
+            cursor->found_any = true;
+        }
         at += entry.header_size + entry.payload_size;
     }
 }
@@ -69,9 +78,14 @@ bool fatbin_read_file(const char *path, struct architectures *found) {
     return any;
 }
 
+static void list_table(struct buffer *out, const char *prefix, const uint8_t *table) {
+    for (int i = 0; i <= HIGHEST_ARCHITECTURE; i++)
+        for (size_t suffix = 0; suffix < COUNT_OF(SUFFIXES); suffix++)
+            if (table[i] >> suffix & 1)
+                buffer_printf(out, "%s%s_%d%s", out->length ? " " : "", prefix, i, SUFFIXES[suffix]);
+}
+
 void architectures_text(struct buffer *out, const struct architectures *architectures) {
-    for (int i = 0; i <= HIGHEST_ARCHITECTURE; i++)
-        if (architectures->machine_code[i]) buffer_printf(out, "%ssm_%d", out->length ? " " : "", i);
-    for (int i = 0; i <= HIGHEST_ARCHITECTURE; i++)
-        if (architectures->ptx[i]) buffer_printf(out, "%scompute_%d", out->length ? " " : "", i);
+    list_table(out, "sm", architectures->machine_code);
+    list_table(out, "compute", architectures->ptx);
 }

@@ -5,6 +5,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/strings.h"
 
@@ -26,11 +27,15 @@ static struct {
     enum nvml_result (*name)(void *device, char *text, unsigned size);
     enum nvml_result (*capability)(void *device, int *major, int *minor);
     enum nvml_result (*mig_mode)(void *device, unsigned *current, unsigned *pending);
+    enum nvml_result (*mig_count)(void *device, unsigned *count);
+    enum nvml_result (*mig_handle)(void *device, unsigned index, void **part);
+    enum nvml_result (*instance_id)(void *part, unsigned *id);
     enum nvml_result (*memory)(void *device, struct nvml_memory *memory);
     enum nvml_result (*memory_v2)(void *device, struct nvml_memory_v2 *memory);
     enum nvml_result (*utilization)(void *device, struct nvml_utilization *utilization);
     struct process_list_call compute, graphics, mps;
     void *devices[NVML_MOST_DEVICES];
+    unsigned mig_parts[NVML_MOST_DEVICES]; // the most that each can have; 0 without MIG
 } nvml;
 
 #define CALL(function, ...) (nvml.function ? nvml.function(__VA_ARGS__) : NVML_NOT_SUPPORTED)
@@ -64,6 +69,9 @@ static void find_functions(void *library) {
     nvml.name = dlsym(library, "nvmlDeviceGetName");
     nvml.capability = dlsym(library, "nvmlDeviceGetCudaComputeCapability");
     nvml.mig_mode = dlsym(library, "nvmlDeviceGetMigMode");
+    nvml.mig_count = dlsym(library, "nvmlDeviceGetMaxMigDeviceCount");
+    nvml.mig_handle = dlsym(library, "nvmlDeviceGetMigDeviceHandleByIndex");
+    nvml.instance_id = dlsym(library, "nvmlDeviceGetGpuInstanceId");
     nvml.memory = dlsym(library, "nvmlDeviceGetMemoryInfo");
     nvml.memory_v2 = dlsym(library, "nvmlDeviceGetMemoryInfo_v2");
     nvml.utilization = dlsym(library, "nvmlDeviceGetUtilizationRates");
@@ -94,7 +102,15 @@ static void describe(int index, struct gpu *gpu) {
     unsigned mig = 0, pending = 0;
     gpu->has_mig = CALL(mig_mode, device, &mig, &pending) == NVML_OK && mig;
     struct nvml_memory memory;
-    if (CALL(memory, device, &memory) == NVML_OK && memory.total) gpu->total_bytes = (double)memory.total;
+    enum nvml_result result = CALL(memory, device, &memory);
+    if (result == NVML_OK && memory.total) gpu->total_bytes = (double)memory.total;
+    if (gpu->has_mig) {
+        if (CALL(mig_count, device, &nvml.mig_parts[index]) != NVML_OK) nvml.mig_parts[index] = 0;
+        return; // the whole GPU's reserve is no instance's
+    }
+    // nvml.h gives this result for a GPU that is built into the processor.
+    gpu->shares_host_memory = nvml.memory && result == NVML_NOT_SUPPORTED;
+    if (gpu->shares_host_memory) gpu->total_bytes = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
     struct nvml_memory_v2 detailed = {.version = NVML_MEMORY_VERSION_2};
     if (CALL(memory_v2, device, &detailed) == NVML_OK) gpu->reserved_bytes = (double)detailed.reserved;
 }
@@ -124,7 +140,8 @@ void nvml_start(struct gpu_inventory *inventory) {
 }
 
 // A process that both computes and draws is in two lists, each time with all of its memory.
-static void add_process(struct gpu_reading *reading, struct nvml_process_entry entry, bool is_graphics) {
+static void add_process(struct gpu_reading *reading, struct nvml_process_entry entry, bool is_graphics,
+                        uint32_t instance) {
     if (entry.pid > INT_MAX) return;
     struct gpu_process *process = NULL;
     for (size_t i = 0; i < reading->processes.count; i++)
@@ -135,9 +152,11 @@ static void add_process(struct gpu_reading *reading, struct nvml_process_entry e
     }
     if (entry.bytes != ULLONG_MAX) process->bytes = fmax(process->bytes, (double)entry.bytes);
     process->is_graphics |= is_graphics;
+    process->instances |= instance;
 }
 
-static enum nvml_result add_processes(struct gpu_reading *reading, void *device, const struct process_list_call *call) {
+static enum nvml_result add_processes(struct gpu_reading *reading, void *device, uint32_t instance,
+                                      const struct process_list_call *call) {
     enum nvml_result result = call->function ? NVML_TOO_SMALL : NVML_NOT_SUPPORTED;
     for (unsigned room = USUAL_PROCESSES; result == NVML_TOO_SMALL && room <= MOST_PROCESSES; room *= 4) {
         char *entries = xcalloc(room, NVML_ENTRY_MOST_BYTES);
@@ -146,7 +165,7 @@ static enum nvml_result add_processes(struct gpu_reading *reading, void *device,
         for (unsigned i = 0; result == NVML_OK && i < count && i < room; i++) {
             struct nvml_process_entry entry;
             memcpy(&entry, entries + i * call->entry_bytes, sizeof entry);
-            add_process(reading, entry, call == &nvml.graphics);
+            add_process(reading, entry, call == &nvml.graphics, instance);
         }
         free(entries);
     }
@@ -159,17 +178,47 @@ static int largest_first(const void *left, const void *right) {
     return (a < b) - (a > b);
 }
 
-void nvml_read(int device, struct gpu_reading *reading) {
-    void *handle = nvml.devices[device];
+static enum nvml_result read_memory(void *handle, struct gpu_memory *figures) {
     struct nvml_memory memory = {0};
-    reading->memory_result = CALL(memory, handle, &memory);
-    if (reading->memory_result == NVML_OK && (!memory.total || memory.free > memory.total))
-        reading->memory_result = NVML_NOT_SUPPORTED;
-    reading->used_bytes = reading->memory_result == NVML_OK ? (double)(memory.total - memory.free) : NAN;
+    enum nvml_result result = CALL(memory, handle, &memory);
+    if (result != NVML_OK) return result;
+    if (!memory.total || memory.free > memory.total) return NVML_NOT_SUPPORTED;
+    *figures = (struct gpu_memory){(double)memory.total, (double)(memory.total - memory.free)};
+    return NVML_OK;
+}
+
+static enum nvml_result read_processes(void *handle, uint32_t instance, bool insists_on_mps,
+                                       struct gpu_reading *reading) {
+    size_t before = reading->processes.count;
+    enum nvml_result result = add_processes(reading, handle, instance, &nvml.compute);
+    if (insists_on_mps || reading->processes.count > before) add_processes(reading, handle, instance, &nvml.mps);
+    add_processes(reading, handle, instance, &nvml.graphics);
+    return result;
+}
+
+// A handle goes stale when its instance is destroyed, so it is asked for each time. Several may share one instance.
+static void read_instances(int device, bool insists_on_mps, struct gpu_reading *reading) {
+    for (unsigned i = 0; i < nvml.mig_parts[device] && i < NVML_MOST_INSTANCES; i++) {
+        void *part = NULL;
+        unsigned id = 0;
+        if (CALL(mig_handle, nvml.devices[device], i, &part) != NVML_OK || CALL(instance_id, part, &id) != NVML_OK ||
+            id >= NVML_MOST_INSTANCES || read_memory(part, &reading->instances[id]) != NVML_OK)
+            continue;
+        enum nvml_result result = read_processes(part, 1U << id, insists_on_mps, reading);
+        if (!reading->readable_instances || result == NVML_OK) reading->processes_result = result;
+        reading->readable_instances |= 1U << id;
+    }
+}
+
+void nvml_read(int device, bool insists_on_mps, struct gpu_reading *reading) {
+    struct gpu_memory whole = {NAN, NAN};
+    reading->memory_result = read_memory(nvml.devices[device], &whole);
+    reading->used_bytes = whole.used_bytes;
     reading->processes.count = 0;
-    reading->processes_result = add_processes(reading, handle, &nvml.compute);
-    if (reading->processes.count) add_processes(reading, handle, &nvml.mps); // its clients need a server, listed above
-    add_processes(reading, handle, &nvml.graphics);
+    reading->readable_instances = 0;
+    read_instances(device, insists_on_mps, reading);
+    if (!reading->readable_instances)
+        reading->processes_result = read_processes(nvml.devices[device], 0, insists_on_mps, reading);
     if (reading->processes.count)
         qsort(reading->processes.items, reading->processes.count, sizeof(struct gpu_process), largest_first);
 }

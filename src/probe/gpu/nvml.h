@@ -1,14 +1,16 @@
 // Asks NVML about the GPUs. Any of these calls may hang on a sick GPU: go through nvml_watch.h.
 #pragma once
 #include <stdbool.h>
+#include <stdint.h>
 
 #include "base/alloc.h"
 #include "probe/gpu/nvml_api.h"
 
-enum { NVML_MOST_DEVICES = 64 };
+enum { NVML_MOST_DEVICES = 64, NVML_MOST_INSTANCES = 32 };
 
 struct gpu {
     bool is_readable, has_mig;
+    bool shares_host_memory; // it has none of its own, and its total is the machine's
     char uuid[NVML_TEXT_BYTES], name[NVML_TEXT_BYTES];
     double total_bytes, reserved_bytes; // NAN when unknown
     int compute_capability;             // 0 when unknown
@@ -26,17 +28,26 @@ struct gpu_process {
     int pid;
     double bytes; // NAN when unknown
     bool is_graphics;
+    uint32_t instances; // a bit for each of the reading's that it is on
+};
+
+struct gpu_memory {
+    double total_bytes, used_bytes;
 };
 
 struct gpu_reading {
     enum nvml_result memory_result, processes_result;
     double used_bytes;                  // NAN when unknown
     LIST(struct gpu_process) processes; // each pid once, the largest first
+    // MIG splits a GPU into instances, each with memory of its own. The mask and the array go by their ids.
+    uint32_t readable_instances;
+    struct gpu_memory instances[NVML_MOST_INSTANCES];
 };
 
 // The library stays loaded and initialised until gpuwhy exits. Call these from one thread.
 void nvml_start(struct gpu_inventory *inventory);
-void nvml_read(int device, struct gpu_reading *reading);
+// The clients of MPS are asked for if any other process is listed, as their server would be, or if `insists_on_mps`.
+void nvml_read(int device, bool insists_on_mps, struct gpu_reading *reading);
 double nvml_utilization(int device); // 0 to 1; NAN when unknown
 
 const char *nvml_explain(enum nvml_result result);

@@ -13,10 +13,12 @@ enum { SMALL_FILE = 1 << 16 };
 
 static const struct {
     const char *limit, *usage, *kills, *active_cache, *inactive_cache;
+    const char *throttle, *kernel_cache; // version 1 has neither
 } NAMES[] = {
     [1] = {"memory.limit_in_bytes", "memory.usage_in_bytes", "memory.oom_control", "total_active_file",
            "total_inactive_file"},
-    [2] = {"memory.max", "memory.current", "memory.events", "active_file", "inactive_file"},
+    [2] = {"memory.max", "memory.current", "memory.events", "active_file", "inactive_file", "memory.high",
+           "slab_reclaimable"},
 };
 
 static bool lists_memory(char *names) {
@@ -63,7 +65,7 @@ static bool place_in_mount(char *line, const char *path, int version, struct mem
 }
 
 bool parse_memory_cgroup(const char *membership, const char *mounts, struct memory_cgroup *cgroup) {
-    *cgroup = (struct memory_cgroup){.limit = INFINITY};
+    *cgroup = (struct memory_cgroup){.limit = INFINITY, .hard_limit = INFINITY};
     char *groups = xstrdup(membership), *lines = xstrdup(mounts), *rest = lines;
     int version;
     const char *path = own_path(groups, &version);
@@ -84,11 +86,14 @@ static double number_in(const char *text) {
 
 void memory_cgroup_read_limit(struct memory_cgroup *cgroup, struct buffer *text) {
     static const double UNLIMITED = 0x1p62; // version 1 has no word for it
-    cgroup->limit = INFINITY;
+    cgroup->limit = cgroup->hard_limit = INFINITY;
     if (!cgroup->version) return;
     for (size_t length = strlen(cgroup->folder); length && length >= cgroup->mount_length; length--) {
         if (cgroup->folder[length] && cgroup->folder[length] != '/') continue;
         double limit = number_in(read_in(cgroup, length, NAMES[cgroup->version].limit, text));
+        if (limit < UNLIMITED) cgroup->hard_limit = fmin(cgroup->hard_limit, limit);
+        const char *throttle = NAMES[cgroup->version].throttle;
+        if (throttle) limit = fmin(limit, number_in(read_in(cgroup, length, throttle, text)));
         if (limit < UNLIMITED && limit <= cgroup->limit) {
             cgroup->limit = limit;
             cgroup->limit_length = length;
@@ -102,6 +107,8 @@ double memory_cgroup_used(const struct memory_cgroup *cgroup, struct buffer *tex
     const char *stat = read_in(cgroup, cgroup->limit_length, "memory.stat", text);
     double cache = memory_field(stat, NAMES[cgroup->version].active_cache) +
                    memory_field(stat, NAMES[cgroup->version].inactive_cache);
+    const char *kernel_cache = NAMES[cgroup->version].kernel_cache;
+    if (kernel_cache) cache += fmax(memory_field(stat, kernel_cache), 0);
     return cache <= usage ? usage - cache : usage;
 }
 

@@ -11,7 +11,8 @@ struct memory_cgroup {
     char folder[PATH_MAX]; // the process's own
     size_t mount_length;   // of the part of `folder` that is the mount point
     size_t limit_length;   // of the part that is the cgroup with the limit
-    double limit;          // INFINITY without one
+    double limit;          // INFINITY without one. It may be a memory.high, where the kernel throttles and never kills
+    double hard_limit;     // the tightest at which it kills; INFINITY without one
 };
 
 // From the text of /proc/PID/cgroup and of /proc/self/mountinfo. Fills in all but the limit.
@@ -19,7 +20,7 @@ bool parse_memory_cgroup(const char *membership, const char *mounts, struct memo
 
 void memory_cgroup_read_limit(struct memory_cgroup *cgroup, struct buffer *text);
 // Each gives NAN when unknown.
-double memory_cgroup_used(const struct memory_cgroup *cgroup, struct buffer *text); // less the page cache
+double memory_cgroup_used(const struct memory_cgroup *cgroup, struct buffer *text); // less reclaimable cache
 double memory_cgroup_oom_kills(const struct memory_cgroup *cgroup, struct buffer *text);
 // Whether a process of the cgroup `other` counts against this one's limit.
 bool memory_cgroup_covers(const struct memory_cgroup *cgroup, const struct memory_cgroup *other);

@@ -106,14 +106,18 @@ void watch_limits(struct recorder *recorder, struct host_watch *watch, const str
     record_fact(recorder, 0, FACT_HOST_MEMORY, "%.0f", machine.total);
     record_fact(recorder, 0, FACT_HOST_LIMIT, "%.0f", usage.total);
     record_fact(recorder, 0, FACT_HOST_LIMIT_KIND, "%s", in_cgroup ? "cgroup" : "machine");
+    double hard_limit = fmin(watch->cgroup.hard_limit, machine.total);
+    watch->was_throttle |= usage.total < hard_limit;
+    if (watch->was_throttle) record_fact(recorder, 0, FACT_HOST_HARD_LIMIT, "%.0f", hard_limit);
     record_sample(recorder, METRIC_HOST_USED, 0, NO_DEVICE, usage.used);
     if (in_cgroup) record_sample(recorder, METRIC_HOST_MACHINE, 0, NO_DEVICE, machine.used);
 
     double limit = usage.total;
     if (watch->ray_share > 0) {
-        limit = usage.total * watch->ray_share;
-        if (watch->ray_least_free >= 0) limit = fmax(limit, usage.total - watch->ray_least_free);
-        record_fact(recorder, 0, FACT_RAY_LIMIT, "%.0f", limit);
+        double ray = hard_limit * watch->ray_share;
+        if (watch->ray_least_free >= 0) ray = fmax(ray, hard_limit - watch->ray_least_free);
+        record_fact(recorder, 0, FACT_RAY_LIMIT, "%.0f", ray);
+        limit = fmin(limit, ray);
     }
     bool others_matter = usage.used - job_bytes > 2 * NEIGHBOUR_SHARE * limit;
     if (usage.used > SHORT_OF_MEMORY * limit && others_matter && recorder->now >= watch->neighbours_due) {

@@ -171,7 +171,7 @@ static void request_detail(struct recorder *recorder, struct member *member) {
 static void open_sampler(struct recorder *recorder) {
     struct host_watch *watch = recorder->sampler_state[SAMPLER_HOST] = xcalloc(1, sizeof *watch);
     watch->walk_seconds = MOST_WALK_SECONDS_SAVED;
-    watch->cgroup.limit = INFINITY;
+    watch->cgroup.limit = watch->cgroup.hard_limit = INFINITY;
     watch->cgroup_kills = watch->machine_kills = NAN;
 }
 

@@ -44,6 +44,7 @@ struct host_watch {
 
     struct buffer membership, mounts;
     struct memory_cgroup cgroup;
+    bool was_throttle; // the limit has been a memory.high
     double cgroup_due, neighbours_due;
     double cgroup_kills, machine_kills;
     double ray_share, ray_least_free; // of the limit, and in bytes; 0 without Ray

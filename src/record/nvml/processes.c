@@ -28,21 +28,28 @@ static bool is_same_uuid(const uint8_t bytes[16], const char *text) {
     return at != NULL;
 }
 
-static bool hooks_see(const struct recorder *recorder, const struct gpu *gpu, bool holding_memory) {
+// NULL unless a live process of the job has this GPU.
+static const struct wire_device *hooks_see(const struct recorder *recorder, const struct gpu *gpu,
+                                           bool holding_memory) {
     for (size_t i = 0; i < recorder->members.count; i++) {
         const struct member *member = recorder->members.items[i];
         for (int ordinal = 0; member->slot && member->state != 'Z' && ordinal < WIRE_DEVICES; ordinal++) {
             const struct wire_device *device = &member->slot->devices[ordinal];
             if (device->has_uuid && (!holding_memory || device->driver_bytes.value > 0) &&
                 is_same_uuid(device->uuid, gpu->uuid))
-                return true;
+                return device;
         }
     }
-    return false;
+    return NULL;
 }
 
 bool job_is_on_gpu(const struct recorder *recorder, const struct gpu *gpu) {
     return hooks_see(recorder, gpu, false);
+}
+
+double total_seen_by_job(const struct recorder *recorder, const struct gpu *gpu) {
+    const struct wire_device *device = hooks_see(recorder, gpu, true);
+    return device ? (double)device->total_bytes : 0;
 }
 
 // -1 if there is no such process.
@@ -98,12 +105,13 @@ static void judge_list(struct gpu_holders *holders, struct recorder *recorder, c
                        const struct gpu_reading *reading) {
     if (holders->knows_job) return;
     if (reading->processes_result == NVML_NOT_SUPPORTED || reading->processes_result == NVML_NO_PERMISSION) {
-        give_up(recorder, gpu->has_mig ? "NVML lists no processes on a GPU split by MIG"
+        give_up(recorder, gpu->has_mig ? "NVML does not list the processes of this GPU's MIG instances here"
                                        : "NVML lists no processes here, as under WSL2");
     } else if (hooks_see(recorder, gpu, true)) {
         if (holders->unlisted_since == 0) holders->unlisted_since = recorder->now;
-        if (recorder->now - holders->unlisted_since >= UNLISTED_SECONDS)
-            give_up(recorder, "NVML has no figures under the job's pids, as in a container with an older driver");
+        if (recorder->now - holders->unlisted_since < UNLISTED_SECONDS) return;
+        holders->missed_job = true;
+        give_up(recorder, "NVML has no figures under the job's pids, as in a container with an older driver");
     }
 }
 
@@ -114,12 +122,23 @@ static void trust_list(struct gpu_holders *holders, struct recorder *recorder) {
     if (holders->unlisted_since > 0) record_fact(recorder, 0, GAP_PER_PROCESS, "%s", "");
 }
 
+// A container shows only the instances that it was given, so a lone one is the job's whatever the pids say.
+static uint32_t find_instances(const struct recorder *recorder, const struct gpu_reading *reading) {
+    uint32_t instances = __builtin_popcount(reading->readable_instances) == 1 ? reading->readable_instances : 0;
+    for (size_t i = 0; reading->readable_instances && i < reading->processes.count; i++)
+        if (recorder_member(recorder, reading->processes.items[i].pid))
+            instances |= reading->processes.items[i].instances;
+    return instances;
+}
+
 void holders_update(struct gpu_holders *holders, struct recorder *recorder, int device, const struct gpu *gpu,
                     const struct gpu_reading *reading) {
     bool has_job = job_is_on_gpu(recorder, gpu);
     holders->devices_of_job &= ~(1ULL << device);
+    holders->instances_of_job[device] |= find_instances(recorder, reading);
     for (size_t i = 0; i < reading->processes.count; i++) {
         const struct gpu_process *listed = &reading->processes.items[i];
+        if (listed->instances && !(listed->instances & holders->instances_of_job[device])) continue; // not its memory
         struct gpu_holder *holder = holder_of(holders, recorder, listed->pid, device);
         holder->is_listed = true;
         if (has_job) holder->was_there_first = false; // unless it has been taken for a neighbour already

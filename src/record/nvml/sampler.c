@@ -1,6 +1,7 @@
 // Samples each GPU's memory, processes and utilisation. NVML's calls take locks in the driver that the job needs too,
 // so GPUs that the job is not on are read seldom, and utilisation, which costs most and changes slowly, less often.
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "probe/gpu/nvml_watch.h"
@@ -14,6 +15,7 @@ static const double OTHER_GPU_INTERVAL = 0.45, UTILIZATION_INTERVAL = 0.15, LONG
 static const double CPU_SHARE = 0.01, COST_SMOOTHING = 0.1;
 
 #define GAP_NVML FACT_NOT_CHECKED "GPU totals and utilisation"
+#define GAP_MEMORY FACT_NOT_CHECKED "a GPU's memory in use"
 
 struct state {
     struct nvml_watch *watch;
@@ -21,8 +23,15 @@ struct state {
     struct gpu_holders holders;
     bool is_waiting, was_hung;
     double asked, cost;
+    double total_bytes[NVML_MOST_DEVICES]; // as last recorded
     double next_reading[NVML_MOST_DEVICES], next_utilization[NVML_MOST_DEVICES];
 };
+
+static void describe(struct recorder *recorder, struct state *state, int device, double total_bytes) {
+    const struct gpu *gpu = &state->inventory->gpus[device];
+    state->total_bytes[device] = total_bytes;
+    record_device(recorder, &(struct row_device){device, gpu->uuid, gpu->name, total_bytes, gpu->compute_capability});
+}
 
 static void take_inventory(struct recorder *recorder, struct state *state, double patience) {
     const struct gpu_inventory *inventory = state->inventory = nvml_watch_inventory(state->watch, patience);
@@ -39,11 +48,46 @@ static void take_inventory(struct recorder *recorder, struct state *state, doubl
     for (int i = 0; i < inventory->count; i++) {
         const struct gpu *gpu = &inventory->gpus[i];
         if (!gpu->is_readable) continue;
-        record_device(recorder,
-                      &(struct row_device){i, gpu->uuid, gpu->name, gpu->total_bytes, gpu->compute_capability});
+        describe(recorder, state, i, gpu->total_bytes);
+        char key[64];
+        snprintf(key, sizeof key, FACT_NVML_HOST_MEMORY "%d", i);
+        if (gpu->shares_host_memory) record_fact(recorder, 0, key, "1");
         if (!isnan(gpu->reserved_bytes)) record_sample(recorder, METRIC_GPU_RESERVED, 0, i, gpu->reserved_bytes);
         if (gpu->has_mig) record_fact(recorder, 0, FACT_NOT_CHECKED "GPU utilisation", "NVML has none under MIG");
     }
+}
+
+// Under MIG, the GPU is for the job only the instances that it is on.
+static void take_instances(struct recorder *recorder, struct state *state, int device,
+                           const struct gpu_reading *reading) {
+    uint32_t instances = state->holders.instances_of_job[device] & reading->readable_instances;
+    struct gpu_memory sum = {0};
+    for (int id = 0; id < NVML_MOST_INSTANCES; id++) {
+        if (!(instances >> id & 1)) continue;
+        sum.total_bytes += reading->instances[id].total_bytes;
+        sum.used_bytes += reading->instances[id].used_bytes;
+    }
+    if (instances) {
+        record_sample(recorder, METRIC_GPU_USED, 0, device, sum.used_bytes);
+    } else {
+        sum.total_bytes = total_seen_by_job(recorder, &state->inventory->gpus[device]);
+        if (state->holders.missed_job && !state->holders.knows_job)
+            record_fact(recorder, 0, GAP_MEMORY, "NVML does not say which MIG instance the job is on");
+    }
+    if (sum.total_bytes > 0 && sum.total_bytes != state->total_bytes[device])
+        describe(recorder, state, device, sum.total_bytes);
+}
+
+static void take_memory(struct recorder *recorder, struct state *state, int device, const struct gpu_reading *reading) {
+    if (reading->readable_instances)
+        take_instances(recorder, state, device, reading);
+    else if (reading->memory_result == NVML_OK)
+        record_sample(recorder, METRIC_GPU_USED, 0, device, reading->used_bytes);
+    else
+        record_fact(recorder, 0, GAP_MEMORY, "%s%s", nvml_explain(reading->memory_result),
+                    state->inventory->gpus[device].shares_host_memory
+                        ? "; it shares the host's memory, so its processes' figures and the host's stand in"
+                        : "");
 }
 
 static void take_answer(struct recorder *recorder, struct state *state, double patience) {
@@ -54,13 +98,9 @@ static void take_answer(struct recorder *recorder, struct state *state, double p
     for (int i = 0; i < state->inventory->count; i++) {
         if (!(round->devices >> i & 1)) continue;
         const struct gpu_reading *reading = &round->readings[i];
-        if (reading->memory_result == NVML_OK)
-            record_sample(recorder, METRIC_GPU_USED, 0, i, reading->used_bytes);
-        else
-            record_fact(recorder, 0, FACT_NOT_CHECKED "a GPU's memory in use", "%s",
-                        nvml_explain(reading->memory_result));
         if (!isnan(round->utilization[i])) record_sample(recorder, METRIC_GPU_UTILIZATION, 0, i, round->utilization[i]);
         holders_update(&state->holders, recorder, i, &state->inventory->gpus[i], reading);
+        take_memory(recorder, state, i, reading);
     }
 }
 
@@ -80,7 +120,8 @@ static void ask(struct recorder *recorder, struct state *state) {
         state->next_utilization[i] = now + (is_ours ? UTILIZATION_INTERVAL : LONGEST_INTERVAL);
     }
     if (!devices) return;
-    nvml_watch_ask(state->watch, devices, utilizations);
+    // The job may be a client of an MPS server that is in another container, and so is not listed.
+    nvml_watch_ask(state->watch, devices, utilizations, state->holders.missed_job);
     state->asked = now;
     state->is_waiting = true;
     take_answer(recorder, state, PATIENCE_AT_TICK);

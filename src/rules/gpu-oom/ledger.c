@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "analysis/gpu/host_memory.h"
 #include "base/map.h"
 #include "base/strings.h"
 #include "base/units.h"
@@ -246,7 +247,8 @@ static double usual_unattributed(const struct draft *draft) {
     double least = NAN;
     for (int reading = 0; reading < 4; reading++) {
         double time = draft->event->time - reading * NVML_DELAY_SECONDS / 4;
-        double rest = series_at(used, time) - driver_reserve(draft);
+        double rest =
+            fmax(series_at(used, time), host_memory_used_at(model, draft->user.device, time)) - driver_reserve(draft);
         for (size_t i = 0; i < model->processes.count; i++)
             rest -= held_at((struct gpu_user){model, model->processes.items[i], draft->user.device}, time);
         if (rest >= 0) least = fmin(least, rest);

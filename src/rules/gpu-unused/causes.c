@@ -52,7 +52,8 @@ static bool cpu_only_build(const struct question *question) {
     if (!text_is(attempt->build, BUILD_CPU) || attempt->failed_code) return false;
     if (attempt->work.framework_seconds <= 0 && attempt_obstacle(attempt)) return false; // something else wanted CUDA
     return conclude(question, NULL, TEXT("%s is a CPU-only build, so the job computes on the CPU", question->subject),
-                    TEXT("install a CUDA build: %s", install_command(question->model, attempt->work.framework)));
+                    TEXT("install a CUDA build: %s",
+                         install_advice(&question->context->verdict->arena, question->model, attempt->work.framework)));
 }
 
 static bool runtime_stopped_early(const struct question *question) {
@@ -177,9 +178,8 @@ static bool devices_hidden(const struct question *question) {
 static const struct framework *framework_without_code(const struct question *question, int capability) {
     for (size_t i = 0; i < FRAMEWORK_COUNT; i++) {
         const struct framework *framework = FRAMEWORKS[i];
-        const char *built = framework->architectures.fact ? fact(question, framework->architectures.fact) : NULL;
-        if (built && text_has(fact(question, FACT_LIBRARIES), framework->architectures.library) &&
-            !architectures_cover(built, capability))
+        if (!framework_has_code(question->model, question->attempt->process->row.id, framework, capability) &&
+            text_has(fact(question, FACT_LIBRARIES), framework->architectures.library))
             return framework;
     }
     return NULL;
@@ -203,8 +203,8 @@ static bool no_kernel_image(const struct question *question) {
         *or_empty(failure->text) ? TEXT("the kernel %s", demangle(&verdict->arena, failure->text)) : "a kernel";
     const char *fix = "rebuild it for this GPU, as with nvcc -arch=native";
     if (framework)
-        fix = TEXT("install a build of %s whose %s has sm_%d", framework->title, framework->architectures.query,
-                   capability);
+        fix = TEXT("install a build of %s whose %s has sm_%d: %s", framework->title, framework->architectures.query,
+                   capability, install_advice(&verdict->arena, question->model, framework));
     else if (capability)
         fix = TEXT("rebuild it with -gencode arch=compute_%d,code=sm_%d (CMAKE_CUDA_ARCHITECTURES=%d, "
                    "TORCH_CUDA_ARCH_LIST=%d.%d)",

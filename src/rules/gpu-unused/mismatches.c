@@ -69,7 +69,9 @@ static void check_variables(struct survey *survey) {
                                       "take it out of LD_LIBRARY_PATH"});
 }
 
-static void check_cuda_version(struct survey *survey, const char *subject, const char *version, const char *advice) {
+// `instead` is the way out that leaves the driver alone, or NULL. `excuse` says why it does no harm, or is NULL.
+static void check_cuda_version(struct survey *survey, const char *subject, const char *version, const char *instead,
+                               const char *excuse) {
     int built = cuda_version_number(version), driver = cuda_version_number(survey->driver_cuda);
     if (!built || !driver || built <= driver) return;
     const char *summary =
@@ -87,35 +89,45 @@ static void check_cuda_version(struct survey *survey, const char *subject, const
                 "LD_LIBRARY_PATH has NVIDIA's forward-compatibility driver, which bridges this on data-centre GPUs",
                 NULL});
     else
-        add(survey,
-            (struct mismatch){"driver-too-old", true, summary, "a new major version of CUDA needs a newer driver",
-                              TEXT("%s, or %s for CUDA %d", update, advice, driver / 100)});
+        add(survey, (struct mismatch){"driver-too-old", !excuse, summary,
+                                      excuse ? excuse : "a new major version of CUDA needs a newer driver",
+                                      instead ? TEXT("%s, or %s", update, instead) : update});
 }
 
 static void check_framework(struct survey *survey, const struct framework *framework) {
     const char *build = fact(survey, FACT_BUILD, framework->key);
     bool has_gpu = machine_has_gpu(survey->model);
     if (text_is(build, BUILD_CPU))
-        add(survey, (struct mismatch){"cpu-only-build", has_gpu, TEXT("%s is a CPU-only build", framework->title),
-                                      has_gpu ? "it cannot use the GPU" : "there is no GPU for it to use",
-                                      has_gpu ? install_command(survey->model, framework) : NULL});
+        add(survey,
+            (struct mismatch){"cpu-only-build", has_gpu, TEXT("%s is a CPU-only build", framework->title),
+                              has_gpu ? "it cannot use the GPU" : "there is no GPU for it to use",
+                              has_gpu ? install_advice(&survey->verdict->arena, survey->model, framework) : NULL});
+    const struct published_build *other = build_that_fits(survey->model, framework);
     check_cuda_version(survey, TEXT("%s is built for", framework->title), fact(survey, FACT_BUILD_CUDA, framework->key),
-                       "install a build");
+                       other ? other->install : NULL, NULL);
+}
+
+// NULL where nvcc is the only way to the GPU that is installed.
+static const char *why_nvcc_is_not_needed(const struct survey *survey) {
+    for (size_t i = 0; i < FRAMEWORK_COUNT; i++)
+        if (text_is(fact(survey, FACT_BUILD, FRAMEWORKS[i]->key), BUILD_CUDA))
+            return TEXT("%s comes compiled, so this matters only to what you compile yourself", FRAMEWORKS[i]->title);
+    return NULL;
 }
 
 static void check_kernels(struct survey *survey, const struct framework *framework, const struct row_device *gpu) {
-    const char *built = framework->architectures.fact ? fact(survey, framework->architectures.fact, "") : NULL;
     int capability = gpu->compute_capability;
-    if (!built || architectures_cover(built, capability)) return;
+    if (framework_has_code(survey->model, 0, framework, capability)) return;
     add(survey,
         (struct mismatch){"no-kernel-image", true,
                           TEXT("%s has no code for GPU %d, which is sm_%d", framework->title, gpu->index, capability),
-                          TEXT("it is built for %s", built),
-                          TEXT("install a build of %s that lists sm_%d", framework->title, capability)});
+                          TEXT("it is built for %s", fact(survey, framework->architectures.fact, "")),
+                          install_advice(&survey->verdict->arena, survey->model, framework)});
 }
 
 static void check_architectures(struct survey *survey) {
     int toolkit = cuda_version_number(fact(survey, FACT_TOOL_VERSION, "nvcc")), last = 0;
+    const char *excuse = why_nvcc_is_not_needed(survey);
     for (size_t i = 0; i < survey->model->devices.count; i++) {
         const struct row_device *gpu = &survey->model->devices.items[i];
         int capability = gpu->compute_capability;
@@ -124,10 +136,11 @@ static void check_architectures(struct survey *survey) {
         for (size_t j = 0; j < FRAMEWORK_COUNT; j++) check_kernels(survey, FRAMEWORKS[j], gpu);
         if (toolkit >= GPUS_DROPPED.version && capability < GPUS_DROPPED.compute_capability)
             add(survey,
-                (struct mismatch){"no-kernel-image", true,
+                (struct mismatch){"no-kernel-image", !excuse,
                                   TEXT("nvcc cannot compile for GPU %d, which is sm_%d", gpu->index, capability),
-                                  TEXT("CUDA %d dropped everything below sm_%d", GPUS_DROPPED.version / 100,
-                                       GPUS_DROPPED.compute_capability),
+                                  excuse ? excuse
+                                         : TEXT("CUDA %d dropped everything below sm_%d", GPUS_DROPPED.version / 100,
+                                                GPUS_DROPPED.compute_capability),
                                   TEXT("compile with a CUDA %d toolkit", GPUS_DROPPED.version / 100 - 1)});
         if (toolkit && toolkit < GPUS_ADDED.version && capability >= GPUS_ADDED.compute_capability)
             add(survey,
@@ -142,7 +155,8 @@ static void check_compilers(struct survey *survey) {
     const char *nvcc = fact(survey, FACT_TOOL_VERSION, "nvcc"), *ptxas = fact(survey, FACT_TOOL_VERSION, "ptxas");
     const char *torch = fact(survey, FACT_BUILD_CUDA, PYTORCH.key);
     int driver = cuda_version_number(survey->driver_cuda), assembler = cuda_version_number(ptxas);
-    check_cuda_version(survey, "nvcc builds programs for", nvcc, "use a toolkit");
+    check_cuda_version(survey, "nvcc builds programs for", nvcc, TEXT("use a toolkit for CUDA %d", driver / 100),
+                       why_nvcc_is_not_needed(survey));
     if (driver && assembler > driver && assembler / 100 == driver / 100)
         add(survey,
             (struct mismatch){"newer-ptxas", false,
@@ -155,10 +169,20 @@ static void check_compilers(struct survey *survey) {
                 "PyTorch brings its own CUDA libraries; only compiling an extension needs the two to agree", NULL});
 }
 
+static size_t release_length(const char *version) {
+    size_t length = strspn(version, "0123456789.");
+    return length && version[length - 1] == '.' ? length - 1 : length;
+}
+
+// JAX compares only the numbers, and not a suffix such as .dev or .post.
+static bool is_same_release(const char *a, const char *b) {
+    return release_length(a) == release_length(b) && strncmp(a, b, release_length(a)) == 0;
+}
+
 static void check_packages(struct survey *survey) {
     const char *jaxlib = fact(survey, FACT_PACKAGE, "jaxlib"), *cuda = fact(survey, FACT_BUILD_CUDA, JAX.key);
     const char *plugin = cuda ? fact(survey, FACT_PACKAGE, TEXT("jax-cuda%s-plugin", cuda)) : NULL;
-    if (jaxlib && plugin && !text_is(jaxlib, plugin))
+    if (jaxlib && plugin && !is_same_release(jaxlib, plugin))
         add(survey, (struct mismatch){
                         "plugin-version", true, TEXT("jaxlib is %s and its CUDA plugin is %s", jaxlib, plugin),
                         "JAX does not use a plugin of another version", TEXT("pip install -U \"jax[cuda%s]\"", cuda)});

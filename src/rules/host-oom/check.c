@@ -32,6 +32,16 @@ struct host_diagnosis {
     const struct leak *leak; // the largest that was under way; may be NULL
 };
 
+static const char *limit_name(const struct model *model, const struct shortage *shortage) {
+    if (shortage->is_per_process) return "its limit on address space (`ulimit -v`)";
+    if (KINDS[shortage->kind].limit) return KINDS[shortage->kind].limit;
+    if (shortage->limit < model_fact_number(model, 0, FACT_HOST_HARD_LIMIT))
+        return "the cgroup's `memory.high`, above which the kernel throttles it,";
+    bool is_cgroups = text_is(model_fact(model, 0, FACT_HOST_LIMIT_KIND), "cgroup") &&
+                      shortage->limit != model_fact_number(model, 0, FACT_HOST_MEMORY);
+    return is_cgroups ? "the cgroup's limit" : "the machine's memory";
+}
+
 static struct finding *open_finding(const struct host_diagnosis *diagnosis, const char *cause, const char *why) {
     const struct model *model = diagnosis->context->model;
     struct verdict *verdict = diagnosis->context->verdict;
@@ -54,12 +64,7 @@ static struct finding *open_finding(const struct host_diagnosis *diagnosis, cons
     evidence_number(finding, "limit_bytes", shortage->limit);
     evidence_number(finding, "job_bytes", diagnosis->usage.job);
 
-    const char *limit = KINDS[shortage->kind].limit;
-    if (!limit)
-        limit = text_is(model_fact(model, 0, FACT_HOST_LIMIT_KIND), "cgroup") ? "the cgroup's limit"
-                                                                              : "the machine's memory";
-    if (shortage->is_per_process) limit = "its limit on address space (`ulimit -v`)";
-    verdict_say(verdict, &finding->details, "%s is %s", limit, bytes_text(shortage->limit).text);
+    verdict_say(verdict, &finding->details, "%s is %s", limit_name(model, shortage), bytes_text(shortage->limit).text);
     if (!isnan(held) && shortage->kind != SHARED_MEMORY_FULL)
         verdict_say(verdict, &finding->details, "%s held %s when last sampled",
                     process_label(verdict, shortage->victim), bytes_text(held).text);

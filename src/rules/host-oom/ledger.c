@@ -15,9 +15,15 @@ static double fullest_moment(const struct series *series, double time) {
     return best == end ? time : fmax(series->points.items[best].time, time - LOOK_BACK_SECONDS);
 }
 
+// The machine can run out while the job is within its cgroup's limit.
+static const struct series *used_series(const struct model *model, const struct shortage *shortage) {
+    const struct series *machine = host_series(model, NULL, METRIC_HOST_MACHINE);
+    bool is_machines = machine && shortage->limit >= model_fact_number(model, 0, FACT_HOST_MEMORY);
+    return is_machines ? machine : host_series(model, NULL, METRIC_HOST_USED);
+}
+
 // The total is read after the processes, so what a fast-growing job took in between would pass for someone else's.
-static double used_when_processes_were_read(const struct model *model, double time) {
-    const struct series *used = host_series(model, NULL, METRIC_HOST_USED);
+static double used_when_processes_were_read(const struct model *model, const struct series *used, double time) {
     const struct series *job = host_series(model, NULL, METRIC_HOST_JOB);
     if (!series_count_to(used, time)) return NAN;
     double before = fmax(time - FEW_SAMPLES_SECONDS, used->points.items[0].time);
@@ -73,7 +79,7 @@ static double add_neighbours(const struct rule_context *context, struct host_usa
 
 struct host_usage host_usage_at(const struct rule_context *context, const struct shortage *shortage) {
     const struct model *model = context->model;
-    const struct series *used = host_series(model, NULL, METRIC_HOST_USED);
+    const struct series *used = used_series(model, shortage);
     const struct series *guide =
         shortage->is_per_process ? host_series(model, shortage->victim, METRIC_HOST_FOOTPRINT) : used;
     struct host_usage usage = {.time = fullest_moment(guide, shortage->time)};
@@ -88,7 +94,7 @@ struct host_usage host_usage_at(const struct rule_context *context, const struct
     if (usage.processes.count)
         qsort(usage.processes.items, usage.processes.count, sizeof(struct process_usage), by_bytes);
     usage.used = usage.job;
-    if (!shortage->is_per_process) usage.used = fmax(used_when_processes_were_read(model, usage.time), usage.job);
+    if (!shortage->is_per_process) usage.used = fmax(used_when_processes_were_read(model, used, usage.time), usage.job);
 
     double total = fmax(shortage->limit, usage.used);
     usage.ledger = verdict_new_ledger(context->verdict, NO_DEVICE, usage.time, total);
