@@ -1,4 +1,4 @@
-"""What libgpuwhy.so exports and needs, and its OpenGL declarations against the real headers where those are installed."""
+"""What libgpuwhy.so exports and needs, and its OpenGL declarations against the real headers."""
 
 import re
 import subprocess
