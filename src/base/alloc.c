@@ -6,8 +6,11 @@
 #include <string.h>
 #include <unistd.h>
 
+void (*on_out_of_memory)(void);
+
 static void *checked(void *memory) {
     if (memory) return memory;
+    if (on_out_of_memory) on_out_of_memory();
     fputs("gpuwhy: out of memory\n", stderr);
     _exit(125);
 }

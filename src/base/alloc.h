@@ -2,6 +2,8 @@
 #pragma once
 #include <stddef.h>
 
+extern void (*on_out_of_memory)(void); // if set, it ends the program in its own way
+
 void *xcalloc(size_t count, size_t size);
 void *xrealloc(void *memory, size_t count, size_t size);
 char *xstrdup(const char *text); // NULL stays NULL

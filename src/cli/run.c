@@ -1,7 +1,10 @@
 #include <getopt.h>
+#include <malloc.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/wait.h>
 
+#include "base/arena.h"
 #include "base/buffer.h"
 #include "cli/cli.h"
 #include "cli/watch.h"
@@ -90,10 +93,11 @@ static bool parse_options(int argc, char **argv, struct run_options *options) {
 }
 
 // Returns only if the job did not start.
-static int run_job(const struct run_options *options, char **argv, char **command) {
+static int run_job(const struct run_options *options, char **command) {
+    mallopt(M_ARENA_MAX, 1); // each thread's own would take 128 MiB of the address space that `ulimit -v` allows
     struct inheritance inheritance;
     inheritance_take(&inheritance);
-    struct relay *relay = relay_open(argv);
+    struct relay *relay = relay_open();
     struct error error;
     int status = EXIT_OWN_FAILURE;
     struct watch *watch = watch_open(&options->watch, &error);
@@ -114,11 +118,22 @@ static int run_job(const struct run_options *options, char **argv, char **comman
     return status;
 }
 
+// The process keeps the title "gpuwhy run", so that `pkill -f train.py` finds the job alone.
+static void hide_arguments(char **argv) {
+    static struct arena copies;
+    while (*++argv) {
+        char *shown = *argv;
+        *argv = arena_strdup(&copies, shown);
+        memset(shown, 0, strlen(shown));
+    }
+}
+
 int command_run(int argc, char **argv) {
+    hide_arguments(argv);
     struct run_options options = {.watch.stall_after = DEFAULT_STALL_AFTER};
     int status = parse_options(argc, argv, &options) ? 0 : EXIT_OWN_FAILURE;
     if (!status && options.help) fputs(USAGE, stdout);
-    if (!status && !options.help) status = run_job(&options, argv, argv + optind);
+    if (!status && !options.help) status = run_job(&options, argv + optind);
     buffer_free(&options.suppress);
     return status;
 }

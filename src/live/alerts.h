@@ -1,5 +1,6 @@
 // Announces each alarm once while the job runs, and withdraws it when it no longer holds. Both go in the recording.
 #pragma once
+#include "base/buffer.h"
 #include "finding/finding.h"
 #include "schema/rows.h"
 
@@ -7,6 +8,7 @@
 struct alerts {
     struct row_sink sink;
     LIST(struct alert) raised;
+    struct buffer waiting; // text that is held back while a program has the screen
     bool has_shown_doubt;
 };
 

@@ -3,12 +3,15 @@
 #include <ctype.h>
 #include <dirent.h>
 #include <limits.h>
+#include <math.h>
 #include <pwd.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/map.h"
 #include "base/strings.h"
@@ -127,4 +130,12 @@ char *process_short_name(const char *arguments, size_t length) {
     char *result = xprintf("%.100s", name);
     buffer_free(&copy);
     return result;
+}
+
+double process_started_wall(int pid) {
+    struct process_stat stat;
+    struct timespec up;
+    if (!process_stat_read(pid, &stat) || clock_gettime(CLOCK_BOOTTIME, &up) != 0) return INFINITY;
+    double age = (double)up.tv_sec + (double)up.tv_nsec / 1e9 - (double)stat.start_ticks / (double)sysconf(_SC_CLK_TCK);
+    return clock_wall() - age + 1 / (double)sysconf(_SC_CLK_TCK);
 }

@@ -25,6 +25,7 @@ typedef LIST(int) pid_list;
 void process_list(pid_list *pids); // replaces the list's contents
 long process_newest_pid(void);     // the last pid that the kernel gave out; 0 when unknown
 
+double process_started_wall(int pid); // by clock_wall; INFINITY if unknown
 char *process_directory(int pid); // to be freed; NULL when unknown
 char *process_user(int pid);      // likewise
 char *user_name(unsigned uid);    // to be freed; the number, if it has no name

@@ -8,9 +8,11 @@
 #include "base/strings.h"
 #include "probe/source/redact.h"
 #include "record/private.h"
+#include "schema/names.h"
 #include "schema/names_nvml.h"
 
 enum { FIRST_EVENTS_KEPT = 16, LAST_EVENTS_KEPT = 48 };
+enum { MOST_FRAMES = 60000, MOST_STACKS = 60000 }; // past three quarters of either, a new stack keeps only its line
 
 struct sent_series {
     int id;
@@ -114,14 +116,32 @@ void record_event(struct recorder *recorder, struct row_event event) {
     record_row(recorder, &(struct row){ROW_EVENT, .event = event});
 }
 
-static int record_frame(struct recorder *recorder, const struct frame *frame) {
+static uint64_t hash_frame(const struct frame *frame) {
     uint64_t hash = hash_text(hash_text(hash_text(frame->offset, frame->module), frame->function), frame->file);
-    hash = hash_number(hash, (uint64_t)frame->line << 2 | (uint64_t)frame->is_user << 1 | frame->is_python);
-    int id = (int)map_get(&recorder->own->frames, hash);
+    return hash_number(hash, (uint64_t)frame->line << 2 | (uint64_t)frame->is_user << 1 | frame->is_python);
+}
+
+static int record_frame(struct recorder *recorder, const struct frame *frame) {
+    int id = (int)map_get(&recorder->own->frames, hash_frame(frame));
     if (id) return id;
     id = next_id(recorder, ROW_FRAME);
-    map_set(&recorder->own->frames, hash, (uint64_t)id);
+    map_set(&recorder->own->frames, hash_frame(frame), (uint64_t)id);
     record_row(recorder, &(struct row){ROW_FRAME, .frame = {id, *frame}});
+    return id;
+}
+
+// 0 if it is new, and more than this share of the room is taken.
+static int record_stack_within(struct recorder *recorder, const struct frame *frames, size_t count, double share) {
+    struct recorder_private *own = recorder->own;
+    uint64_t hash = 0;
+    for (size_t i = 0; i < count; i++) hash = hash_number(hash, hash_frame(&frames[i]));
+    int id = (int)map_get(&own->stacks, hash), ids[MAX_STACK_FRAMES];
+    if (id || (double)own->frames.count > share * MOST_FRAMES || (double)own->stacks.count > share * MOST_STACKS)
+        return id;
+    for (size_t i = 0; i < count; i++) ids[i] = record_frame(recorder, &frames[i]);
+    id = next_id(recorder, ROW_STACK);
+    map_set(&own->stacks, hash, (uint64_t)id);
+    record_row(recorder, &(struct row){ROW_STACK, .stack = {id, count, ids}});
     return id;
 }
 
@@ -130,16 +150,13 @@ int record_stack(struct recorder *recorder, const struct frame *frames, size_t c
     if (count > MAX_STACK_FRAMES) count = MAX_STACK_FRAMES;
     struct frame settled[MAX_STACK_FRAMES];
     symbols_settle(memcpy(settled, frames, count * sizeof *frames), count);
-    int ids[MAX_STACK_FRAMES];
-    uint64_t hash = 0;
-    for (size_t i = 0; i < count; i++)
-        hash = hash_number(hash, (uint64_t)(ids[i] = record_frame(recorder, &settled[i])));
-    int id = (int)map_get(&recorder->own->stacks, hash);
+    int id = record_stack_within(recorder, settled, count, 0.75);
     if (id) return id;
-    id = next_id(recorder, ROW_STACK);
-    map_set(&recorder->own->stacks, hash, (uint64_t)id);
-    record_row(recorder, &(struct row){ROW_STACK, .stack = {id, count, ids}});
-    return id;
+    record_fact(recorder, 0, FACT_NOT_CHECKED "some stacks",
+                "the job made more than a recording keeps, so later ones have one line or none");
+    size_t user = 0;
+    while (user < count && !settled[user].is_user) user++;
+    return user < count ? record_stack_within(recorder, settled + user, 1, 1) : 0;
 }
 
 void record_process(struct recorder *recorder, const struct member *member) {

@@ -40,6 +40,10 @@ static void describe_run(struct recorder *recorder) {
     record_identity(recorder);
 }
 
+static double job_started(const struct recorder_options *options) {
+    return options->attached ? process_started_wall(options->pid) : clock_wall() - (clock_monotonic() - options->started);
+}
+
 struct recorder *recorder_open(struct recorder_options options) {
     struct recorder *recorder = xcalloc(1, sizeof *recorder);
     recorder->own = xcalloc(1, sizeof *recorder->own);
@@ -48,7 +52,7 @@ struct recorder *recorder_open(struct recorder_options options) {
     recorder->own->cpu_credit = CPU_CREDIT;
     recorder->stall_after = options.stall_after;
     recorder->attached = options.attached;
-    recorder->symbols = symbols_new();
+    recorder->symbols = symbols_new(job_started(&options));
     describe_run(recorder);
     tree_start(recorder);
     for (size_t i = 0; i < SAMPLER_COUNT; i++)

@@ -153,8 +153,9 @@ static void adopt_slots(struct recorder *recorder) {
     free(arrivals.items);
     if (shared->header->dropped_processes)
         record_fact(recorder, 0, FACT_NOT_CHECKED "call sites in some processes",
-                    "%s found no room; at most %s can be hooked at once",
-                    count_text(shared->header->dropped_processes).text, count_text(shared->slot_count).text);
+                    "%s found no room; at most %s can be hooked at once%s%s",
+                    count_text(shared->header->dropped_processes).text, count_text(shared->slot_count).text,
+                    shared->limit ? ", under " : "", or_empty(shared->limit));
 }
 
 // True if the process is the job's, in which case it and its ancestors are members afterwards.

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/alloc.h"
 #include "base/strings.h"
 #include "base/units.h"
 #include "store/database.h"
@@ -30,6 +31,16 @@ static uint32_t header_number(const struct header *header, int at, int width) {
     return number;
 }
 
+// The command that unpacks a file that starts with these bytes; NULL if it is not compressed.
+static const char *unpacker_of(const unsigned char *bytes, size_t length) {
+    static const char *const FORMATS[][2] = {{"\x1f\x8b", "gunzip"}, {"\3757zXZ", "unxz"}, {"\x28\xb5\x2f\xfd", "unzstd"},
+                                             {"BZh", "bunzip2"}, {"PK\3\4", "unzip"}};
+    for (size_t i = 0; i < COUNT_OF(FORMATS); i++)
+        if (length >= strlen(FORMATS[i][0]) && memcmp(bytes, FORMATS[i][0], strlen(FORMATS[i][0])) == 0)
+            return FORMATS[i][1];
+    return NULL;
+}
+
 static bool read_header(const char *path, struct header *header, struct error *error) {
     if (stat(path, &header->status) != 0) return fail(error, "cannot read %s: %s", path, strerror(errno));
     if (S_ISDIR(header->status.st_mode)) return fail(error, "%s is a folder, not a recording", path);
@@ -40,6 +51,8 @@ static bool read_header(const char *path, struct header *header, struct error *e
     if (descriptor >= 0) close(descriptor);
     if (length < 0) return fail(error, "cannot read %s: %s", path, strerror(number));
     if (length == 0) return fail(error, "%s is empty, so not a recording", path);
+    const char *unpacker = unpacker_of(header->bytes, (size_t)length);
+    if (unpacker) return fail(error, "%s is compressed: unpack it first, with %s", path, unpacker);
     if (memcmp(header->bytes, MAGIC, (size_t)length < sizeof MAGIC ? (size_t)length : sizeof MAGIC) != 0)
         return fail(error, "%s is not a gpuwhy recording", path);
     if (length < HEADER_BYTES) return fail(error, "%s is truncated: it ends after %zd bytes", path, length);

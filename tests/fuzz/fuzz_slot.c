@@ -108,7 +108,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (memory == MAP_FAILED || mprotect(memory, WIRE_SLOT_BYTES, PROT_READ | PROT_WRITE) != 0) abort();
     struct model *model = model_new();
     struct recorder_private own = {.options.sink = {put, model}, .devices_known = true};
-    struct recorder recorder = {.own = &own, .symbols = symbols_new()};
+    struct recorder recorder = {.own = &own, .symbols = symbols_new(INFINITY)};
     struct member_private member_own = {0};
     struct member member = {.slot = (struct wire_slot *)memory, .own = &member_own};
     member.row =

@@ -34,9 +34,13 @@ static void masks_shell_text(void **state) {
         {"curl -H 'Authorization: Bearer abc' -u me:pw h", "curl -H 'Authorization: Bearer ***' -u me:*** h"},
         {"{\"apiKey\": \"abc\", \"n\": 1}", "{\"apiKey\": \"***\", \"n\": 1}"},
         {"login hf_aaaaaaaaaaaaaaaaaaaaaaaa", "login hf_***"},
-        {"--max-tokens 100 --tokenizer gpt2 --pad-token x --sort-key len", NULL},
-        {"--token-file /run/t --no-auth a.py --use-auth-token --fast", NULL},
-        {"PWD=/home/me TOKENIZERS_PARALLELISM=false TOKEN=$TOKEN https://h/a@b", NULL},
+        {"--pwd=a --pass b --comet-key c --apiKeys d", "--pwd=*** --pass *** --comet-key *** --apiKeys ***"},
+        {"HF_TOKEN_2=a HFTOKEN=b Uid=u;Pwd=c; --pin 1234", "HF_TOKEN_2=*** HFTOKEN=*** Uid=u;Pwd=***; --pin ***"},
+        {"https://h/x?key=a pg://u:a/b@h/db", "https://h/x?key=*** pg://***@h/db"},
+        {"wandb login 0123456789abcdef0123456789abcdef01234567", "wandb login ***"},
+        {"--max-tokens 100 --tokenizer gpt2 --pin-memory true --author me --use-auth-token --fast", NULL},
+        {"TOKENIZERS_PARALLELISM=false TOKEN=$TOKEN https://h/a@b /0123456789abcdef0123456789abcdef", NULL},
+        {"assertion key == 3 failed in auth::check", NULL},
         {"", NULL},
     };
     check(redact_text, EXAMPLES, COUNT_OF(EXAMPLES));
@@ -48,11 +52,16 @@ static void masks_only_literals_in_source(void **state) {
         {"login(token=\"abc\", n=1)", "login(token=\"***\", n=1)"},
         {"password = 'a\\'b'  # x", "password = '***'  # x"},
         {"os.environ[\"HF_TOKEN\"] = \"abc\"", "os.environ[\"HF_TOKEN\"] = \"***\""},
-        {"run([\"x\", \"--token\", \"abc\"])", "run([\"x\", \"--token\", \"***\"])"},
-        {"system(\"API_KEY=abc ./x\");", "system(\"API_KEY=*** ./x\");"},
+        {"run([\"x\", \"--token\", \"abc\"])", "run([\"***\", \"--token\", \"***\"])"},
+        {"system(\"API_KEY=abc ./x\");", "system(\"***\");"},
+        {"f(secret=\"\"\"a\"b\"\"\", n=1)", "f(secret=\"\"\"***\"\"\", n=1)"},
+        {"get(u, auth=('me', u'abc'))", "get(u, auth=('***', u'***'))"},
+        {"token = given or 'my_secret'", "token = given or '***'"},
+        {"connect('me', 'abc')  # password abc", "connect('***', '***')  #***"},
+        {"load('pg://me:abc@db', 'x')", "load('pg://***@db', 'x')"},
+        {"history['loss'].append(tokenizer('a'))  # it's kept", NULL},
         {"login(token=token)", NULL},
         {"token = logits.argmax(-1)", NULL},
-        {"print(\"token=\" + token, \"x\")", NULL},
         {"cache[key] = hf_hub_download_to_local_cache(name)", NULL},
         {"for token in tokens: kept.append(token)", NULL},
     };
@@ -69,7 +78,7 @@ static void check_command(const char *arguments, size_t length, const char *expe
 
 static void masks_and_quotes_commands(void **state) {
     (void)state;
-    CHECK_COMMAND("python\0a.py\0--token\0a b\0--max-tokens\0ten\0", "python a.py --token *** --max-tokens ten");
+    CHECK_COMMAND("python\0a.py\0--token\0a b\0--max-tokens\0" "10\0", "python a.py --token *** --max-tokens 10");
     CHECK_COMMAND("env\0DB_PASSWORD=a b\0x\0", "env DB_PASSWORD=*** x");
     CHECK_COMMAND("sh\0-c\0TOKEN=abc run --secret x\0", "sh -c 'TOKEN=*** run --secret ***'");
     CHECK_COMMAND("echo\0it's\0\0*\0", "echo 'it'\\''s' '' '*'");

@@ -1,3 +1,4 @@
+#include <math.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -41,7 +42,7 @@ static size_t resolve(struct symbols *symbols, uintptr_t address, const char *bu
 static void resolves_inlined_calls(void **state) {
     (void)state;
     int outer_line = (inlined_caller(), __LINE__);
-    struct symbols *symbols = symbols_new();
+    struct symbols *symbols = symbols_new(INFINITY);
     struct frame frames[4];
     size_t count = resolve(symbols, return_address - 1, NULL, frames);
     assert_string_equal(frames[count - 1].function, "resolves_inlined_calls");
@@ -58,7 +59,7 @@ static void resolves_inlined_calls(void **state) {
 
 static void says_nothing_of_a_rebuilt_or_missing_file(void **state) {
     (void)state;
-    struct symbols *symbols = symbols_new();
+    struct symbols *symbols = symbols_new(INFINITY);
     struct frame frames[4];
     assert_int_equal(resolve(symbols, (uintptr_t)note_caller, "0123456789abcdef", frames), 1);
     assert_null(frames[0].function);
@@ -72,7 +73,7 @@ static void says_nothing_of_a_rebuilt_or_missing_file(void **state) {
 
 static void names_a_system_function_without_blaming_it(void **state) {
     (void)state;
-    struct symbols *symbols = symbols_new();
+    struct symbols *symbols = symbols_new(INFINITY);
     struct frame frames[4];
     resolve(symbols, (uintptr_t)dlsym(RTLD_DEFAULT, "getenv") + 1, NULL, frames);
     assert_string_equal(frames[0].function, "getenv");

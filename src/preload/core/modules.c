@@ -1,6 +1,7 @@
 #include "preload/core/modules.h"
 
 #include <elf.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <link.h>
 #include <string.h>
@@ -163,14 +164,17 @@ static wire_string intern_build_id(const struct module *module) {
     return 0;
 }
 
+// It is read at the start, as the job may later forbid itself the call.
+static const char *program_path(void) {
+    static char path[SMALLEST_PAGE];
+    if (!*path) syscall(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", path, sizeof path - 1);
+    return path;
+}
+
 static wire_string intern_path(const char *name) {
     static char path[2 * SMALLEST_PAGE]; // under the lock, and off a stack that may be small
     if (*name == '/') return string_intern_locked(name);
-    if (!*name) {
-        long length = syscall(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", path, sizeof path - 1);
-        path[length > 0 ? length : 0] = '\0';
-        return string_intern_locked(path);
-    }
+    if (!*name) return string_intern_locked(program_path());
     if (!strchr(name, '/') || strlen(name) >= SMALLEST_PAGE || syscall(SYS_getcwd, path, SMALLEST_PAGE - 1) <= 0)
         return string_intern_locked(name);
     stpcpy(stpcpy(path + strlen(path), "/"), name);
@@ -202,5 +206,8 @@ static void reset(void) {
 }
 
 __attribute__((constructor)) static void start(void) {
+    int saved_errno = errno;
     session_on_fork(reset);
+    program_path();
+    errno = saved_errno;
 }

@@ -1,5 +1,5 @@
 // A program built with AddressSanitizer refuses to start unless its runtime is the first library. Our hooks pass every
-// call on to it, so the order does no harm. This is the runtime's own way to set a default.
+// call on to it, so the order does no harm. This default holds where the job replaces ASAN_OPTIONS.
 #include "preload/core/session.h"
 
 EXPORT const char *asan_defaults(void) __asm__("__asan_default_options");

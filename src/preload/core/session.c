@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/futex.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -38,7 +39,9 @@ __attribute__((noinline)) static bool wait_until_unlocked(uint64_t most_naps) {
     for (int spin = 0; spin < SPINS; spin++)
         if (!atomic_load_explicit(&is_locked, memory_order_relaxed)) return true;
     for (uint64_t nap = 0; nap < most_naps; nap++) {
-        syscall(SYS_nanosleep, &(struct timespec){0, nap < SHORT_NAPS ? SHORT_NAP_NS : LONG_NAP_NS}, NULL);
+        // It naps on a futex, which a seccomp filter that allows malloc allows too.
+        struct timespec length = {0, nap < SHORT_NAPS ? SHORT_NAP_NS : LONG_NAP_NS};
+        syscall(SYS_futex, &(int){0}, FUTEX_WAIT_PRIVATE, 0, &length, NULL, 0);
         if (!atomic_load_explicit(&is_locked, memory_order_relaxed)) return true;
     }
     return false;

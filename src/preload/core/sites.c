@@ -39,11 +39,36 @@ static uint64_t hash_capture(uint64_t hash, const struct capture *capture) {
     return hash;
 }
 
+// Code that is compiled again, as by eval, has new addresses and the same text. What each address last stood for is
+// kept in tables that forget, so that the slot's hold only what differs.
+enum { ALIASES = 1 << 13 };
+static struct alias {
+    uint64_t address_hash, meaning;
+} line_aliases[ALIASES], site_aliases[ALIASES];
+static bool has_site_aliases;
+static struct python_line line; // under the lock, and off a stack that may be small
+
+// A hash of the position's text; 0 if it cannot be had.
+static uint64_t identify_line(const struct python_position *position) {
+    uint64_t hash = hash_position(SEED_PYTHON_LINE, position);
+    struct alias *alias = &line_aliases[hash % ALIASES];
+    if (alias->address_hash == hash) return alias->meaning;
+    if (!python_stack_describe(position, &line)) return 0;
+    uint64_t text = mix_text(mix(mix_text(SEED_PYTHON_LINE, line.file), 0), line.function);
+    *alias = (struct alias){hash, mix(text, (uint64_t)line.line << 32 | position->instruction)};
+    return alias->meaning;
+}
+
+static uint64_t identify_capture(uint64_t hash, const struct capture *capture) {
+    for (size_t i = 0; i < capture->native_depth; i++) hash = mix(hash, capture->native[i]);
+    for (size_t i = 0; i < capture->python_depth; i++) hash = mix(hash, identify_line(&capture->python[i]));
+    return hash;
+}
+
 // The line's index plus one, perhaps with STARTS_BACKWARD; 0 if it cannot be had.
 static uint32_t intern_python_line(const struct python_position *position) {
-    static struct python_line line; // under the lock, and off a stack that may be small
-    uint64_t hash = hash_position(SEED_PYTHON_LINE, position);
-    uint32_t entry = index_get(hash);
+    uint64_t hash = identify_line(position);
+    uint32_t entry = hash ? index_get(hash) : 0;
     if (entry || python_line_count == WIRE_PYTHON_LINES || !python_stack_describe(position, &line)) return entry;
     session_memory->python_lines[python_line_count] =
         (struct wire_python_line){string_intern_locked(line.file), string_intern_locked(line.function), line.line,
@@ -80,15 +105,20 @@ static bool has_room(void) {
     return last_site + SPARE_SITES < WIRE_SITES && frame_count + WIRE_NATIVE_DEPTH + WIRE_PYTHON_DEPTH <= WIRE_FRAMES;
 }
 
-// Importing and compiling pass through tens of thousands of stacks once each, which would leave no room for the job's
-// real work. So in a crowded table, a stack that only gives a sample or a step is kept once it has proved common.
+static bool is_fuller_than(unsigned eighths) {
+    return last_site > WIRE_SITES / 8 * eighths || frame_count > WIRE_FRAMES / 8 * eighths;
+}
+
+// Importing and compiling pass through tens of thousands of stacks once each, and generated code through ever more,
+// which would leave no room for the job's real work. So in a crowded table a stack is kept once it has proved common.
+// Samples and steps wait first, then a pool's buffers. The driver's memory never does, as its stack names the pool.
 static bool must_wait(uint64_t hash, enum site_kind kind) {
     enum { COUNTS = 1 << 16, TIMES_TO_ADMIT = 3 };
     static uint8_t times_seen[COUNTS];
     static uint32_t counted;
-    bool is_crowded = last_site > WIRE_SITES / 4 || frame_count > WIRE_FRAMES / 4;
-    if (!is_crowded || (kind <= SITE_CALL && site_kind_role(kind) != ROLE_HOST_BLOCKS)) return false;
-    if (last_site > WIRE_SITES / 4 * 3 || frame_count > WIRE_FRAMES / 4 * 3) {
+    bool is_sample = kind > SITE_CALL || site_kind_role(kind) == ROLE_HOST_BLOCKS;
+    if ((!is_sample && site_kind_role(kind) != ROLE_IN_POOL) || !is_fuller_than(is_sample ? 2 : 4)) return false;
+    if (is_fuller_than(is_sample ? 6 : 7)) {
         session_memory->dropped_sites++;
         return true;
     }
@@ -104,10 +134,6 @@ static uint32_t site_without_stack(enum site_kind kind, int device) {
 }
 
 static uint32_t add_site(uint64_t hash, enum site_kind kind, int device, const struct capture *capture) {
-    if (!has_room()) {
-        session_memory->dropped_sites++;
-        return site_without_stack(kind, device);
-    }
     uint32_t first = frame_count, flags = 0;
     for (size_t i = 0; i < capture->native_depth; i++) session_memory->frames[frame_count++] = capture->native[i];
     for (size_t i = 0; i < capture->python_depth; i++) {
@@ -124,6 +150,31 @@ static uint32_t add_site(uint64_t hash, enum site_kind kind, int device, const s
     return publish_site(hash, kind, device, flags);
 }
 
+// The lock is held on entry and on return.
+__attribute__((noinline)) static uint32_t find_unseen_site(uint64_t seed, uint64_t address_hash, enum site_kind kind,
+                                                           int device, enum stacks stacks, struct capture *capture) {
+    struct alias *alias = &site_aliases[address_hash % ALIASES];
+    if (alias->address_hash == address_hash) return (uint32_t)alias->meaning;
+    uint64_t hash = identify_capture(seed, capture);
+    uint32_t entry = index_get(hash);
+    if (!entry && !(stacks & EVEN_IF_RARE) && must_wait(hash, kind)) return site_without_stack(kind, device);
+    if (!entry && capture->native_depth && has_room()) {
+        tables_unlock(); // the loader's lock must never be taken under ours
+        for (size_t i = 0; i < capture->native_depth; i++) capture->native[i] = native_frame(capture->native[i]);
+        tables_lock();
+        entry = index_get(hash);
+    }
+    if (entry || !has_room()) {
+        if (!entry) session_memory->dropped_sites++;
+        has_site_aliases = true;
+        *alias = (struct alias){address_hash, entry ? entry : site_without_stack(kind, device)};
+        return (uint32_t)alias->meaning;
+    }
+    entry = add_site(hash, kind, device, capture);
+    if (hash != address_hash) index_put(address_hash, entry);
+    return entry;
+}
+
 static inline uint32_t find_site(enum site_kind kind, int device, enum stacks stacks, uint64_t variant) {
     if (device < 0 || device >= WIRE_DEVICES) device = -1;
     struct capture capture;
@@ -132,22 +183,11 @@ static inline uint32_t find_site(enum site_kind kind, int device, enum stacks st
     if (kind > SITE_CALL && !capture.native_depth && !capture.python_depth) return 0;
     if (kind == SITE_TENSOR && !capture.python_depth) is_autograd_thread = true;
     capture.lender = is_autograd_thread && !capture.python_depth ? backward_site : 0;
-    uint64_t hash = hash_capture(hash_kind(kind, device, capture.lender) + variant, &capture);
+    uint64_t seed = hash_kind(kind, device, capture.lender) + variant, hash = hash_capture(seed, &capture);
 
     tables_lock();
     uint32_t entry = index_get(hash);
-    if (!entry && !(stacks & EVEN_IF_RARE) && must_wait(hash, kind)) {
-        entry = site_without_stack(kind, device);
-        tables_unlock();
-        return entry;
-    }
-    if (!entry && capture.native_depth && has_room()) {
-        tables_unlock(); // the loader's lock must never be taken under ours
-        for (size_t i = 0; i < capture.native_depth; i++) capture.native[i] = native_frame(capture.native[i]);
-        tables_lock();
-        entry = index_get(hash);
-    }
-    if (!entry) entry = add_site(hash, kind, device, &capture);
+    if (!entry) entry = find_unseen_site(seed, hash, kind, device, stacks, &capture);
     tables_unlock();
 
     uint32_t site = entry & ~STARTS_BACKWARD;
@@ -224,6 +264,8 @@ void sites_snapshot_locked(struct wire_snapshot *snapshot) {
 }
 
 static void reset(void) {
+    if (has_site_aliases) memset(site_aliases, 0, sizeof site_aliases);
+    has_site_aliases = false;
     last_site = frame_count = python_line_count = 0;
     backward_site = 0;
 }

@@ -6,10 +6,10 @@
 #include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 
 #include "preload/core/events.h"
 #include "preload/core/sites.h"
+#include "preload/host/limits.h"
 #include "preload/host/python_objects.h"
 
 THREAD_LOCAL struct countdown heap_countdown;
@@ -55,13 +55,6 @@ FIRST(void *, pvalloc, (size_t size), (size), NULL)
 
 static void first_free(void *block) {
     if (find_allocator()) FORWARD(free)(block);
-}
-
-static int64_t address_space_limit(void) {
-    struct rlimit space, data;
-    if (getrlimit(RLIMIT_AS, &space) || getrlimit(RLIMIT_DATA, &data)) return 0;
-    rlim_t limit = space.rlim_cur < data.rlim_cur ? space.rlim_cur : data.rlim_cur;
-    return limit > INT64_MAX ? 0 : (int64_t)limit;
 }
 
 void heap_note_failure(const char *name, size_t size) {

@@ -11,60 +11,55 @@
 #define ALPHANUMERIC "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 #define NAME_CHARACTERS ALPHANUMERIC "_-."
 
-enum { LONGEST_NAME = 96, SHORTEST_TOKEN = 16, LONGEST_AUTHORITY = 1024 };
+enum { SHORTEST_TOKEN = 16, SHORTEST_RANDOM_WORD = 32, LONGEST_AUTHORITY = 1024, LONGEST_COUNT = 7 };
 
-// Each list is words between spaces.
-static const char SECRET_WORDS[] = " secret secrets password passwd passphrase credential credentials ";
-static const char SECRET_ENDINGS[] = " token apikey authkey auth authorization cookie signature sig pat jwt dsn ";
-static const char HARMLESS_ENDINGS[] = " file path dir name stdin env length ";
-static const char KINDS_OF_KEY[] = " api access private auth account license master app client encryption signing "
-                                   "subscription session wandb hf openai ";
-static const char MODEL_TOKENS[] = " pad eos bos eot eod unk sep cls mask start end stop special per next last first "
-                                   "max min num image placeholder class ";
+// A name is a secret's if one of its words is among the first, or it has one of the second anywhere.
+static const char *const SECRET_WORDS[] = {"key", "token", "pass", "pw",  "auth", "cred",   "cookie",
+                                           "sig", "pat",   "jwt",  "dsn", "pin",  "bearer", "login"};
+static const char *const SECRET_PARTS[] = {"secret", "passw",     "passphrase",    "pwd", "credential",
+                                           "apikey", "signature", "authorization", "oauth"};
 static const char *const TOKEN_PREFIXES[] = {
     "hf_",   "ghp_",  "gho_", "ghu_", "ghs_",  "ghr_", "github_pat_", "glpat-", "sk-",  "sk_live_",  "xoxb-",
     "xoxp-", "xapp-", "AKIA", "ASIA", "ya29.", "AIza", "nvapi-",      "pypi-",  "npm_", "wandb_v1_", "eyJ",
 };
 
-static bool is_listed(const char *list, const char *word) {
-    size_t length = strlen(word);
-    for (const char *at = length ? strstr(list, word) : NULL; at; at = strstr(at + 1, word))
-        if (at[-1] == ' ' && at[length] == ' ') return true;
+static bool is_secret_word(const char *word, size_t length) {
+    if (length > 3 && tolower((unsigned char)word[length - 1]) == 's' && is_secret_word(word, length - 1)) return true;
+    for (size_t i = 0; i < COUNT_OF(SECRET_WORDS); i++) {
+        // The commonest two also end a compound, as in HFTOKEN.
+        size_t own = strlen(SECRET_WORDS[i]);
+        if ((length == own || (i < 2 && length > own)) && !strncasecmp(word + length - own, SECRET_WORDS[i], own))
+            return true;
+    }
     return false;
 }
 
-static bool is_upper_case(const char *name, size_t length) {
-    for (size_t i = 0; i < length; i++)
-        if (islower((unsigned char)name[i])) return false;
-    return true;
+static bool is_secret_name(const char *name, size_t length) {
+    for (size_t at = 0, start = 0; at < length; at++) {
+        for (size_t i = 0; i < COUNT_OF(SECRET_PARTS); i++)
+            if (at + strlen(SECRET_PARTS[i]) <= length && !strncasecmp(name + at, SECRET_PARTS[i], strlen(SECRET_PARTS[i])))
+                return true;
+        unsigned char letter = (unsigned char)name[at], next = at + 1 < length ? (unsigned char)name[at + 1] : 0;
+        if (isalpha(letter) && isalpha(next) && !(islower(letter) && isupper(next))) continue;
+        if (isalpha(letter) && is_secret_word(name + start, at + 1 - start)) return true;
+        start = at + 1;
+    }
+    return false;
 }
 
-// Judges whole words, so that --max-tokens and --tokenizer are no secrets and --hf-token and apiKey are.
-static bool is_secret_name(const char *name, size_t length) {
-    if (length > LONGEST_NAME) return false;
-    char words[2 * LONGEST_NAME + 1];
-    size_t used = 0;
-    for (size_t i = 0; i < length; i++) {
-        unsigned char letter = (unsigned char)name[i];
-        if (i && isupper(letter) && islower((unsigned char)name[i - 1])) words[used++] = ' ';
-        words[used++] = (char)(isalnum(letter) ? tolower(letter) : ' ');
-    }
-    words[used] = '\0';
-    const char *before = "", *last = "";
-    bool has_secret_word = false;
-    char *rest = NULL;
-    for (char *word = strtok_r(words, " ", &rest); word; word = strtok_r(NULL, " ", &rest)) {
-        if (text_is(word, "no") && !*last) return false;
-        has_secret_word |= is_listed(SECRET_WORDS, word) || text_ends(word, "password");
-        before = last;
-        last = word;
-    }
-    bool is_variable = *before && is_upper_case(name, length);
-    if (has_secret_word) return !is_listed(HARMLESS_ENDINGS, last);
-    if (text_is(last, "key")) return is_variable || is_listed(KINDS_OF_KEY, before) || (!*before && *name == '-');
-    if (text_is(last, "pass") || text_is(last, "pwd")) return is_variable || text_is(before, "db");
-    if (text_is(last, "token")) return !is_listed(MODEL_TOKENS, before);
-    return is_listed(SECRET_ENDINGS, last) || text_ends(last, "token");
+// As in --max-tokens 100 and --pin-memory true.
+static bool is_setting(const char *name, size_t name_length, const char *value, size_t length) {
+    bool is_plural = memmem(name, name_length, "tokens", strlen("tokens")) || memmem(name, name_length, "TOKENS", 6);
+    if (length && strspn(value, "0123456789") >= length) return length == 1 || (is_plural && length <= LONGEST_COUNT);
+    return (length == strlen("true") && !strncasecmp(value, "true", length)) ||
+           (length == strlen("false") && !strncasecmp(value, "false", length));
+}
+
+// A key that stands alone, as after `wandb login`. A commit's hash looks the same, and goes too unless it is in a path.
+static bool looks_random(const char *word, size_t length) {
+    size_t digits = 0;
+    for (size_t i = 0; i < length; i++) digits += isdigit((unsigned char)word[i]) != 0;
+    return length >= SHORTEST_RANDOM_WORD && strspn(word, ALPHANUMERIC) == length && digits >= 3 && digits < length;
 }
 
 // The length of the prefix to keep, if this word has a well-known token's shape. hf_hub_download_to_cache has not.
@@ -88,8 +83,6 @@ static size_t token_prefix(const char *word, size_t length) {
 struct scan {
     struct buffer *out;
     const char *at;
-    bool is_source;
-    char quote; // the one that is open, or 0
 };
 
 static bool is_quote(char letter) {
@@ -98,9 +91,7 @@ static bool is_quote(char letter) {
 
 static void copy_to(struct scan *scan, const char *end) {
     buffer_add(scan->out, scan->at, (size_t)(end - scan->at));
-    for (; scan->at < end; scan->at++)
-        if (is_quote(*scan->at) && (!scan->quote || scan->quote == *scan->at))
-            scan->quote = (char)(scan->quote ? 0 : *scan->at);
+    scan->at = end;
 }
 
 static void mask(struct scan *scan, const char *start, const char *end) {
@@ -118,41 +109,42 @@ static bool is_scheme(const char *text) {
            !strncasecmp(text, "token ", strlen("token "));
 }
 
-static void mask_value(struct scan *scan, const char *value, bool needs_quotes) {
-    const char *opening = value + (*value && strchr("bfr\\", *value) && is_quote(value[1]));
-    bool closes =
-        *opening == scan->quote && *value != '\\' && !memchr(scan->at, scan->quote, (size_t)(value - scan->at));
-    if (is_quote(*opening) && !closes) {
-        const char *end = opening + 1;
-        while (*end && *end != *opening) end += *end == '\\' && end[1] && *value != '\\' ? 2 : 1;
-        mask(scan, opening + 1, end - (*value == '\\' && end > opening + 1 && end[-1] == '\\'));
-    } else if (!needs_quotes && *value != '$') {
+// The quote that closes the one at `opening`, or the end of the text.
+static const char *closing_quote(const char *opening) {
+    const char *end = opening + 1;
+    while (*end && *end != *opening) end += *end == '\\' && end[1] ? 2 : 1;
+    return end;
+}
+
+static void mask_value(struct scan *scan, const char *value, const char *name, size_t name_length) {
+    if (*value == '\\' && is_quote(value[1])) {
+        mask(scan, value + 2, value + 2 + strcspn(value + 2, "\\"));
+    } else if (is_quote(*value)) {
+        mask(scan, value + 1, closing_quote(value));
+    } else if (*value != '$') {
         if (is_scheme(value)) value = past_blanks(strchr(value, ' '));
-        mask(scan, value, value + strcspn(value, " \t\n\"'&;|"));
+        size_t length = strcspn(value, " \t\n\"'&;|");
+        if (!is_setting(name, name_length, value, length)) mask(scan, value, value + length);
     }
 }
 
-// Masks what follows a secret's name, in: NAME=x, --name x, Name: x, name = "x", ["NAME"] = "x", ("NAME", "x").
+// Masks what follows a secret's name, in: NAME=x, --name x, Name: x, "name": "x".
 static void mask_after_name(struct scan *scan, const char *name, size_t length) {
     const char *after = scan->at + strspn(scan->at, "\\\"']"), *sign = past_blanks(after);
-    bool is_code = scan->is_source && (!scan->quote || after > scan->at);
-    if (*sign == '=' || *sign == ':') {
-        const char *value = past_blanks(sign + strspn(sign, "=:"));
-        if (is_code && text_starts(value, "str = ")) value += strlen("str = ");
-        bool is_empty_variable = !is_code && sign == after && *sign == '=' && value > sign + 1;
-        if (!is_empty_variable) mask_value(scan, value, is_code);
-    } else if (*sign == ',' && after > scan->at && (*name == '-' || is_upper_case(name, length))) {
+    if ((*sign == '=' || *sign == ':') && sign[1] != *sign) {
         const char *value = past_blanks(sign + 1);
-        if (*value && value[1] != '-') mask_value(scan, value, true);
-    } else if (*name == '-' && after == scan->at && sign > after && *sign != '-') {
-        mask_value(scan, sign, is_code);
+        bool is_empty_variable = sign == after && *sign == '=' && value > sign + 1;
+        if (!is_empty_variable) mask_value(scan, value, name, length);
+    } else if (*name == '-' && after == scan->at && sign > after && !text_starts(sign, "--")) {
+        mask_value(scan, sign, name, length);
     }
 }
 
-// At "://". A lone user name goes too, as that is where a token is put.
+// At "://". A lone user name goes too, as that is where a token is put. After a colon, a password may hold a slash.
 static void mask_url_credentials(struct scan *scan) {
     const char *start = scan->at + strlen("://"), *end = NULL;
-    for (const char *at = start; *at && !strchr("/ \t\n\"'", *at) && at - start < LONGEST_AUTHORITY; at++)
+    const char *stops = start[strcspn(start, ":/")] == ':' ? " \t\n\"'" : "/ \t\n\"'";
+    for (const char *at = start; *at && !strchr(stops, *at) && at - start < LONGEST_AUTHORITY; at++)
         if (*at == '@') end = at;
     if (end)
         mask(scan, start, end);
@@ -170,18 +162,19 @@ static void mask_after_user(struct scan *scan) {
     if (*colon == ':') mask(scan, colon + 1, colon + strcspn(colon, " \t\n\"'"));
 }
 
-static void redact(struct buffer *out, const char *text, bool is_source) {
-    struct scan scan = {out, or_empty(text), is_source, 0};
+void redact_text(struct buffer *out, const char *text) {
+    text = or_empty(text);
+    struct scan scan = {out, text};
     while (*scan.at) {
         const char *word = scan.at;
         size_t length = strspn(word, NAME_CHARACTERS), prefix = token_prefix(word, length);
-        if (prefix) {
+        if (prefix || (looks_random(word, length) && (word == text || word[-1] != '/'))) {
             mask(&scan, word + prefix, word + length);
         } else if (text_starts(word, "://")) {
             mask_url_credentials(&scan);
         } else if (text_starts(word, "Bearer ")) {
-            mask_value(&scan, past_blanks(word + length), false);
-            if (scan.at == word) copy_to(&scan, word + length);
+            copy_to(&scan, word + length);
+            mask_value(&scan, past_blanks(scan.at), word, length);
         } else {
             copy_to(&scan, word + (length ? length : 1));
             if (is_user_option(word, length))
@@ -192,12 +185,39 @@ static void redact(struct buffer *out, const char *text, bool is_source) {
     }
 }
 
-void redact_text(struct buffer *out, const char *text) {
-    redact(out, text, false);
+static const char *first_secret_name(const char *text, size_t *length) {
+    for (; *text; text += *length ? *length : 1)
+        if ((*length = strspn(text, NAME_CHARACTERS)) && is_secret_name(text, *length)) return text;
+    return NULL;
+}
+
+// The start of a triple quote's end, or of a single one's; `width` is set to the number of quotes.
+static const char *literal_end(const char *opening, size_t *width) {
+    *width = opening[1] == *opening && opening[2] == *opening ? 3 : 1;
+    const char *end = *width == 1 ? closing_quote(opening) : strstr(opening + 3, (char[]){*opening, *opening, *opening, 0});
+    return end ? end : opening + strlen(opening);
 }
 
 void redact_source(struct buffer *out, const char *text) {
-    redact(out, text, true);
+    size_t name_length = 0, width = 0;
+    const char *name = first_secret_name(text, &name_length);
+    struct scan scan = {out, text};
+    for (const char *at; *(at = scan.at + strcspn(scan.at, "\"'#"));) {
+        bool is_comment = *at == '#';
+        const char *end = is_comment ? at + strlen(at) : literal_end(at, &width), *start = at + (is_comment ? 1 : width);
+        char *inside = xprintf("%.*s", (int)(end - start), start);
+        // The name itself stays where it only says what the secret is, as in os.environ["HF_TOKEN"].
+        bool is_the_name = start == name && end == name + name_length && *end && end[1] && strchr("]:,", end[1]);
+        copy_to(&scan, start);
+        if (is_comment ? first_secret_name(inside, &width) != NULL : name && !is_the_name)
+            mask(&scan, start, end);
+        else
+            redact_text(out, inside);
+        free(inside);
+        scan.at = end;
+        copy_to(&scan, end + (is_comment ? 0 : strnlen(end, width)));
+    }
+    copy_to(&scan, scan.at + strlen(scan.at));
 }
 
 static void redact_argument(struct buffer *out, const char *previous, const char *argument) {
@@ -205,11 +225,14 @@ static void redact_argument(struct buffer *out, const char *previous, const char
     if (previous[option]) option = 0;
     bool is_script = option && previous[1] != '-' && previous[option - 1] == 'c'; // sh -c, bash -lc
     size_t user = strspn(argument, NAME_CHARACTERS "@");
-    if (option && !text_starts(argument, "--") && is_secret_name(previous, option))
+    const char *value = argument + name + (argument[name] == '=');
+    if (option && !text_starts(argument, "--") && is_secret_name(previous, option) &&
+        !is_setting(previous, option, argument, strlen(argument)))
         buffer_add_text(out, MASK);
     else if (is_user_option(previous, option) && argument[user] == ':')
         buffer_printf(out, "%.*s:" MASK, (int)user, argument);
-    else if (!is_script && argument[name] == '=' && argument[name + 1] && is_secret_name(argument, name))
+    else if (!is_script && argument[name] == '=' && *value && is_secret_name(argument, name) &&
+             !is_setting(argument, name, value, strlen(value)))
         buffer_printf(out, "%.*s=" MASK, (int)name, argument);
     else
         redact_text(out, argument);

@@ -1,5 +1,5 @@
 // Keeps secrets out of recordings. A secret is known by its name (--token, API_KEY=), by its place (in a URL, after
-// "Bearer") or by its shape (hf_..., ghp_...), and becomes "***".
+// "Bearer") or by its shape (hf_..., ghp_...), and becomes "***". Where in doubt, it masks.
 #pragma once
 #include "base/buffer.h"
 
@@ -7,5 +7,5 @@
 void redact_command(struct buffer *out, const char *arguments, size_t length);
 // Appends free text, such as a shell command or a URL, with secrets masked.
 void redact_text(struct buffer *out, const char *text);
-// Likewise for a line of a program, where only quoted text can be a secret: `login(token=token)` is left alone.
+// Likewise for a line of a program. If it names a secret anywhere, every quoted text on it is taken for one.
 void redact_source(struct buffer *out, const char *text);

@@ -2,6 +2,7 @@
 
 #include <stdint.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/strings.h"
@@ -14,16 +15,19 @@ static const char *without_bom(const struct buffer *text) {
     return buffer_text(text) + (text_starts(text->data, BOM) ? strlen(BOM) : 0);
 }
 
-static const char *text_of(struct sources *sources, const char *path) {
+static const struct source_file *file_of(struct sources *sources, const char *path) {
     for (size_t i = 0; i < sources->files.count; i++)
-        if (text_is(sources->files.items[i].path, path)) return without_bom(&sources->files.items[i].text);
+        if (text_is(sources->files.items[i].path, path)) return &sources->files.items[i];
     if (sources->bytes > MOST_BYTES || sources->files.count >= MOST_FILES) sources_free(sources);
     struct source_file *file = LIST_PUSH(&sources->files);
     file->path = xstrdup(path);
     file_read_regular(&file->text, LARGEST_FILE, path);
     if (strlen(buffer_text(&file->text)) != file->text.length) buffer_free(&file->text);
     sources->bytes += file->text.length;
-    return without_bom(&file->text);
+    struct stat status;
+    file->is_newer = stat(path, &status) == 0 &&
+                     (double)status.st_mtim.tv_sec + (double)status.st_mtim.tv_nsec / 1e9 > sources->since;
+    return file;
 }
 
 // The start of the line; `start` is set to that of the file.
@@ -31,7 +35,7 @@ static const char *find_line(struct sources *sources, const char *path, int line
     if (line < 1 || !text_starts(path, "/") || text_starts(path, "/proc/") || text_starts(path, "/dev/fd/") ||
         text_starts(path, "/dev/std"))
         return NULL;
-    const char *text = *start = text_of(sources, path);
+    const char *text = *start = without_bom(&file_of(sources, path)->text);
     for (int skipped = 1; skipped < line; skipped++) {
         text = strchr(text, '\n');
         if (!text) return NULL;
@@ -85,7 +89,8 @@ const char *sources_line(struct sources *sources, struct arena *arena, const cha
     const char *shown = buffer_text(&masked);
     size_t kept = masked.length < LONGEST_QUOTED ? masked.length : LONGEST_QUOTED;
     while (kept && (shown[kept] & 0xC0) == 0x80) kept--; // not inside a UTF-8 character
-    const char *result = arena_printf(arena, "%.*s%s", (int)kept, shown, kept < masked.length ? "..." : "");
+    const char *result = arena_printf(arena, "%.*s%s%s", (int)kept, shown, kept < masked.length ? "..." : "",
+ file_of(sources, path)->is_newer ? "  [the file has changed since the job started]" : "");
     buffer_free(&masked);
     free(whole);
     return result;
@@ -97,5 +102,5 @@ void sources_free(struct sources *sources) {
         buffer_free(&sources->files.items[i].text);
     }
     free(sources->files.items);
-    *sources = (struct sources){0};
+    *sources = (struct sources){.since = sources->since};
 }

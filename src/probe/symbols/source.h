@@ -1,5 +1,7 @@
 // The text of source lines. A file is read once, so editing it during a long run does not shift what is quoted.
 #pragma once
+#include <stdbool.h>
+
 #include "base/alloc.h"
 #include "base/arena.h"
 #include "base/buffer.h"
@@ -7,12 +9,13 @@
 struct source_file {
     char *path;
     struct buffer text;
+    bool is_newer; // than `since`, so the job may be running another text
 };
 
-// All zeros is an empty cache.
 struct sources {
     LIST(struct source_file) files;
     size_t bytes;
+    double since; // by clock_wall
 };
 
 // With its indentation, and with secrets masked. NULL unless the path is a regular text file that has this line.

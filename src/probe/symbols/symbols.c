@@ -10,6 +10,8 @@
 #include "probe/symbols/source.h"
 
 enum { MOST_OPEN_MODULES = 128, MOST_INLINED = 32 };
+// Frames are borrowed for the whole run, so none can be forgotten. Past this many, new ones go without their names.
+enum { MOST_ANSWERS = 150000 };
 
 struct module {
     uint64_t key, last_use;
@@ -33,8 +35,10 @@ struct symbols {
     struct map answer_numbers; // from a question's hash, counting from 1
 };
 
-struct symbols *symbols_new(void) {
-    return xcalloc(1, sizeof(struct symbols));
+struct symbols *symbols_new(double since) {
+    struct symbols *symbols = xcalloc(1, sizeof *symbols);
+    symbols->sources.since = since;
+    return symbols;
 }
 
 static void close_module(struct module *module) {
@@ -108,6 +112,10 @@ size_t symbols_native(struct symbols *symbols, const char *module, const char *b
                       struct frame *frames, size_t capacity) {
     uint64_t module_key = hash_text(hash_text(0, module), build_id), key = hash_number(module_key, offset);
     const struct answer *answer = recall(symbols, key);
+    if (!answer && symbols->answers.count >= MOST_ANSWERS) {
+        frames[0] = (struct frame){0};
+        return 1;
+    }
     if (!answer) {
         struct frame found[MOST_INLINED];
         size_t count = resolve(symbols, open_module(symbols, module_key, module, build_id), offset, found);
@@ -124,6 +132,7 @@ struct frame symbols_python(struct symbols *symbols, const char *directory, cons
     uint64_t key = hash_number(hash_text(hash_text(hash_text(1, directory), file), function), (uint64_t)line);
     const struct answer *answer = recall(symbols, key);
     if (answer) return answer->frames[0];
+    if (symbols->answers.count >= MOST_ANSWERS) return (struct frame){.file = "", .function = "", .is_python = true};
 
     struct arena *arena = &symbols->arena;
     struct frame frame = {.function = arena_strdup(arena, function), .line = line > 0 ? line : 0, .is_python = true};

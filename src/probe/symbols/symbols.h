@@ -6,7 +6,8 @@
 
 struct symbols;
 
-struct symbols *symbols_new(void);
+// A line of a file that was written after `since`, by clock_wall, is quoted with a warning.
+struct symbols *symbols_new(double since);
 void symbols_free(struct symbols *symbols);
 
 // Gives at least one frame, and more where calls were inlined, innermost first. `offset` is an address as the ELF file

@@ -13,7 +13,6 @@ struct thread_status {
     char name[16];
     char state;      // as in ps: R, S, D, T, t, Z
     uint64_t sleeps; // how often it has gone to sleep: unchanged for as long as one wait lasts
-    bool traced;
 };
 
 // Through read and write calls of any kind of file, but not send and recv.

@@ -1,6 +1,6 @@
 // Another process's native stack, from a few registers and its memory.
 #pragma once
-#include "probe/thread/stop.h"
+#include "probe/thread/sample.h"
 
 enum { UNWIND_DEPTH = 96 };
 

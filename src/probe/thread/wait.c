@@ -48,10 +48,7 @@ static void explain_futex(const struct call *call, struct thread_wait *wait) {
     if (owner != CONTENDED && thread_exists((struct thread_id){call->thread.pid, owner})) wait->peer = owner;
 }
 
-// A stop writes the time left to `rest`, which a loop that passes one struct as both would then sleep for ever after.
 static void explain_nanosleep(const struct call *call, struct thread_wait *wait) {
-    const uint64_t *request = &call->arguments[call->timeout_argument], rest = request[1];
-    if (rest == *request) wait->resumes = false;
     if (call->timeout_argument > 0 && (call->arguments[1] & TIMER_ABSTIME))
         set_deadline(wait, (clockid_t)call->arguments[0], wait->timeout);
 }
@@ -64,10 +61,8 @@ static void explain_waitid(const struct call *call, struct thread_wait *wait) {
     if (call->arguments[0] == P_PID) wait->peer = (int)call->arguments[1];
 }
 
-// Stopping a read of a socket with a timeout, or of a terminal in raw mode, can end it early.
 static void explain_read(const struct call *call, struct thread_wait *wait) {
     wait_add_descriptor(wait, call->thread.pid, (int)call->arguments[0]);
-    wait->resumes = wait->pipe && !wait->writes;
     if (wait->kind == WAIT_EVENT) wait->timeout = NAN;
 }
 
@@ -129,59 +124,57 @@ static void explain_epoll(const struct call *call, struct thread_wait *wait) {
 
 #define CALL(name, ...) \
     { SYS_##name, #name, __VA_ARGS__ }
-enum { MAY_FAIL, RESUMES }; // when the thread is stopped and continued: see signal(7)
 
 static const struct known_call {
     long number;
     const char *name;
     enum wait_kind kind;
-    int resumes;
     int timeout_argument; // one that points to a struct timespec
     void (*explain)(const struct call *call, struct thread_wait *wait);
 } CALLS[] = {
-    CALL(futex, WAIT_LOCK, RESUMES, 3, explain_futex),
-    CALL(semop, WAIT_LOCK, MAY_FAIL, NO_ARGUMENT, NULL),
-    CALL(semtimedop, WAIT_LOCK, MAY_FAIL, 3, NULL),
-    CALL(nanosleep, WAIT_TIMER, RESUMES, 0, explain_nanosleep),
-    CALL(clock_nanosleep, WAIT_TIMER, RESUMES, 2, explain_nanosleep),
-    CALL(rt_sigsuspend, WAIT_SIGNAL, RESUMES, NO_ARGUMENT, NULL),
-    CALL(rt_sigtimedwait, WAIT_SIGNAL, MAY_FAIL, 2, NULL),
-    CALL(wait4, WAIT_CHILD, RESUMES, NO_ARGUMENT, explain_child),
-    CALL(waitid, WAIT_CHILD, RESUMES, NO_ARGUMENT, explain_waitid),
-    CALL(read, WAIT_UNKNOWN, MAY_FAIL, NO_ARGUMENT, explain_read),
-    CALL(readv, WAIT_UNKNOWN, MAY_FAIL, NO_ARGUMENT, explain_read),
-    CALL(pread64, WAIT_UNKNOWN, MAY_FAIL, NO_ARGUMENT, explain_read),
-    CALL(getdents64, WAIT_UNKNOWN, MAY_FAIL, NO_ARGUMENT, explain_read),
-    CALL(recvfrom, WAIT_UNKNOWN, MAY_FAIL, NO_ARGUMENT, explain_read),
-    CALL(recvmsg, WAIT_UNKNOWN, MAY_FAIL, NO_ARGUMENT, explain_read),
-    CALL(ioctl, WAIT_UNKNOWN, MAY_FAIL, NO_ARGUMENT, explain_write),
-    CALL(write, WAIT_UNKNOWN, MAY_FAIL, NO_ARGUMENT, explain_write),
-    CALL(writev, WAIT_UNKNOWN, MAY_FAIL, NO_ARGUMENT, explain_write),
-    CALL(pwrite64, WAIT_UNKNOWN, MAY_FAIL, NO_ARGUMENT, explain_write),
-    CALL(fsync, WAIT_UNKNOWN, MAY_FAIL, NO_ARGUMENT, explain_write),
-    CALL(fdatasync, WAIT_UNKNOWN, MAY_FAIL, NO_ARGUMENT, explain_write),
-    CALL(sendto, WAIT_UNKNOWN, MAY_FAIL, NO_ARGUMENT, explain_write),
-    CALL(sendmsg, WAIT_UNKNOWN, MAY_FAIL, NO_ARGUMENT, explain_write),
-    CALL(sendfile, WAIT_UNKNOWN, MAY_FAIL, NO_ARGUMENT, explain_write),
-    CALL(connect, WAIT_UNKNOWN, MAY_FAIL, NO_ARGUMENT, explain_write),
-    CALL(accept, WAIT_UNKNOWN, MAY_FAIL, NO_ARGUMENT, explain_accept),
-    CALL(accept4, WAIT_UNKNOWN, MAY_FAIL, NO_ARGUMENT, explain_accept),
-    CALL(flock, WAIT_UNKNOWN, RESUMES, NO_ARGUMENT, explain_file_lock),
-    CALL(fcntl, WAIT_UNKNOWN, RESUMES, NO_ARGUMENT, explain_file_lock),
-    CALL(openat, WAIT_FILE, MAY_FAIL, NO_ARGUMENT, explain_path_at),
-    CALL(newfstatat, WAIT_FILE, MAY_FAIL, NO_ARGUMENT, explain_path_at),
-    CALL(statfs, WAIT_FILE, MAY_FAIL, NO_ARGUMENT, explain_path),
-    CALL(ppoll, WAIT_UNKNOWN, RESUMES, 2, explain_poll),
-    CALL(pselect6, WAIT_UNKNOWN, RESUMES, 4, explain_select),
-    CALL(epoll_pwait, WAIT_EVENT, MAY_FAIL, NO_ARGUMENT, explain_epoll),
+    CALL(futex, WAIT_LOCK, 3, explain_futex),
+    CALL(semop, WAIT_LOCK, NO_ARGUMENT, NULL),
+    CALL(semtimedop, WAIT_LOCK, 3, NULL),
+    CALL(nanosleep, WAIT_TIMER, 0, explain_nanosleep),
+    CALL(clock_nanosleep, WAIT_TIMER, 2, explain_nanosleep),
+    CALL(rt_sigsuspend, WAIT_SIGNAL, NO_ARGUMENT, NULL),
+    CALL(rt_sigtimedwait, WAIT_SIGNAL, 2, NULL),
+    CALL(wait4, WAIT_CHILD, NO_ARGUMENT, explain_child),
+    CALL(waitid, WAIT_CHILD, NO_ARGUMENT, explain_waitid),
+    CALL(read, WAIT_UNKNOWN, NO_ARGUMENT, explain_read),
+    CALL(readv, WAIT_UNKNOWN, NO_ARGUMENT, explain_read),
+    CALL(pread64, WAIT_UNKNOWN, NO_ARGUMENT, explain_read),
+    CALL(getdents64, WAIT_UNKNOWN, NO_ARGUMENT, explain_read),
+    CALL(recvfrom, WAIT_UNKNOWN, NO_ARGUMENT, explain_read),
+    CALL(recvmsg, WAIT_UNKNOWN, NO_ARGUMENT, explain_read),
+    CALL(ioctl, WAIT_UNKNOWN, NO_ARGUMENT, explain_write),
+    CALL(write, WAIT_UNKNOWN, NO_ARGUMENT, explain_write),
+    CALL(writev, WAIT_UNKNOWN, NO_ARGUMENT, explain_write),
+    CALL(pwrite64, WAIT_UNKNOWN, NO_ARGUMENT, explain_write),
+    CALL(fsync, WAIT_UNKNOWN, NO_ARGUMENT, explain_write),
+    CALL(fdatasync, WAIT_UNKNOWN, NO_ARGUMENT, explain_write),
+    CALL(sendto, WAIT_UNKNOWN, NO_ARGUMENT, explain_write),
+    CALL(sendmsg, WAIT_UNKNOWN, NO_ARGUMENT, explain_write),
+    CALL(sendfile, WAIT_UNKNOWN, NO_ARGUMENT, explain_write),
+    CALL(connect, WAIT_UNKNOWN, NO_ARGUMENT, explain_write),
+    CALL(accept, WAIT_UNKNOWN, NO_ARGUMENT, explain_accept),
+    CALL(accept4, WAIT_UNKNOWN, NO_ARGUMENT, explain_accept),
+    CALL(flock, WAIT_UNKNOWN, NO_ARGUMENT, explain_file_lock),
+    CALL(fcntl, WAIT_UNKNOWN, NO_ARGUMENT, explain_file_lock),
+    CALL(openat, WAIT_FILE, NO_ARGUMENT, explain_path_at),
+    CALL(newfstatat, WAIT_FILE, NO_ARGUMENT, explain_path_at),
+    CALL(statfs, WAIT_FILE, NO_ARGUMENT, explain_path),
+    CALL(ppoll, WAIT_UNKNOWN, 2, explain_poll),
+    CALL(pselect6, WAIT_UNKNOWN, 4, explain_select),
+    CALL(epoll_pwait, WAIT_EVENT, NO_ARGUMENT, explain_epoll),
 #ifdef SYS_poll // newer processors have only the calls above
-    CALL(poll, WAIT_UNKNOWN, RESUMES, NO_ARGUMENT, explain_poll),
-    CALL(select, WAIT_UNKNOWN, RESUMES, NO_ARGUMENT, explain_select),
-    CALL(epoll_wait, WAIT_EVENT, MAY_FAIL, NO_ARGUMENT, explain_epoll),
-    CALL(pause, WAIT_SIGNAL, RESUMES, NO_ARGUMENT, NULL),
-    CALL(open, WAIT_FILE, MAY_FAIL, NO_ARGUMENT, explain_path),
-    CALL(stat, WAIT_FILE, MAY_FAIL, NO_ARGUMENT, explain_path),
-    CALL(access, WAIT_FILE, MAY_FAIL, NO_ARGUMENT, explain_path),
+    CALL(poll, WAIT_UNKNOWN, NO_ARGUMENT, explain_poll),
+    CALL(select, WAIT_UNKNOWN, NO_ARGUMENT, explain_select),
+    CALL(epoll_wait, WAIT_EVENT, NO_ARGUMENT, explain_epoll),
+    CALL(pause, WAIT_SIGNAL, NO_ARGUMENT, NULL),
+    CALL(open, WAIT_FILE, NO_ARGUMENT, explain_path),
+    CALL(stat, WAIT_FILE, NO_ARGUMENT, explain_path),
+    CALL(access, WAIT_FILE, NO_ARGUMENT, explain_path),
 #endif
 };
 
@@ -205,7 +198,6 @@ static void explain(long number, struct call *call, struct thread_wait *wait) {
         if (known->number != number) continue;
         snprintf(wait->call, sizeof wait->call, "%s", known->name);
         wait->kind = known->kind;
-        wait->resumes = known->resumes == RESUMES;
         wait->is_relative = true;
         call->timeout_argument = known->timeout_argument;
         uint64_t timeout = known->timeout_argument == NO_ARGUMENT ? 0 : call->arguments[known->timeout_argument];

@@ -28,7 +28,6 @@ struct thread_wait {
     uint64_t stack_pointer, program_counter; // 0 unless the kernel showed the call
     double timeout;                          // INFINITY for none, NAN when unknown
     bool is_relative;                        // the timeout counts from the start of the wait, and not from now
-    bool resumes; // if the thread is stopped and continued, the kernel takes the call up again unnoticed
     bool accepts, writes, has_timerfd;
     int peer; // the child, or the thread that holds the mutex or is being joined
     char detail[256];

@@ -15,7 +15,6 @@
 #include <unistd.h>
 
 #include "base/arena.h"
-#include "base/buffer.h"
 #include "base/strings.h"
 
 #define LIBRARY_NAME "libgpuwhy.so"
@@ -117,30 +116,40 @@ char *find_hook_library(struct error *error) {
     return NULL;
 }
 
-// Ours goes first, to see calls before the user's own preloads do. An outer gpuwhy's is left out.
+// Ours goes first, to see calls before the user's own preloads do. An outer gpuwhy's is left out. glibc's checking
+// malloc cannot be looked up by name, so calls must reach it without passing through ours.
 static char *preload_variable(struct arena *arena, const char *library) {
-    struct buffer value = {0};
-    buffer_printf(&value, "LD_PRELOAD=%s", library);
+    const char *value = library;
     char *rest = arena_strdup(arena, getenv("LD_PRELOAD"));
     for (const char *entry; (entry = strsep(&rest, " :"));) {
         char *path = realpath(text_starts(entry, MUSL_BLIND_PREFIX) ? entry + strlen(MUSL_BLIND_PREFIX) : entry, NULL);
-        if (*entry && !text_is(path_name(path ? path : entry), LIBRARY_NAME)) buffer_printf(&value, ":%s", entry);
+        const char *name = path_name(path ? path : entry);
+        if (text_starts(name, "libc_malloc_debug.so"))
+            value = arena_printf(arena, "%s:%s", entry, value);
+        else if (*entry && !text_is(name, LIBRARY_NAME))
+            value = arena_printf(arena, "%s:%s", value, entry);
         free(path);
     }
-    char *variable = arena_strdup(arena, value.data);
-    buffer_free(&value);
-    return variable;
+    return arena_printf(arena, "LD_PRELOAD=%s", value);
+}
+
+// AddressSanitizer refuses to start behind another library, though ours passes every call on to it.
+static char *sanitizer_variable(struct arena *arena) {
+    const char *given = or_empty(getenv("ASAN_OPTIONS"));
+    return arena_printf(arena, "ASAN_OPTIONS=verify_asan_link_order=0%s%s", *given ? ":" : "", given);
 }
 
 static char **job_environment(struct arena *arena, const char *library, const struct shared *shared) {
     if (!library || !shared) return environ;
     size_t count = 0, kept = 0;
     while (environ[count]) count++;
-    char **variables = arena_alloc(arena, count + 3, sizeof *variables);
+    char **variables = arena_alloc(arena, count + 4, sizeof *variables);
     for (size_t i = 0; i < count; i++)
-        if (!text_starts(environ[i], "LD_PRELOAD=") && !text_starts(environ[i], WIRE_VARIABLE "="))
+        if (!text_starts(environ[i], "LD_PRELOAD=") && !text_starts(environ[i], WIRE_VARIABLE "=") &&
+            !text_starts(environ[i], "ASAN_OPTIONS="))
             variables[kept++] = environ[i];
     variables[kept++] = preload_variable(arena, library);
+    variables[kept++] = sanitizer_variable(arena);
     variables[kept] = arena_printf(arena, WIRE_VARIABLE "=%s", shared->address);
     return variables;
 }
@@ -158,7 +167,7 @@ static _Noreturn void become_job(char **command, char **environment, const struc
     _exit(write(report, &cause, sizeof cause) < 0 ? 125 : 127);
 }
 
-int job_start(char **command, const struct inheritance *inheritance, const char *library, const struct shared *shared,
+int job_start(char **command, const struct inheritance *inheritance, struct relay *relay, const char *library, const struct shared *shared,
               int *exit_status, struct error *error) {
     int report[2];
     *exit_status = 125;
@@ -167,6 +176,7 @@ int job_start(char **command, const struct inheritance *inheritance, const char 
     struct arena arena = {0};
     char **environment = job_environment(&arena, library, shared);
     int pid = bare_fork(SIGCHLD), cause = errno; // an outer gpuwhy's fork handlers must not claim the job
+    if (pid == 0) relay_place_job(relay);
     if (pid == 0) become_job(command, environment, inheritance, report[1]);
     arena_free(&arena);
     close(report[1]);
@@ -174,6 +184,8 @@ int job_start(char **command, const struct inheritance *inheritance, const char 
     close(report[0]);
     if (pid < 0) return fail(error, "cannot start the job: %s", strerror(cause));
     if (!exec_failed) return pid;
+    relay_start(relay, pid);
+    relay_job_ended(relay); // it has been given the terminal
     waitpid(pid, NULL, 0);
     *exit_status = cause == ENOENT ? 127 : 126;
     return fail(error, "%s: %s", command[0],

@@ -1,4 +1,4 @@
-// Starts the job so that it cannot tell, but for two environment variables, that gpuwhy stands between it and its
+// Starts the job so that it cannot tell, but for three environment variables, that gpuwhy stands between it and its
 // caller.
 #pragma once
 #include <signal.h>
@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/error.h"
 #include "record/job/shared.h"
+#include "record/job/signals.h"
 
 // What gpuwhy was started with, and the job must be too.
 struct inheritance {
@@ -25,7 +26,7 @@ bool is_32_bit_program(const char *name);
 char *find_hook_library(struct error *error);
 
 // Gives the pid, or 0 with the error and *exit_status as a shell's. `library` and `shared` may both be NULL.
-int job_start(char **command, const struct inheritance *inheritance, const char *library, const struct shared *shared,
+int job_start(char **command, const struct inheritance *inheritance, struct relay *relay, const char *library, const struct shared *shared,
               int *exit_status, struct error *error);
 
 // fork without the C library's handlers. The child may call only what is safe in a signal handler.

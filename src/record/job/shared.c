@@ -19,11 +19,17 @@
 // Linux's values, which the headers of old systems lack.
 enum { MEMFD_CLOSE_ON_EXEC = 1, MEMFD_ALLOW_SEALS = 2, ADD_SEALS = 1033, SEAL_SIZE_AND_SEALS = 7, MADVISE_REMOVE = 9 };
 
-// The file is sparse, but `ulimit -f` counts its whole length.
-static uint32_t slots_allowed(void) {
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur >= WIRE_SLOT_OFFSET(WIRE_SLOTS)) return WIRE_SLOTS;
-    return limit.rlim_cur < WIRE_HEADER_BYTES ? 0 : (uint32_t)((limit.rlim_cur - WIRE_HEADER_BYTES) / WIRE_SLOT_BYTES);
+// The file is sparse, but `ulimit -f` counts its whole length, and `ulimit -v` the whole of each slot that is mapped.
+static void count_slots(struct shared *shared) {
+    struct rlimit size, space;
+    uint64_t by_size = getrlimit(RLIMIT_FSIZE, &size) ? UINT64_MAX : size.rlim_cur;
+    uint64_t by_space = getrlimit(RLIMIT_AS, &space) ? UINT64_MAX : space.rlim_cur / 2;
+    uint64_t bytes = by_size < by_space ? by_size : by_space;
+    uint64_t slots = bytes < WIRE_HEADER_BYTES ? 0 : (bytes - WIRE_HEADER_BYTES) / WIRE_SLOT_BYTES;
+    shared->slot_count = slots < WIRE_SLOTS ? (uint32_t)slots : WIRE_SLOTS;
+    shared->limit = slots >= WIRE_SLOTS  ? NULL
+                    : by_size < by_space ? "the limit on file size (ulimit -f)"
+                                         : "the limit on address space (ulimit -v)";
 }
 
 static bool open_memfd(struct shared *shared, const char *token, struct error *error) {
@@ -31,7 +37,7 @@ static bool open_memfd(struct shared *shared, const char *token, struct error *e
     snprintf(name, sizeof name, WIRE_MEMFD_PREFIX "%s", token);
     shared->file = (int)syscall(SYS_memfd_create, name, MEMFD_CLOSE_ON_EXEC | MEMFD_ALLOW_SEALS);
     if (shared->file < 0) return fail(error, "no shared memory could be made: %s", strerror(errno));
-    if (!shared->slot_count) return fail(error, "the limit on file size (ulimit -f) leaves no room for shared memory");
+    if (!shared->slot_count) return fail(error, "%s leaves no room for shared memory", shared->limit);
     if (ftruncate(shared->file, (off_t)WIRE_SLOT_OFFSET(shared->slot_count)) != 0)
         return fail(error, "the shared memory could not be sized: %s", strerror(errno));
     fcntl(shared->file, ADD_SEALS, SEAL_SIZE_AND_SEALS); // so that nobody can truncate it under a mapping
@@ -55,7 +61,7 @@ struct shared *shared_create(struct error *error) {
     struct shared *shared = xcalloc(1, sizeof *shared);
     char token[20]; // tells this run from a later one with the same pid; it is no secret
     snprintf(token, sizeof token, "%016llx", (unsigned long long)(clock_wall() * 1e6));
-    shared->slot_count = slots_allowed();
+    count_slots(shared);
     if (!open_memfd(shared, token, error)) {
         shared_destroy(shared);
         return NULL;

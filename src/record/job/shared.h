@@ -7,6 +7,7 @@
 struct shared {
     int file;
     uint32_t slot_count;
+    const char *limit; // the one that keeps that count down; NULL for none
     struct wire_header *header;
     struct wire_registry *registry; // NULL where there is no System V memory
     char address[52];               // the value of WIRE_VARIABLE

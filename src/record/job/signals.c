@@ -1,6 +1,5 @@
 #include "record/job/signals.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
@@ -8,136 +7,187 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
-#include <sys/socket.h>
+#include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "record/job/job.h"
+#include "record/job/witness.h"
 
-enum { QUEUE_LENGTH = 64, WITNESS_WAITS_MS = 25, ANSWER_TIMEOUT_MS = 1000, HIGHEST_DESCRIPTOR = 1024 };
+// A sender that goes through the processes one by one takes a moment to reach them all.
+enum { QUEUE_LENGTH = 64, GATHER_MICROSECONDS = 25000, ANSWER_TIMEOUT_MS = 1000 };
+enum { GOT_BY_GPUWHY = 1, GOT_BY_OWN_GROUP = 2, GOT_BY_JOB_GROUP = 4 };
+
+// One sending of a signal, and whom it is known to have reached.
+struct delivery {
+    int number, sender, code;
+    union sigval value;
+    unsigned got_by;
+    double when;
+};
 
 struct relay {
-    int witness, socket;
-    bool started;
+    struct witnesses witnesses;
+    bool has_two_groups, has_thread;
+    int signals, terminal;
+    double started;
     atomic_bool closing;
     pthread_t thread;
+    struct delivery open[QUEUE_LENGTH];
+    size_t open_count;
+
     pthread_mutex_t lock;
-    int job;         // 0 once it has ended
-    int stop_signal; // one that we got, and have not yet followed
+    int job;                // 0 once it has ended
+    int stop_signal;        // one that the job got, and that gpuwhy has not yet followed
+    bool terminal_is_lent;  // to another program of gpuwhy's pipeline, such as a pager
     struct received_signal queue[QUEUE_LENGTH];
     unsigned queued, taken;
 };
 
-struct question {
-    unsigned serial;
-    int signal;
-    bool seen;
-};
-
-static sigset_t only(int signal) {
-    sigset_t set;
-    sigemptyset(&set);
-    sigaddset(&set, signal);
-    return set;
-}
-
-// It ends when gpuwhy does, however that happens, as the socket then closes.
-static _Noreturn void be_witness(int socket, char **arguments) {
-    // Under another name, so that `pkill gpuwhy` counts as addressed to gpuwhy alone.
-    prctl(PR_SET_NAME, "signal-witness");
-    memset(program_invocation_name, 0, strlen(program_invocation_name));
-    for (; *arguments; arguments++) memset(*arguments, 0, strlen(*arguments));
-    for (int descriptor = 0; descriptor < HIGHEST_DESCRIPTOR; descriptor++)
-        if (descriptor != socket) close(descriptor);
-    struct question question;
-    while (recv(socket, &question, sizeof question, 0) == sizeof question) {
-        sigset_t asked = only(question.signal);
-        // A sender that goes through the processes one by one may not have come to us yet.
-        question.seen = sigtimedwait(&asked, NULL, &(struct timespec){0, WITNESS_WAITS_MS * 1000000L}) > 0;
-        send(socket, &question, sizeof question, MSG_NOSIGNAL);
-    }
-    _exit(0);
-}
-
-struct relay *relay_open(char **arguments) {
+struct relay *relay_open(void) {
     struct relay *relay = xcalloc(1, sizeof *relay);
     pthread_mutex_init(&relay->lock, NULL);
-    int pair[2];
-    relay->socket = -1;
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) != 0) return relay;
-    int pid = bare_fork(0); // with no signal at exit, waiting for the job's processes never meets it
-    if (pid == 0) {
-        close(pair[0]);
-        be_witness(pair[1], arguments);
-    }
-    close(pair[1]);
-    relay->socket = pair[0];
-    relay->witness = pid > 0 ? pid : 0;
+    relay->witnesses = witnesses_start(getpgrp() == getpid());
+    relay->has_two_groups = relay->witnesses.own_socket >= 0;
+    relay->terminal = open("/dev/tty", O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    sigset_t all;
+    sigfillset(&all);
+    sigdelset(&all, SIGCHLD);
+    relay->signals = signalfd(-1, &all, SFD_NONBLOCK | SFD_CLOEXEC);
     return relay;
 }
 
 int relay_witness(const struct relay *relay) {
-    return relay->witness;
+    return relay->witnesses.pid;
 }
 
-static bool went_to_group(struct relay *relay, const siginfo_t *info) {
-    static unsigned serial;
-    struct question question = {++serial, info->si_signo, false};
-    if (send(relay->socket, &question, sizeof question, MSG_NOSIGNAL | MSG_DONTWAIT) > 0)
-        while (poll(&(struct pollfd){relay->socket, POLLIN, 0}, 1, ANSWER_TIMEOUT_MS) > 0 &&
-               recv(relay->socket, &question, sizeof question, 0) == sizeof question)
-            if (question.serial == serial) return question.seen;
-    return info->si_code == SI_KERNEL; // with no witness, at least the terminal's are known
+static bool move_terminal(const struct relay *relay, int from_group, int to_group) {
+    return relay->has_two_groups && to_group && tcgetpgrp(relay->terminal) == from_group &&
+           tcsetpgrp(relay->terminal, to_group) == 0;
 }
 
-static void pass_on(int pid, const siginfo_t *info) {
-    if (info->si_code == SI_QUEUE)
-        sigqueue(pid, info->si_signo, info->si_value);
+void relay_place_job(const struct relay *relay) {
+    int given = getpgrp();
+    if (relay->has_two_groups && setpgid(0, 0) == 0) move_terminal(relay, given, getpgrp());
+}
+
+static struct delivery *note_delivery(struct relay *relay, int number, int sender, unsigned got_by) {
+    if (sender == getpid()) return NULL;
+    struct delivery *delivery = relay->open, *end = delivery + relay->open_count;
+    while (delivery < end && (delivery->number != number || delivery->sender != sender || delivery->got_by & got_by))
+        delivery++;
+    if (delivery == relay->open + QUEUE_LENGTH) return NULL;
+    if (delivery == end)
+        relay->open[relay->open_count++] = (struct delivery){number, sender, .when = clock_monotonic()};
+    delivery->got_by |= got_by;
+    return delivery;
+}
+
+static void hear_witness(struct relay *relay, int *socket, unsigned got_by, bool asks) {
+    int timeout = asks && witness_ask(*socket) ? ANSWER_TIMEOUT_MS : 0;
+    for (struct witness_report report; witness_read(*socket, &report, timeout);) {
+        if (!report.signal) timeout = 0;
+        if (report.signal && report.when >= relay->started) note_delivery(relay, report.signal, report.sender, got_by);
+    }
+    // The socket of one that has been killed would wake every poll.
+    struct pollfd state = {*socket, 0, 0};
+    if (poll(&state, 1, 0) <= 0) return;
+    close(*socket);
+    *socket = -1;
+}
+
+static void gather(struct relay *relay, bool asks) {
+    struct signalfd_siginfo got;
+    while (relay->open_count < QUEUE_LENGTH && read(relay->signals, &got, sizeof got) == sizeof got) {
+        int sender = got.ssi_code <= 0 ? (int)got.ssi_pid : 0;
+        struct delivery *delivery = note_delivery(relay, (int)got.ssi_signo, sender, GOT_BY_GPUWHY);
+        if (!delivery) continue;
+        delivery->code = got.ssi_code;
+        memcpy(&delivery->value, &got.ssi_ptr, sizeof delivery->value);
+    }
+    hear_witness(relay, &relay->witnesses.job_socket, GOT_BY_JOB_GROUP | (relay->has_two_groups ? 0 : GOT_BY_OWN_GROUP),
+                 asks);
+    hear_witness(relay, &relay->witnesses.own_socket, GOT_BY_OWN_GROUP, asks);
+}
+
+static bool is_stop(int number) {
+    return number == SIGTSTP || number == SIGTTIN || number == SIGTTOU;
+}
+
+// The two groups stand for one, so whichever is stopped for using the terminal gets it from the other.
+static bool lend_terminal(struct relay *relay, const struct delivery *delivery) {
+    if (delivery->sender || (delivery->number != SIGTTIN && delivery->number != SIGTTOU)) return false;
+    bool to_own = delivery->got_by & GOT_BY_GPUWHY;
+    int wanting = to_own ? getpgrp() : relay->job, other = to_own ? relay->job : getpgrp();
+    if (!relay->has_two_groups || (tcgetpgrp(relay->terminal) != wanting && !move_terminal(relay, other, wanting)))
+        return false;
+    relay->terminal_is_lent = to_own;
+    killpg(wanting, SIGCONT);
+    return true;
+}
+
+static void pass_to_process(int pid, const struct delivery *delivery) {
+    if (delivery->code == SI_QUEUE)
+        sigqueue(pid, delivery->number, delivery->value);
     else
-        kill(pid, info->si_signo);
+        kill(pid, delivery->number);
 }
 
-static void handle(struct relay *relay, const siginfo_t *info) {
-    int number = info->si_signo, sender = info->si_code <= 0 ? info->si_pid : 0;
+static void pass_on(struct relay *relay, const struct delivery *delivery) {
+    // The terminal's signals go to a group, though SIGCONT may wipe a stop from the witness, or there may be none.
+    bool is_terminals = delivery->code == SI_KERNEL && (is_stop(delivery->number) || relay->witnesses.job_socket < 0);
+    if (delivery->number == SIGCONT && !relay->terminal_is_lent) move_terminal(relay, getpgrp(), relay->job);
+    if (delivery->got_by & GOT_BY_JOB_GROUP) {
+        if (!(delivery->got_by & (GOT_BY_GPUWHY | GOT_BY_OWN_GROUP))) kill(0, delivery->number);
+    } else if (delivery->got_by & GOT_BY_OWN_GROUP || is_terminals) {
+        if (relay->has_two_groups) killpg(relay->job, delivery->number);
+    } else {
+        // What the job sends to gpuwhy, it means for its parent.
+        pass_to_process(delivery->sender == relay->job ? getppid() : relay->job, delivery);
+    }
+}
+
+static void settle(struct relay *relay, const struct delivery *delivery) {
+    int number = delivery->number;
+    if (!(delivery->got_by & GOT_BY_GPUWHY) && delivery->got_by != GOT_BY_JOB_GROUP) return; // a witness's own
+    if (relay->job && lend_terminal(relay, delivery)) return;
     struct sigaction inherited;
     sigaction(number, NULL, &inherited);
-    pthread_mutex_lock(&relay->lock);
     // One that nohup had us ignore tells the job nothing.
     if (number != SIGWINCH && inherited.sa_handler != SIG_IGN && relay->queued - relay->taken < QUEUE_LENGTH)
-        relay->queue[relay->queued++ % QUEUE_LENGTH] = (struct received_signal){number, sender, clock_monotonic()};
-    pthread_mutex_unlock(&relay->lock);
-
-    // SIGCONT wipes a stop signal from the witness, so the terminal's are taken on trust.
-    bool is_stop = number == SIGTSTP || number == SIGTTIN || number == SIGTTOU;
-    bool to_group = went_to_group(relay, info) || (is_stop && info->si_code == SI_KERNEL);
-    pthread_mutex_lock(&relay->lock);
-    if (is_stop || number == SIGCONT) relay->stop_signal = is_stop ? number : 0;
-    if (relay->job && sender == relay->job) {
-        if (!to_group) pass_on(getppid(), info); // the job meant it for its parent
-    } else if (relay->job && (!to_group || (sender && getpgid(relay->job) != getpgrp()))) {
-        pass_on(relay->job, info);
-    }
-    pthread_mutex_unlock(&relay->lock);
+        relay->queue[relay->queued++ % QUEUE_LENGTH] = (struct received_signal){number, delivery->sender, delivery->when};
+    if (is_stop(number) || number == SIGCONT) relay->stop_signal = is_stop(number) ? number : 0;
+    if (relay->job) pass_on(relay, delivery);
 }
 
-static void *relay_signals(void *argument) {
+static void relay_signals(struct relay *relay, int timeout_ms) {
+    struct pollfd sources[] = {
+        {relay->signals, POLLIN, 0}, {relay->witnesses.job_socket, POLLIN, 0}, {relay->witnesses.own_socket, POLLIN, 0}};
+    if (!relay->open_count) poll(sources, COUNT_OF(sources), timeout_ms);
+    gather(relay, false);
+    size_t ripe = relay->open_count;
+    if (!ripe) return;
+    usleep(GATHER_MICROSECONDS);
+    gather(relay, true);
+    pthread_mutex_lock(&relay->lock);
+    for (size_t i = 0; i < ripe; i++) settle(relay, &relay->open[i]);
+    pthread_mutex_unlock(&relay->lock);
+    relay->open_count -= ripe;
+    memmove(relay->open, relay->open + ripe, relay->open_count * sizeof *relay->open);
+}
+
+static void *keep_relaying(void *argument) {
     struct relay *relay = argument;
-    sigset_t all;
-    sigfillset(&all);
-    sigdelset(&all, SIGCHLD);
-    while (!relay->closing) {
-        siginfo_t info;
-        if (sigwaitinfo(&all, &info) > 0 && (info.si_code > 0 || info.si_pid != getpid())) handle(relay, &info);
-    }
+    while (!relay->closing) relay_signals(relay, -1);
     return NULL;
 }
 
 void relay_start(struct relay *relay, int job) {
     relay->job = job;
-    relay->started = pthread_create(&relay->thread, NULL, relay_signals, relay) == 0;
+    if (relay->has_two_groups) setpgid(relay->witnesses.pid, job);
+    relay->started = clock_monotonic();
+    relay->has_thread = pthread_create(&relay->thread, NULL, keep_relaying, relay) == 0;
 }
 
 bool relay_next(struct relay *relay, struct received_signal *received) {
@@ -148,47 +198,60 @@ bool relay_next(struct relay *relay, struct received_signal *received) {
     return any;
 }
 
-static bool has_terminal(void) {
-    int terminal = open("/dev/tty", O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    bool is_foreground = terminal >= 0 && tcgetpgrp(terminal) == getpgrp();
-    if (terminal >= 0) close(terminal);
-    return is_foreground;
+// The signal by which gpuwhy must stop, as the job has; 0 for none.
+static int stop_to_follow(struct relay *relay) {
+    siginfo_t job = {0};
+    waitid(P_PID, (id_t)relay->job, &job, WSTOPPED | WNOHANG | WNOWAIT);
+    int number = job.si_pid ? relay->stop_signal : 0;
+    // A job that reads Ctrl-Z as a key stops itself alone, and would leave the terminal with nobody to answer.
+    if (!number && job.si_pid && job.si_status == SIGTSTP && tcgetpgrp(relay->terminal) == getpgid(relay->job))
+        number = SIGTSTP;
+    if (!number) return 0;
+    relay->stop_signal = 0;
+    waitid(P_PID, (id_t)relay->job, &job, WSTOPPED | WNOHANG); // so that one stop is followed once
+    if (!relay->has_two_groups || getsid(getppid()) == getsid(0)) return number;
+    // The kernel does not stop a group that no shell could continue, and the job's stands for such a one.
+    if (job.si_status != SIGSTOP) killpg(relay->job, SIGCONT);
+    return 0;
 }
 
-void relay_follow_stop(struct relay *relay) {
-    siginfo_t job = {0};
+void relay_tend(struct relay *relay) {
+    if (!relay->has_thread) relay_signals(relay, 0);
     pthread_mutex_lock(&relay->lock);
-    if (relay->job) waitid(P_PID, (id_t)relay->job, &job, WSTOPPED | WNOHANG | WNOWAIT);
-    int number = job.si_pid ? relay->stop_signal : 0;
-    if (number) relay->stop_signal = 0;
-    // A job that reads Ctrl-Z as a key stops itself alone, and would leave the terminal with nobody to answer.
-    if (!number && job.si_pid && job.si_status == SIGTSTP && has_terminal()) number = SIGTSTP;
-    if (number) waitid(P_PID, (id_t)relay->job, &job, WSTOPPED | WNOHANG); // so that one stop is followed once
+    if (!relay->terminal_is_lent) move_terminal(relay, getpgrp(), relay->job);
+    int number = relay->job ? stop_to_follow(relay) : 0;
     pthread_mutex_unlock(&relay->lock);
     if (!number) return;
-    sigset_t stop = only(number);
+    sigset_t stop;
+    sigemptyset(&stop);
+    sigaddset(&stop, number);
     raise(number);
     pthread_sigmask(SIG_UNBLOCK, &stop, NULL); // gpuwhy stops here until it is continued
     pthread_sigmask(SIG_BLOCK, &stop, NULL);
 }
 
-void relay_job_ended(struct relay *relay) {
-    pthread_mutex_lock(&relay->lock);
-    relay->job = 0;
-    pthread_mutex_unlock(&relay->lock);
-}
-
-void relay_close(struct relay *relay) {
-    if (relay->witness) {
-        kill(relay->witness, SIGKILL);
-        waitpid(relay->witness, NULL, __WALL);
-    }
+// The signal that ended the job may be known only to a witness so far, and must still reach gpuwhy's pipeline.
+static void finish_relaying(struct relay *relay) {
     // The thread must be gone before gpuwhy dies of the job's signal: an emulator raises that for the whole process.
-    if (relay->started) {
+    if (relay->has_thread) {
         relay->closing = true;
         pthread_kill(relay->thread, SIGUSR1);
         pthread_join(relay->thread, NULL);
+        relay->has_thread = false;
     }
-    close(relay->socket);
+    gather(relay, true);
+    if (relay->open_count) relay_signals(relay, 0);
+}
+
+void relay_job_ended(struct relay *relay) {
+    finish_relaying(relay);
+    move_terminal(relay, relay->job, getpgrp());
+    relay->job = 0;
+}
+
+void relay_close(struct relay *relay) {
+    witnesses_stop(&relay->witnesses);
+    close(relay->signals);
+    close(relay->terminal);
     free(relay);
 }

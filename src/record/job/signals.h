@@ -1,8 +1,8 @@
-// Passes the signals that gpuwhy gets on to the job, once each, on a thread that sampling cannot hold up.
+// Gives the job the place that gpuwhy was given: its signals, once each, its process group and its terminal.
 //
-// The job shares gpuwhy's process group, so Ctrl-C, killpg and a scheduler that signals every process reach it by
-// themselves; passing those on would deliver them twice. A signal does not say how it was addressed, so an idle
-// process of ours stands in the group as a witness: what it got too, the job got.
+// Where gpuwhy is one of a group, so is the job. Where gpuwhy leads one, as under an interactive shell, the job leads
+// one of its own and holds the terminal, and what either group gets is repeated in the other. A witness in each group
+// tells a signal to a group, or to every process, from one to gpuwhy alone.
 #pragma once
 #include <stdbool.h>
 
@@ -13,14 +13,16 @@ struct received_signal {
     double when; // by clock_monotonic
 };
 
-// Before the job starts, with every signal blocked. The witness overwrites its copy of `arguments`, main's own.
-struct relay *relay_open(char **arguments);
-int relay_witness(const struct relay *relay); // its pid; 0 if there is none
+struct relay *relay_open(void);               // before the job starts, with every signal blocked
+int relay_witness(const struct relay *relay); // the pid of gpuwhy's helper, which is no part of the job; 0 for none
+void relay_place_job(const struct relay *relay); // in the job's process, just before it starts its program
+// From now on signals are passed on, on a thread that sampling cannot hold up.
 void relay_start(struct relay *relay, int job);
 // Takes the next signal that has been handled, for the recording.
 bool relay_next(struct relay *relay, struct received_signal *received);
-// After Ctrl-Z has stopped the job, stops gpuwhy too, so that the shell takes the terminal back.
-void relay_follow_stop(struct relay *relay);
+// Call it often. It hands the terminal on after `fg`. Once Ctrl-Z has stopped the job, it stops gpuwhy too, so that the
+// shell takes the terminal back.
+void relay_tend(struct relay *relay);
 // Before the job is reaped, as its pid may then be given to another.
 void relay_job_ended(struct relay *relay);
 void relay_close(struct relay *relay);

@@ -1,6 +1,8 @@
 #include "record/job/supervise.h"
 
 #include <math.h>
+#include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 
@@ -16,18 +18,28 @@ struct supervisor {
     bool job_ended;
 };
 
+// Whichever thread runs out of memory takes the lock for good.
+static pthread_mutex_t reaping = PTHREAD_MUTEX_INITIALIZER;
+static struct supervisor *running;
+
+// Gives the pid of a child that had ended, or 0.
+static int reap_one(struct supervisor *supervisor, int *status) {
+    siginfo_t child = {0};
+    if (waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) != 0 || !child.si_pid) return 0;
+    bool is_job = child.si_pid == supervisor->job && !supervisor->job_ended;
+    if (is_job) relay_job_ended(supervisor->relay);
+    if (waitpid(child.si_pid, status, WNOHANG) <= 0) return 0;
+    if (is_job) supervisor->status = *status, supervisor->job_ended = true;
+    return child.si_pid;
+}
+
 static void reap(struct supervisor *supervisor) {
-    for (;;) {
-        siginfo_t child = {0};
-        if (waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) != 0 || !child.si_pid) return;
-        bool is_job = child.si_pid == supervisor->job && !supervisor->job_ended;
-        if (is_job) relay_job_ended(supervisor->relay);
-        int status = 0;
-        if (waitpid(child.si_pid, &status, WNOHANG) <= 0) return;
-        recorder_reaped(supervisor->recorder, child.si_pid, status);
-        if (!is_job) continue;
-        supervisor->status = status;
-        supervisor->job_ended = true;
+    for (int pid, status = 0;; recorder_reaped(supervisor->recorder, pid, status)) {
+        pthread_mutex_lock(&reaping);
+        relay_tend(supervisor->relay);
+        pid = reap_one(supervisor, &status);
+        pthread_mutex_unlock(&reaping);
+        if (!pid) return;
     }
 }
 
@@ -39,6 +51,17 @@ static void wait_for_child(double seconds) {
     sigtimedwait(&child, NULL, &(struct timespec){0, nanoseconds});
 }
 
+// It allocates nothing. Signals are still passed on, and the job's status is still gpuwhy's.
+static void wait_without_watching(void) {
+    pthread_mutex_lock(&reaping);
+    fputs("gpuwhy: out of memory, so it stops watching and gives no verdict; the job is not affected\n", stderr);
+    for (int status; !running->job_ended;) {
+        relay_tend(running->relay);
+        if (!reap_one(running, &status)) wait_for_child(GRACE_TICK);
+    }
+    exit_like(running->status);
+}
+
 static void note_signals(struct supervisor *supervisor) {
     for (struct received_signal got; relay_next(supervisor->relay, &got);)
         recorder_signalled(supervisor->recorder, got.number, got.sender, got.when);
@@ -48,7 +71,6 @@ static void follow(struct supervisor *supervisor) {
     double due = clock_monotonic() + GRACE_TICK;
     while (reap(supervisor), !supervisor->job_ended) {
         note_signals(supervisor);
-        relay_follow_stop(supervisor->relay);
         double now = clock_monotonic();
         if (now >= due) due = now + recorder_tick(supervisor->recorder);
         wait_for_child(due - clock_monotonic());
@@ -75,12 +97,16 @@ bool supervise(struct recorder_options options, struct inheritance *inheritance,
     options.unhooked = options.shared ? NULL : unhooked.text;
     options.helper_pid = relay_witness(relay);
     options.started = clock_monotonic();
-    options.pid = job_start(options.command, inheritance, library, options.shared, status, error);
+    options.pid = job_start(options.command, inheritance, relay, library, options.shared, status, error);
     free(library);
     inheritance_release(inheritance);
     if (options.pid) {
+        static struct supervisor supervisor; // the verdict may run out of memory too, after this has returned
+        supervisor = (struct supervisor){.relay = relay, .job = options.pid};
         relay_start(relay, options.pid);
-        struct supervisor supervisor = {.recorder = recorder_open(options), .relay = relay, .job = options.pid};
+        running = &supervisor;
+        on_out_of_memory = wait_without_watching;
+        supervisor.recorder = recorder_open(options);
         follow(&supervisor);
         recorder_close(supervisor.recorder);
         *status = supervisor.status;

@@ -65,15 +65,14 @@ static void read_gpu_wait(const struct threads *threads, const struct watched_pr
     snprintf(seen->wait.detail, sizeof seen->wait.detail, "%s", or_empty(kernel));
 }
 
-// A native program that keeps its CPU busy between launches shows where only when it is stopped. So that is done a few
-// dozen times, and then rarely; and never to a thread that has blocked lately, as it might be in a long write.
+// A native program that keeps its CPU busy between launches is sampled a few dozen times, and then rarely.
 static bool is_profile_due(const struct threads *threads, const struct watched_process *process,
                            const struct watched_thread *thread, bool has_slept) {
     enum { EARLY_SAMPLES = 48 };
     const double early_period = 0.2, late_period = 30, busy = 0.7;
     const struct wire_slot *slot = process->member->slot;
     if (process->interpreter != INTERPRETER_ABSENT || !slot || slot->launches <= 0) return false;
-    if (thread->busy_share < busy || (has_slept && !thread->was_stopped)) return false;
+    if (thread->busy_share < busy || has_slept) return false;
     double period = process->profile_samples < EARLY_SAMPLES ? early_period : late_period;
     return threads->recorder->now - process->profiled_at >= period;
 }
@@ -203,7 +202,6 @@ static void look_at_thread(struct threads *threads, struct watched_process *proc
     if (thread->status.state == 'Z' || thread->status.state == 'X') return;
     bool is_asleep = is_unchanged(threads, thread, &before);
     if (!is_asleep) look_afresh(threads, process, thread, thread->status.sleeps != before.status.sleeps);
-    if (before.was_stopped && thread->natives[0].time != now) thread->was_stopped = false;
     thread->looked_at = now;
     thread->is_dormant =
         is_asleep || (!is_busy(&thread->seen) && !thread->seen.in_user_code && !thread->seen.in_gpu_wait);

@@ -2,6 +2,7 @@
 
 #include "base/strings.h"
 #include "record/threads/state.h"
+#include "schema/names.h"
 #include "schema/names_threads.h"
 
 enum { MOST_INLINED = 8 };
@@ -23,17 +24,17 @@ static struct unwinder *unwinder_for(struct threads *threads, const struct watch
     return threads->unwinder;
 }
 
-static bool unwind_stopped(struct unwinder *unwinder, struct watched_thread *thread, struct native_stack *native) {
+static bool unwind_running(struct threads *threads, struct unwinder *unwinder, const struct watched_thread *thread,
+                           struct native_stack *native) {
     static struct stack_copy copy;
     struct registers registers;
-    // Milliseconds may have passed since the look that found a stop harmless.
-    struct thread_status now;
-    if (!thread_status_read(thread->id, &now) || now.traced) return false;
-    if (now.sleeps != thread->status.sleeps || now.state != thread->status.state) return false;
-    if (!thread_stop_and_read(thread->id, &registers, &copy)) return false;
-    thread->was_stopped = true;
-    unwind(unwinder, registers, &copy, native);
-    return true;
+    enum sample_result result = thread_sample(thread->id, &registers, &copy);
+    if (result == SAMPLE_REFUSED)
+        record_fact(threads->recorder, 0, FACT_NOT_CHECKED "the lines at which native code computes",
+                    "perf_event_open is refused; it needs kernel.perf_event_paranoid of 2 or less, and in Docker "
+                    "--cap-add PERFMON");
+    if (result == SAMPLE_TAKEN) unwind(unwinder, registers, &copy, native);
+    return result == SAMPLE_TAKEN;
 }
 
 // /proc shows two registers of a blocked thread, which is enough unless some frame is laid out by a third.
@@ -41,13 +42,10 @@ static void unwind_blocked(struct unwinder *unwinder, struct watched_thread *thr
     const struct thread_wait *wait = &thread->seen.wait;
     struct registers registers = {.program_counter = wait->program_counter, .stack_pointer = wait->stack_pointer};
     unwind(unwinder, registers, NULL, native);
-    if (native->is_complete) return;
-    bool may_stop = wait->resumes && text_is(thread->seen.state, STATE_SLEEPING);
-    if (may_stop && unwind_stopped(unwinder, thread, native) && native->is_complete) return;
-    unwind_by_search(unwinder, registers, native);
+    if (!native->is_complete) unwind_by_search(unwinder, registers, native);
 }
 
-// The hook notes where it was called from, so a thread that spins in the driver need not be stopped.
+// The hook notes where it was called from, so a thread that spins in the driver needs no sample.
 static bool gpu_wait_caller(const struct wire_slot *slot, int tid, struct registers *registers) {
     for (size_t i = 0; slot && i < WIRE_THREADS; i++) {
         const struct wire_thread *waiter = &slot->threads[i];
@@ -69,7 +67,7 @@ static bool read_native(struct threads *threads, const struct watched_process *p
     if (has_caller)
         unwind(unwinder, caller, NULL, native);
     else if (is_running)
-        return unwind_stopped(unwinder, thread, native);
+        return unwind_running(threads, unwinder, thread, native);
     else
         unwind_blocked(unwinder, thread, native);
     return true;

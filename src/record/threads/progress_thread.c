@@ -84,7 +84,7 @@ void progress_of_thread(struct threads *threads, struct watched_process *process
                         const struct watched_thread *before) {
     struct observation *seen = &thread->seen;
     bool is_first = isnan(before->looked_at), is_running = text_is(seen->state, STATE_RUNNING);
-    bool has_woken = !is_first && !before->was_stopped && thread->status.sleeps != before->status.sleeps;
+    bool has_woken = !is_first && thread->status.sleeps != before->status.sleeps;
     bool is_same_wait = !is_first && !has_woken && !is_running && seen->place == before->seen.place;
     if (!is_same_wait) note_timeout(thread, before, threads->recorder->now);
     if (is_same_wait && seen->wait.kind == WAIT_TIMER) { // a closer look saw only what is left of it

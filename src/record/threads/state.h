@@ -49,7 +49,6 @@ struct watched_thread {
     uint64_t cpu_nanoseconds, cpu_sleeps; // when its work between sleeps was last weighed
     int looks_at_place;                   // in a row
     int looks_since_timer;
-    bool was_stopped;  // by us, which counts as a sleep
     double busy_share; // of its recent looks, running outside any GPU wait
     struct {
         uint64_t place;
