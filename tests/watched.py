@@ -28,6 +28,18 @@ def state_of(pid):
     return None
 
 
+def parent_of(pid):
+    return int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[1])
+
+
+def session_of(leader):
+    pids = []
+    for pid in sorted(int(name) for name in os.listdir("/proc") if name.isdigit()):
+        with contextlib.suppress(OSError):
+            pids += [pid] * (os.getsid(pid) == leader)
+    return pids
+
+
 class Output:
     def __init__(self, descriptor):
         self.descriptor, self.text, self.position = descriptor, "", 0

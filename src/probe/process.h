@@ -26,9 +26,9 @@ void process_list(pid_list *pids); // replaces the list's contents
 long process_newest_pid(void);     // the last pid that the kernel gave out; 0 when unknown
 
 double process_started_wall(int pid); // by clock_wall; INFINITY if unknown
-char *process_directory(int pid); // to be freed; NULL when unknown
-char *process_user(int pid);      // likewise
-char *user_name(unsigned uid);    // to be freed; the number, if it has no name
+char *process_directory(int pid);     // to be freed; NULL when unknown
+char *process_user(int pid);          // likewise
+char *user_name(unsigned uid);        // to be freed; the number, if it has no name
 
 // A short name from arguments that each end in a NUL: the script's for Python, else the program's. To be freed.
 char *process_short_name(const char *arguments, size_t length);

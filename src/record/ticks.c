@@ -41,7 +41,8 @@ static void describe_run(struct recorder *recorder) {
 }
 
 static double job_started(const struct recorder_options *options) {
-    return options->attached ? process_started_wall(options->pid) : clock_wall() - (clock_monotonic() - options->started);
+    return options->attached ? process_started_wall(options->pid)
+                             : clock_wall() - (clock_monotonic() - options->started);
 }
 
 struct recorder *recorder_open(struct recorder_options options) {

@@ -33,8 +33,11 @@ static uint32_t header_number(const struct header *header, int at, int width) {
 
 // The command that unpacks a file that starts with these bytes; NULL if it is not compressed.
 static const char *unpacker_of(const unsigned char *bytes, size_t length) {
-    static const char *const FORMATS[][2] = {{"\x1f\x8b", "gunzip"}, {"\3757zXZ", "unxz"}, {"\x28\xb5\x2f\xfd", "unzstd"},
-                                             {"BZh", "bunzip2"}, {"PK\3\4", "unzip"}};
+    static const char *const FORMATS[][2] = {{"\x1f\x8b", "gunzip"},
+                                             {"\3757zXZ", "unxz"},
+                                             {"\x28\xb5\x2f\xfd", "unzstd"},
+                                             {"BZh", "bunzip2"},
+                                             {"PK\3\4", "unzip"}};
     for (size_t i = 0; i < COUNT_OF(FORMATS); i++)
         if (length >= strlen(FORMATS[i][0]) && memcmp(bytes, FORMATS[i][0], strlen(FORMATS[i][0])) == 0)
             return FORMATS[i][1];

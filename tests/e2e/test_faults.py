@@ -137,3 +137,17 @@ def test_a_daemon_outlives_gpuwhy(gpu, tmp_path):
         assert process.wait() == 0
         process.stdin.close()
         process.out.expect("finished")
+
+
+def test_gpuwhy_without_memory_stops_watching_and_still_gives_the_status(tmp_path):
+    job = (
+        "trap 'exit 7' TERM; echo ready; read line; for i in $(seq 2000); do sleep 0.2 & done; wait; echo on; read line"
+    )
+    with watched(tmp_path / "run.gpuwhy", "sh", "-c", job) as gpuwhy:
+        gpuwhy.out.expect("ready")
+        resource.prlimit(gpuwhy.pid, resource.RLIMIT_DATA, (1, 1))
+        gpuwhy.stdin.write(b"\n")
+        gpuwhy.err.expect("stops watching")
+        gpuwhy.out.expect("on")
+        gpuwhy.terminate()
+        assert gpuwhy.wait() == 7

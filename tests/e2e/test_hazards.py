@@ -221,3 +221,32 @@ def test_a_tight_limit(same, build, limit, value):
         resource.setrlimit(getattr(resource, f"RLIMIT_{limit}"), (value, value))
 
     assert same(build("processes.c"), "vfork_spawn_and_system", prepare=prepare).returncode == 0
+
+
+def test_a_seccomp_filter_that_allows_only_malloc(same, build):
+    assert same(build("sandbox.c")).stdout == "done\n"
+
+
+def test_no_transfer_is_cut_short(same, build):
+    assert same(build("transfers.c")).stdout == "0 cut short\n"
+
+
+def test_a_sanitized_program_with_its_own_defaults(same, build):
+    assert same(build("own_options.c", "-fsanitize=address", name="own_options_asan")).returncode == 0
+
+
+@pytest.mark.skipif(not find_library("c_malloc_debug"), reason="this C library checks without a preloaded part")
+def test_the_c_librarys_heap_checks_still_work(same, build):
+    checks = {"LD_PRELOAD": find_library("c_malloc_debug"), "MALLOC_CHECK_": "3"}
+    assert same(build("own_options.c"), "overrun", env=checks).returncode == -signal.SIGABRT
+
+
+@pytest.mark.parametrize(
+    ("limit", "value"), [("AS", 1000 << 20), ("AS", 200 << 20), ("NOFILE", 24), ("DATA", 64 << 20), ("FSIZE", 64 << 20)]
+)
+def test_a_low_limit_does_not_cost_the_status(same, limit, value):
+    def lower():
+        resource.setrlimit(getattr(resource, f"RLIMIT_{limit}"), (value, value))
+
+    assert same("sh", "-c", "for i in $(seq 100); do sleep 1 & done; wait; exit 3", prepare=lower).returncode == 3
+    assert same.recorded.facts()["run.finished"]

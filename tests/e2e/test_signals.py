@@ -9,10 +9,12 @@ import struct
 import subprocess
 import sys
 import termios
+import time
+from pathlib import Path
 
 import pytest
 from conftest import GPUWHY, PROGRAMS, alarms_of, report_of
-from watched import Output, state_of, wait_until, watched
+from watched import Output, parent_of, session_of, state_of, wait_until, watched
 
 JOB = [sys.executable, str(PROGRAMS / "hazards/signal_log.py")]
 
@@ -21,15 +23,17 @@ def signals_in(text):
     return [line.split()[-1] for line in text.splitlines() if "got SIG" in line]
 
 
-@pytest.mark.parametrize("send", [os.kill, os.killpg], ids=["to-gpuwhy", "to-the-group"])
-@pytest.mark.parametrize("job_leaves_group", [False, True])
-def test_each_signal_arrives_once(tmp_path, send, job_leaves_group):
+def to_every_process(leader, number):
+    """As a scheduler does."""
+    for pid in session_of(leader):
+        os.kill(pid, number)
+
+
+@pytest.mark.parametrize("send", [os.kill, os.killpg, to_every_process], ids=["to-gpuwhy", "to-the-group", "to-all"])
+def test_each_signal_arrives_once(tmp_path, send):
     names = ["SIGTERM", "SIGINT", "SIGHUP", "SIGUSR1", "SIGQUIT"]
     with watched(tmp_path / "run.gpuwhy", *JOB) as gpuwhy:
         gpuwhy.out.expect("ready")
-        if job_leaves_group:
-            gpuwhy.stdin.write(b"leave\n")
-            gpuwhy.out.expect("did leave")
         for name in names:
             send(gpuwhy.pid, getattr(signal, name))
             gpuwhy.out.expect(name)
@@ -38,6 +42,49 @@ def test_each_signal_arrives_once(tmp_path, send, job_leaves_group):
         gpuwhy.stdin.close()
         assert signals_in(gpuwhy.out.rest()) == [*names, "SIGWINCH"]
         assert gpuwhy.wait() == 9
+
+
+@pytest.mark.parametrize("leads", [True, False])
+def test_the_job_leads_a_group_where_it_would_have(tmp_path, prefix, leads):
+    command = [*prefix, sys.executable, "-c", "import os; print(os.getpid() == os.getpgrp())"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, start_new_session=leads)
+    assert done.stdout == f"{leads}\n"
+
+
+def test_a_signal_to_a_group_that_gpuwhy_does_not_lead_arrives_once(tmp_path):
+    script = f"trap : USR1; {shlex.join([GPUWHY, 'run', '-q', '--', *JOB])}; true"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+    with subprocess.Popen(["sh", "-c", script], cwd=tmp_path, start_new_session=True, **pipes) as shell:
+        out = Output(shell.stdout.fileno())
+        job = int(out.expect("ready "))
+        os.killpg(shell.pid, signal.SIGUSR1)
+        out.expect("SIGUSR1")
+        os.kill(parent_of(job), signal.SIGWINCH)
+        out.expect("SIGWINCH")
+        shell.stdin.close()
+        assert signals_in(out.rest()) == ["SIGUSR1", "SIGWINCH"]
+
+
+def test_a_script_can_signal_its_own_group(tmp_path, prefix):
+    command = [*prefix, "sh", "-c", "trap 'echo caught' TERM; sleep 50 & sleep 0.2; kill -TERM -$$; wait; sleep 0.2"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, start_new_session=True, timeout=40)
+    assert (done.returncode, done.stdout) == (0, "caught\n")
+
+
+def test_stopping_and_killing_the_group_reach_the_jobs_children(tmp_path):
+    with watched(tmp_path / "run.gpuwhy", "sh", "-c", "sleep 100 & sleep 0.2; echo ready $!; wait") as gpuwhy:
+        child = int(gpuwhy.out.expect("ready "))
+        for number, state in (signal.SIGSTOP, "T"), (signal.SIGCONT, "S"), (signal.SIGKILL, "Z"):
+            os.killpg(gpuwhy.pid, number)
+            wait_until(lambda state=state: (state_of(child) or "Z") == state)
+
+
+def test_no_process_but_the_job_has_its_command_line(tmp_path):
+    with watched(tmp_path / "run.gpuwhy", *JOB) as gpuwhy:
+        job = int(gpuwhy.out.expect("ready "))
+        lines = {pid: Path(f"/proc/{pid}/cmdline").read_bytes() for pid in session_of(gpuwhy.pid)}
+        assert [pid for pid, line in lines.items() if b"signal_log" in line] == [job]
+        assert [pid for pid, line in lines.items() if b"gpuwhy\0run" in line] == [gpuwhy.pid]
 
 
 def test_a_forwarded_sigterm_ends_both_and_is_no_crash(tmp_path):
@@ -175,3 +222,46 @@ def test_closing_the_terminal_ends_the_job(terminal, prefix):
     pid, leader = int(terminal.expect("ready ")), os.tcgetpgrp(terminal.descriptor)
     os.close(terminal.descriptor)
     wait_until(lambda: {state_of(pid), state_of(leader)} <= {None, "Z"})
+
+
+def test_a_job_that_makes_itself_a_group_keeps_the_terminal(terminal, prefix):
+    terminal.start_job([*prefix, "timeout", "60"])
+    terminal.type("ping\n")
+    terminal.expect("did ping")
+    terminal.type("\x03")
+    terminal.expect("SIGINT")
+    terminal.type("quit\n")
+    assert terminal.last_status() == 9
+
+
+def test_a_pager_can_read_the_terminal_and_ctrl_c_still_reaches_the_job(terminal, prefix):
+    job = shlex.join([*prefix, "sh", "-c", "echo up; exec sleep 100"])
+    terminal.type(f"{job} | sh -c 'read up; echo pa$0; read key </dev/tty; echo key is $key; cat' ging\n")
+    terminal.expect("paging")
+    terminal.type("q\n")
+    terminal.expect("key is q")
+    terminal.type("\x03")
+    assert terminal.last_status() == 128 + signal.SIGINT
+
+
+def test_ctrl_z_and_ctrl_c_reach_the_rest_of_a_pipeline(terminal, prefix):
+    terminal.type(f"{shlex.join([*prefix, 'sh', '-c', 'echo rea$0 $$ >&2; exec sleep 100', 'dy'])} | sleep 100\n")
+    job = int(terminal.expect("ready "))
+    wait_until(lambda: os.tcgetpgrp(terminal.descriptor) == os.getpgid(job))
+    terminal.type("\x1a")
+    terminal.expect("Stopped")
+    terminal.bring_back(job)
+    terminal.type("\x03")
+    assert terminal.last_status() == 128 + signal.SIGINT
+
+
+def test_an_alert_waits_while_a_program_has_the_screen(terminal):
+    script = "import curses; curses.wrapper(lambda screen: (screen.addstr('U' + 'P'), screen.getch()))"
+    command = [GPUWHY, "run", "--stall-after", "1", "--", sys.executable, "-c", script]
+    terminal.type(f"TERM=xterm {shlex.join(command)}\n")
+    wait_until(lambda: terminal.read_more() and "UP" in terminal.text)
+    time.sleep(4)
+    terminal.type("q")
+    terminal.expect("announced")
+    leaves_the_screen = "\x1b[?1049l"
+    assert "gpuwhy" not in terminal.text.partition("UP")[2].partition(leaves_the_screen)[0]

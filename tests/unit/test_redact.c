@@ -78,7 +78,9 @@ static void check_command(const char *arguments, size_t length, const char *expe
 
 static void masks_and_quotes_commands(void **state) {
     (void)state;
-    CHECK_COMMAND("python\0a.py\0--token\0a b\0--max-tokens\0" "10\0", "python a.py --token *** --max-tokens 10");
+    CHECK_COMMAND("python\0a.py\0--token\0a b\0--max-tokens\0"
+                  "10\0",
+                  "python a.py --token *** --max-tokens 10");
     CHECK_COMMAND("env\0DB_PASSWORD=a b\0x\0", "env DB_PASSWORD=*** x");
     CHECK_COMMAND("sh\0-c\0TOKEN=abc run --secret x\0", "sh -c 'TOKEN=*** run --secret ***'");
     CHECK_COMMAND("echo\0it's\0\0*\0", "echo 'it'\\''s' '' '*'");

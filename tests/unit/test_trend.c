@@ -241,11 +241,12 @@ static void obeys_the_window(void **state) {
     struct trend whole = trend_fit(&series, (struct trend_window){.to = 100});
     assert_int_equal(whole.shape, TREND_LEVELLED);
     assert_float_equal(whole.warm_up, 50, 2);
-    assert_int_equal(trend_fit(&series, (struct trend_window){10, 45, true, true, NULL, false}).shape, TREND_GROWING);
-    assert_int_equal(trend_fit(&series, (struct trend_window){60, 100, true, true, NULL, false}).shape, TREND_FLAT);
-    assert_int_equal(trend_fit(&series, (struct trend_window){10, 10.5, true, true, NULL, false}).shape,
+    assert_int_equal(trend_fit(&series, (struct trend_window){10, 45, true, true, .clock = NULL}).shape, TREND_GROWING);
+    assert_int_equal(trend_fit(&series, (struct trend_window){60, 100, true, true, .clock = NULL}).shape, TREND_FLAT);
+    assert_int_equal(trend_fit(&series, (struct trend_window){10, 10.5, true, true, .clock = NULL}).shape,
                      TREND_TOO_SHORT);
-    assert_int_equal(trend_fit(&series, (struct trend_window){50, 10, true, true, NULL, false}).shape, TREND_TOO_SHORT);
+    assert_int_equal(trend_fit(&series, (struct trend_window){50, 10, true, true, .clock = NULL}).shape,
+                     TREND_TOO_SHORT);
     assert_int_equal(trend_fit(NULL, (struct trend_window){.to = 100}).shape, TREND_TOO_SHORT);
     free(series.points.items);
 }

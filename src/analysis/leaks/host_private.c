@@ -8,7 +8,7 @@
 #include "schema/names_host.h"
 
 static const double LEAST_BYTES = 4 * MIB, LEAST_UNEXPLAINED_BYTES = 32 * MIB, LEAST_THREADS = 16, LEAST_BLOCKS = 6;
-static const double MOST_BYTES_PER_THREAD = 2 * MIB;
+static const double MOST_BYTES_PER_THREAD = 2 * MIB, LONGEST_SETTLING_SECONDS = 600;
 static const double BLOCKS_TO_TRUST = 200;        // so many samples give a line's bytes to within a tenth
 static const double EXPLAINS = 0.4, HINTS = 0.02; // shares of the growth
 static const double BYTES_PER_NEW_STACK = 0.75 * MIB, LEAST_NEW_STACKS = 10;
@@ -105,7 +105,8 @@ static enum excuse explain_otherwise(const struct model *model, struct leak_part
     if (live > trend->growth / 2) return EXCUSE_FILLING; // live after all, but made at once and not step by step
     if (part->process->row.hooked) part->cause = LEAK_RETENTION;
     // A heap takes a long time to settle. That of a data loader's worker creeps up by megabytes a second at first.
-    bool is_settling = trend->growth < trend->start_value / 3 && part->process->row.hooked;
+    bool is_settling = trend->growth < trend->start_value / 3 && part->process->row.hooked &&
+                       trend_seconds(trend) < LONGEST_SETTLING_SECONDS;
     return is_settling || trend->growth < LEAST_UNEXPLAINED_BYTES ? EXCUSE_SETTLING : EXCUSE_NONE;
 }
 

@@ -42,9 +42,7 @@ static uint64_t hash_capture(uint64_t hash, const struct capture *capture) {
 // Code that is compiled again, as by eval, has new addresses and the same text. What each address last stood for is
 // kept in tables that forget, so that the slot's hold only what differs.
 enum { ALIASES = 1 << 13 };
-static struct alias {
-    uint64_t address_hash, meaning;
-} line_aliases[ALIASES], site_aliases[ALIASES];
+static struct alias { uint64_t address_hash, meaning; } line_aliases[ALIASES], site_aliases[ALIASES];
 static bool has_site_aliases;
 static struct python_line line; // under the lock, and off a stack that may be small
 

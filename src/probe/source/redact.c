@@ -16,7 +16,7 @@ enum { SHORTEST_TOKEN = 16, SHORTEST_RANDOM_WORD = 32, LONGEST_AUTHORITY = 1024,
 // A name is a secret's if one of its words is among the first, or it has one of the second anywhere.
 static const char *const SECRET_WORDS[] = {"key", "token", "pass", "pw",  "auth", "cred",   "cookie",
                                            "sig", "pat",   "jwt",  "dsn", "pin",  "bearer", "login"};
-static const char *const SECRET_PARTS[] = {"secret", "passw",     "passphrase",    "pwd", "credential",
+static const char *const SECRET_PARTS[] = {"secret", "passw",     "passphrase",    "pwd",  "credential",
                                            "apikey", "signature", "authorization", "oauth"};
 static const char *const TOKEN_PREFIXES[] = {
     "hf_",   "ghp_",  "gho_", "ghu_", "ghs_",  "ghr_", "github_pat_", "glpat-", "sk-",  "sk_live_",  "xoxb-",
@@ -37,7 +37,8 @@ static bool is_secret_word(const char *word, size_t length) {
 static bool is_secret_name(const char *name, size_t length) {
     for (size_t at = 0, start = 0; at < length; at++) {
         for (size_t i = 0; i < COUNT_OF(SECRET_PARTS); i++)
-            if (at + strlen(SECRET_PARTS[i]) <= length && !strncasecmp(name + at, SECRET_PARTS[i], strlen(SECRET_PARTS[i])))
+            if (at + strlen(SECRET_PARTS[i]) <= length &&
+                !strncasecmp(name + at, SECRET_PARTS[i], strlen(SECRET_PARTS[i])))
                 return true;
         unsigned char letter = (unsigned char)name[at], next = at + 1 < length ? (unsigned char)name[at + 1] : 0;
         if (isalpha(letter) && isalpha(next) && !(islower(letter) && isupper(next))) continue;
@@ -194,7 +195,8 @@ static const char *first_secret_name(const char *text, size_t *length) {
 // The start of a triple quote's end, or of a single one's; `width` is set to the number of quotes.
 static const char *literal_end(const char *opening, size_t *width) {
     *width = opening[1] == *opening && opening[2] == *opening ? 3 : 1;
-    const char *end = *width == 1 ? closing_quote(opening) : strstr(opening + 3, (char[]){*opening, *opening, *opening, 0});
+    const char *end =
+        *width == 1 ? closing_quote(opening) : strstr(opening + 3, (char[]){*opening, *opening, *opening, 0});
     return end ? end : opening + strlen(opening);
 }
 
@@ -204,7 +206,8 @@ void redact_source(struct buffer *out, const char *text) {
     struct scan scan = {out, text};
     for (const char *at; *(at = scan.at + strcspn(scan.at, "\"'#"));) {
         bool is_comment = *at == '#';
-        const char *end = is_comment ? at + strlen(at) : literal_end(at, &width), *start = at + (is_comment ? 1 : width);
+        const char *end = is_comment ? at + strlen(at) : literal_end(at, &width),
+                   *start = at + (is_comment ? 1 : width);
         char *inside = xprintf("%.*s", (int)(end - start), start);
         // The name itself stays where it only says what the secret is, as in os.environ["HF_TOKEN"].
         bool is_the_name = start == name && end == name + name_length && *end && end[1] && strchr("]:,", end[1]);

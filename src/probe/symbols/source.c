@@ -89,8 +89,9 @@ const char *sources_line(struct sources *sources, struct arena *arena, const cha
     const char *shown = buffer_text(&masked);
     size_t kept = masked.length < LONGEST_QUOTED ? masked.length : LONGEST_QUOTED;
     while (kept && (shown[kept] & 0xC0) == 0x80) kept--; // not inside a UTF-8 character
-    const char *result = arena_printf(arena, "%.*s%s%s", (int)kept, shown, kept < masked.length ? "..." : "",
- file_of(sources, path)->is_newer ? "  [the file has changed since the job started]" : "");
+    const char *result =
+        arena_printf(arena, "%.*s%s%s", (int)kept, shown, kept < masked.length ? "..." : "",
+                     file_of(sources, path)->is_newer ? "  [the file has changed since the job started]" : "");
     buffer_free(&masked);
     free(whole);
     return result;

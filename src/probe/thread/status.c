@@ -30,8 +30,8 @@ static uint64_t number_after(const char *label) {
 
 bool thread_status_read(struct thread_id thread, struct thread_status *status) {
     if (!read_thread_file(thread, "status")) return false;
-    *status = (struct thread_status){.state = *after("\nState:\t"),
-                                     .sleeps = number_after("\nvoluntary_ctxt_switches:")};
+    *status =
+        (struct thread_status){.state = *after("\nState:\t"), .sleeps = number_after("\nvoluntary_ctxt_switches:")};
     const char *name = after("Name:\t");
     snprintf(status->name, sizeof status->name, "%.*s", (int)strcspn(name, "\n"), name);
     return status->state != '\0';

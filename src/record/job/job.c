@@ -167,8 +167,8 @@ static _Noreturn void become_job(char **command, char **environment, const struc
     _exit(write(report, &cause, sizeof cause) < 0 ? 125 : 127);
 }
 
-int job_start(char **command, const struct inheritance *inheritance, struct relay *relay, const char *library, const struct shared *shared,
-              int *exit_status, struct error *error) {
+int job_start(char **command, const struct inheritance *inheritance, struct relay *relay, const char *library,
+              const struct shared *shared, int *exit_status, struct error *error) {
     int report[2];
     *exit_status = 125;
     if (pipe2(report, O_CLOEXEC) != 0) return fail(error, "cannot start the job: %s", strerror(errno));

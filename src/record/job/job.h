@@ -26,8 +26,8 @@ bool is_32_bit_program(const char *name);
 char *find_hook_library(struct error *error);
 
 // Gives the pid, or 0 with the error and *exit_status as a shell's. `library` and `shared` may both be NULL.
-int job_start(char **command, const struct inheritance *inheritance, struct relay *relay, const char *library, const struct shared *shared,
-              int *exit_status, struct error *error);
+int job_start(char **command, const struct inheritance *inheritance, struct relay *relay, const char *library,
+              const struct shared *shared, int *exit_status, struct error *error);
 
 // fork without the C library's handlers. The child may call only what is safe in a signal handler.
 int bare_fork(int signal_at_exit);

@@ -38,9 +38,9 @@ struct relay {
     size_t open_count;
 
     pthread_mutex_t lock;
-    int job;                // 0 once it has ended
-    int stop_signal;        // one that the job got, and that gpuwhy has not yet followed
-    bool terminal_is_lent;  // to another program of gpuwhy's pipeline, such as a pager
+    int job;               // 0 once it has ended
+    int stop_signal;       // one that the job got, and that gpuwhy has not yet followed
+    bool terminal_is_lent; // to another program of gpuwhy's pipeline, such as a pager
     struct received_signal queue[QUEUE_LENGTH];
     unsigned queued, taken;
 };
@@ -156,14 +156,16 @@ static void settle(struct relay *relay, const struct delivery *delivery) {
     sigaction(number, NULL, &inherited);
     // One that nohup had us ignore tells the job nothing.
     if (number != SIGWINCH && inherited.sa_handler != SIG_IGN && relay->queued - relay->taken < QUEUE_LENGTH)
-        relay->queue[relay->queued++ % QUEUE_LENGTH] = (struct received_signal){number, delivery->sender, delivery->when};
+        relay->queue[relay->queued++ % QUEUE_LENGTH] =
+            (struct received_signal){number, delivery->sender, delivery->when};
     if (is_stop(number) || number == SIGCONT) relay->stop_signal = is_stop(number) ? number : 0;
     if (relay->job) pass_on(relay, delivery);
 }
 
 static void relay_signals(struct relay *relay, int timeout_ms) {
-    struct pollfd sources[] = {
-        {relay->signals, POLLIN, 0}, {relay->witnesses.job_socket, POLLIN, 0}, {relay->witnesses.own_socket, POLLIN, 0}};
+    struct pollfd sources[] = {{relay->signals, POLLIN, 0},
+                               {relay->witnesses.job_socket, POLLIN, 0},
+                               {relay->witnesses.own_socket, POLLIN, 0}};
     if (!relay->open_count) poll(sources, COUNT_OF(sources), timeout_ms);
     gather(relay, false);
     size_t ripe = relay->open_count;

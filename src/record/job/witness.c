@@ -27,7 +27,8 @@ static void mirror_child(int socket, int child, int options) {
 static void report_signals(int socket, int signals, int child) {
     struct signalfd_siginfo got;
     while (read(signals, &got, sizeof got) == sizeof got) {
-        struct witness_report report = {(int)got.ssi_signo, got.ssi_code <= 0 ? (int)got.ssi_pid : 0, clock_monotonic()};
+        struct witness_report report = {(int)got.ssi_signo, got.ssi_code <= 0 ? (int)got.ssi_pid : 0,
+                                        clock_monotonic()};
         if (report.signal == SIGCHLD)
             mirror_child(socket, child, WNOHANG | WUNTRACED);
         else

@@ -93,11 +93,20 @@ static bool widen_known_loop(struct loop_finder *finder, struct loop_shape shape
     return false;
 }
 
+static void note_full(const struct slot_reader *reader) {
+    record_fact(reader->recorder, reader->member->row.id, FACT_NOT_CHECKED "the steps of some loops",
+                "%s has more loops, or more ways through them, than are counted", reader->member->row.name);
+}
+
 // False if the loop is too small a part of another so far.
 static bool examine(struct slot_reader *reader, struct move back) {
     struct loop_finder *finder = reader->loops;
     struct found_loop loop = {.shape = shape_of_move(&finder->tree, back), .row.is_repeat = back.from == back.to};
-    if (widen_known_loop(finder, loop.shape) || finder->loops.count == MOST_LOOPS) return true;
+    if (widen_known_loop(finder, loop.shape)) return true;
+    if (finder->loops.count == MOST_LOOPS) {
+        note_full(reader);
+        return true;
+    }
     struct frame frames[MAX_STACK_FRAMES];
     tag_set between;
     size_t depth = shape_stack(&finder->tree, loop.shape, frames, &between);
@@ -160,6 +169,7 @@ static void send_loop(struct recorder *recorder, struct found_loop *loop) {
 void slot_read_loops(struct slot_reader *reader) {
     uint32_t count = at_most(reader->slot->transition_count, WIRE_TRANSITIONS);
     if (!count) return;
+    if (count == WIRE_TRANSITIONS) note_full(reader);
     if (!reader->loops) reader->loops = xcalloc(1, sizeof *reader->loops);
     struct loop_finder *finder = reader->loops;
     finder->tree.symbols = reader->recorder->symbols;

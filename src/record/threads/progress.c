@@ -1,4 +1,4 @@
-// Judges whether the job is getting anywhere. docs/findings/stalled.md lists what counts.
+// Judges whether the job is getting anywhere. src/rules/stalled/stalled.md lists what counts.
 #include <fnmatch.h>
 #include <math.h>
 #include <stdlib.h>

@@ -19,8 +19,6 @@ while True:
         sys.exit(9)
     if command == "stop":
         signal.raise_signal(signal.SIGTSTP)
-    if command == "leave":
-        os.setsid()
     if command == "default":
         signal.signal(signal.SIGINT, signal.SIG_DFL)
     print("did", command, flush=True)
