@@ -42,9 +42,11 @@ const char *const LIBRARY_SOURCES[] = {
 };
 
 const char *const GENERATED_FUNCTIONS[] = {
-    "_start", "__libc_*", "__device_stub_*", "*::__device_stub_*", "__wrapper__device_stub_*", "__sti____cuda*",
+    "_start", "__libc_*", "__sti____cuda*",
     "__nv_*", "__cudaRegister*", "__cudaUnregister*", "__cudaLaunch*", NULL,
 };
+
+const char *const LAUNCH_STUBS[] = {"__device_stub_*", "*::__device_stub_*", "__wrapper__device_stub_*", NULL};
 
 const char *const CUDA_FUNCTIONS[] = {
     "cuda[A-Z]*", "__cuda*", "cudart::*", "libcudart_static_*", "libcu*_static_*", "cu[A-Z]*", "cublas[A-Z]*",

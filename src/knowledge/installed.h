@@ -14,4 +14,6 @@ extern const char *const GENERATED_PYTHON[];
 extern const char *const GPU_LIBRARIES[]; // the file names worth recording
 extern const char *const GPU_PACKAGES[];  // likewise for Python packages
 
+extern const char *const LAUNCH_STUBS[]; // what nvcc makes to launch a kernel
+
 bool is_listed(const char *text, const char *const *patterns); // false for NULL

@@ -209,10 +209,10 @@ def test_masks_dispositions_and_descriptors_are_inherited(same, build):
     assert "descriptor 77 " in shown and "descriptor 0 " not in shown
 
 
-def test_the_environment_gains_two_variables(run):
+def test_the_environment_gains_three_variables(run):
     watched, bare = run("env", "-0").stdout, subprocess.check_output(["env", "-0"], text=True)
     changed = {entry.split("=")[0] for entry in set(watched.split("\0")) ^ set(bare.split("\0"))}
-    assert changed - {"LINES", "COLUMNS"} == {"LD_PRELOAD", "GPUWHY_SESSION"}
+    assert changed - {"LINES", "COLUMNS"} == {"ASAN_OPTIONS", "GPUWHY_SESSION", "LD_PRELOAD"}
 
 
 @pytest.mark.parametrize("limit, value", [("AS", 2**30), ("NOFILE", 32), ("FSIZE", 2**24), ("STACK", 2**20)])

@@ -46,8 +46,12 @@ bool origin_is_cuda_function(const char *name) {
     return is_listed(name, CUDA_FUNCTIONS);
 }
 
+bool origin_is_launch_stub(const char *name) {
+    return is_listed(name, LAUNCH_STUBS);
+}
+
 bool origin_is_user_function(const char *name, bool has_source) {
-    if (is_listed(name, GENERATED_FUNCTIONS)) return false;
+    if (is_listed(name, GENERATED_FUNCTIONS) || origin_is_launch_stub(name)) return false;
     return has_source || !(origin_is_cuda_function(name) || is_listed(name, LIBRARY_FUNCTIONS));
 }
 

@@ -7,5 +7,6 @@ bool origin_is_user_module(const char *path);
 bool origin_is_user_source(const char *path);
 // A function in one of the user's modules. Without a source file, only its name shows that it was linked in.
 bool origin_is_user_function(const char *name, bool has_source);
+bool origin_is_launch_stub(const char *name);
 bool origin_is_cuda_function(const char *name);
 bool origin_is_user_python(const char *path, const char *function, int line);

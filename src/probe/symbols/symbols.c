@@ -175,6 +175,8 @@ void symbols_settle(struct frame *frames, size_t count) {
         struct frame *frame = &frames[i];
         if (frame->file || !text_is(frame->module, library_module)) library_module = NULL;
         if (library_module || is_generated_python(frames, i, under_user_file)) frame->is_user = false;
+        // nvcc's wrapper around a launch has the kernel's line, and its caller has the launch's.
+        if (i && frame->file && origin_is_launch_stub(frames[i - 1].function)) frame->is_user = false;
         if (!frame->file && origin_is_cuda_function(frame->function)) library_module = frame->module;
         if (frame->is_user && frame->is_python && !text_is(frame->file, "<string>")) under_user_file = true;
     }

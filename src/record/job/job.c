@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -160,6 +161,7 @@ int bare_fork(int signal_at_exit) {
 
 static _Noreturn void become_job(char **command, char **environment, const struct inheritance *inheritance,
                                  int report) {
+    recv(report, &(char){0}, 1, 0); // until it has its group and its terminal
     sigaction(SIGCHLD, &inheritance->on_child, NULL);
     sigprocmask(SIG_SETMASK, &inheritance->blocked, NULL);
     execvpe(command[0], command, environment);
@@ -171,20 +173,22 @@ int job_start(char **command, const struct inheritance *inheritance, struct rela
               const struct shared *shared, int *exit_status, struct error *error) {
     int report[2];
     *exit_status = 125;
-    if (pipe2(report, O_CLOEXEC) != 0) return fail(error, "cannot start the job: %s", strerror(errno));
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, report) != 0)
+        return fail(error, "cannot start the job: %s", strerror(errno));
     prctl(PR_SET_CHILD_SUBREAPER, 1); // orphans stay our descendants, whose stacks we may read
     struct arena arena = {0};
     char **environment = job_environment(&arena, library, shared);
     int pid = bare_fork(SIGCHLD), cause = errno; // an outer gpuwhy's fork handlers must not claim the job
-    if (pid == 0) relay_place_job(relay);
+    if (pid == 0) close(report[0]);
     if (pid == 0) become_job(command, environment, inheritance, report[1]);
     arena_free(&arena);
     close(report[1]);
+    if (pid > 0) relay_start(relay, pid);
+    shutdown(report[0], SHUT_WR);
     bool exec_failed = pid > 0 && read(report[0], &cause, sizeof cause) == sizeof cause;
     close(report[0]);
     if (pid < 0) return fail(error, "cannot start the job: %s", strerror(cause));
     if (!exec_failed) return pid;
-    relay_start(relay, pid);
     relay_job_ended(relay); // it has been given the terminal
     waitpid(pid, NULL, 0);
     *exit_status = cause == ENOENT ? 127 : 126;

@@ -67,11 +67,6 @@ static bool move_terminal(const struct relay *relay, int from_group, int to_grou
            tcsetpgrp(relay->terminal, to_group) == 0;
 }
 
-void relay_place_job(const struct relay *relay) {
-    int given = getpgrp();
-    if (relay->has_two_groups && setpgid(0, 0) == 0) move_terminal(relay, given, getpgrp());
-}
-
 static struct delivery *note_delivery(struct relay *relay, int number, int sender, unsigned got_by) {
     if (sender == getpid()) return NULL;
     struct delivery *delivery = relay->open, *end = delivery + relay->open_count;
@@ -187,7 +182,8 @@ static void *keep_relaying(void *argument) {
 
 void relay_start(struct relay *relay, int job) {
     relay->job = job;
-    if (relay->has_two_groups) setpgid(relay->witnesses.pid, job);
+    if (relay->has_two_groups && setpgid(job, job) == 0) setpgid(relay->witnesses.pid, job);
+    move_terminal(relay, getpgrp(), job);
     relay->started = clock_monotonic();
     relay->has_thread = pthread_create(&relay->thread, NULL, keep_relaying, relay) == 0;
 }

@@ -13,10 +13,9 @@ struct received_signal {
     double when; // by clock_monotonic
 };
 
-struct relay *relay_open(void);                  // before the job starts, with every signal blocked
-int relay_witness(const struct relay *relay);    // the pid of gpuwhy's helper, which is no part of the job; 0 for none
-void relay_place_job(const struct relay *relay); // in the job's process, just before it starts its program
-// From now on signals are passed on, on a thread that sampling cannot hold up.
+struct relay *relay_open(void);               // before the job starts, with every signal blocked
+int relay_witness(const struct relay *relay); // the pid of gpuwhy's helper, which is no part of the job; 0 for none
+// Before the job starts its program. From now on signals are passed on, on a thread that sampling cannot hold up.
 void relay_start(struct relay *relay, int job);
 // Takes the next signal that has been handled, for the recording.
 bool relay_next(struct relay *relay, struct received_signal *received);

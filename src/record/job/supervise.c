@@ -103,7 +103,6 @@ bool supervise(struct recorder_options options, struct inheritance *inheritance,
     if (options.pid) {
         static struct supervisor supervisor; // the verdict may run out of memory too, after this has returned
         supervisor = (struct supervisor){.relay = relay, .job = options.pid};
-        relay_start(relay, options.pid);
         running = &supervisor;
         on_out_of_memory = wait_without_watching;
         supervisor.recorder = recorder_open(options);

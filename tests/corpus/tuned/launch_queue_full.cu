@@ -5,7 +5,7 @@
 // why: A loop that never synchronises fills the launch queue behind a kernel that never ends, and spins in a launch.
 #include <cstdio>
 
-__global__ void wait_for_peer(volatile int *flag, long long give_up) { // CAUSE
+__global__ void wait_for_peer(volatile int *flag, long long give_up) {
     for (long long start = clock64(); !*flag && clock64() - start < give_up;) {
     }
 }

@@ -5,7 +5,7 @@
 
 __global__ void count_points(int *count) {
     *count = 42;
-} // CAUSE
+}
 
 int main() {
     int *on_device, count = 0;

@@ -1,4 +1,5 @@
-// Allows itself only the system calls that the C library's malloc makes, and then allocates from two threads.
+// Allows itself only the system calls that the C library's malloc makes and getpid, and then allocates from two
+// threads.
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
@@ -8,9 +9,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-static const unsigned ALLOWED[] = {SYS_brk,       SYS_mmap,  SYS_munmap,        SYS_mremap,
-                                   SYS_madvise,   SYS_write, SYS_mprotect,      SYS_futex,
-                                   SYS_getrandom, SYS_exit,  SYS_clock_gettime, SYS_exit_group};
+static const unsigned ALLOWED[] = {SYS_brk,           SYS_mmap,       SYS_munmap, SYS_mremap,    SYS_madvise,
+                                   SYS_write,         SYS_mprotect,   SYS_futex,  SYS_getrandom, SYS_exit,
+                                   SYS_clock_gettime, SYS_exit_group, SYS_getpid};
 enum { COUNT = sizeof ALLOWED / sizeof *ALLOWED };
 static atomic_int finished;
 
