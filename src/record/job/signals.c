@@ -16,7 +16,7 @@
 #include "record/job/witness.h"
 
 // A sender that goes through the processes one by one takes a moment to reach them all.
-enum { QUEUE_LENGTH = 64, GATHER_MICROSECONDS = 25000, ANSWER_TIMEOUT_MS = 1000 };
+enum { QUEUE_LENGTH = 64, GATHER_MICROSECONDS = 25000, ANSWER_TIMEOUT_MS = 1000, TEND_EVERY_MS = 100 };
 enum { GOT_BY_GPUWHY = 1, GOT_BY_OWN_GROUP = 2, GOT_BY_JOB_GROUP = 4 };
 
 // One sending of a signal, and whom it is known to have reached.
@@ -37,10 +37,11 @@ struct relay {
     struct delivery open[QUEUE_LENGTH];
     size_t open_count;
 
-    pthread_mutex_t lock;
     int job;               // 0 once it has ended
     int stop_signal;       // one that the job got, and that gpuwhy has not yet followed
     bool terminal_is_lent; // to another program of gpuwhy's pipeline, such as a pager
+
+    pthread_mutex_t lock;
     struct received_signal queue[QUEUE_LENGTH];
     unsigned queued, taken;
 };
@@ -174,9 +175,50 @@ static void relay_signals(struct relay *relay, int timeout_ms) {
     memmove(relay->open, relay->open + ripe, relay->open_count * sizeof *relay->open);
 }
 
+// The signal by which gpuwhy must stop, as the job has; 0 for none.
+static int stop_to_follow(struct relay *relay) {
+    siginfo_t job = {0};
+    waitid(P_PID, (id_t)relay->job, &job, WSTOPPED | WNOHANG | WNOWAIT);
+    if (!job.si_pid) return 0;
+    gather(relay, true);
+    if (relay->open_count) return 0; // what stopped the job must first reach the rest of the pipeline
+    int number = relay->stop_signal;
+    // A job that reads Ctrl-Z as a key stops itself alone, and would leave the terminal with nobody to answer.
+    if (!number && job.si_status == SIGTSTP && tcgetpgrp(relay->terminal) == getpgid(relay->job)) number = SIGTSTP;
+    if (!number) return 0;
+    relay->stop_signal = 0;
+    waitid(P_PID, (id_t)relay->job, &job, WSTOPPED | WNOHANG); // so that one stop is followed once
+    if (!relay->has_two_groups || getsid(getppid()) == getsid(0)) return number;
+    // The kernel does not stop a group that no shell could continue, and the job's stands for such a one.
+    if (job.si_status != SIGSTOP) killpg(relay->job, SIGCONT);
+    return 0;
+}
+
+static void follow_stop(struct relay *relay) {
+    int number = stop_to_follow(relay);
+    if (!number) return;
+    sigset_t stop;
+    sigemptyset(&stop);
+    sigaddset(&stop, number);
+    raise(number);
+    pthread_sigmask(SIG_UNBLOCK, &stop, NULL); // gpuwhy stops here until it is continued
+    pthread_sigmask(SIG_BLOCK, &stop, NULL);
+}
+
+// `fg` sends no signal to a job that is running, so the terminal is looked at again and again.
+static void tend(struct relay *relay, int timeout_ms) {
+    relay_signals(relay, timeout_ms);
+    if (!relay->terminal_is_lent) move_terminal(relay, getpgrp(), relay->job);
+    follow_stop(relay);
+}
+
+void relay_tend(struct relay *relay) {
+    if (!relay->has_thread && relay->job) tend(relay, 0);
+}
+
 static void *keep_relaying(void *argument) {
     struct relay *relay = argument;
-    while (!relay->closing) relay_signals(relay, -1);
+    while (!relay->closing) tend(relay, TEND_EVERY_MS);
     return NULL;
 }
 
@@ -194,38 +236,6 @@ bool relay_next(struct relay *relay, struct received_signal *received) {
     if (any) *received = relay->queue[relay->taken++ % QUEUE_LENGTH];
     pthread_mutex_unlock(&relay->lock);
     return any;
-}
-
-// The signal by which gpuwhy must stop, as the job has; 0 for none.
-static int stop_to_follow(struct relay *relay) {
-    siginfo_t job = {0};
-    waitid(P_PID, (id_t)relay->job, &job, WSTOPPED | WNOHANG | WNOWAIT);
-    int number = job.si_pid ? relay->stop_signal : 0;
-    // A job that reads Ctrl-Z as a key stops itself alone, and would leave the terminal with nobody to answer.
-    if (!number && job.si_pid && job.si_status == SIGTSTP && tcgetpgrp(relay->terminal) == getpgid(relay->job))
-        number = SIGTSTP;
-    if (!number) return 0;
-    relay->stop_signal = 0;
-    waitid(P_PID, (id_t)relay->job, &job, WSTOPPED | WNOHANG); // so that one stop is followed once
-    if (!relay->has_two_groups || getsid(getppid()) == getsid(0)) return number;
-    // The kernel does not stop a group that no shell could continue, and the job's stands for such a one.
-    if (job.si_status != SIGSTOP) killpg(relay->job, SIGCONT);
-    return 0;
-}
-
-void relay_tend(struct relay *relay) {
-    if (!relay->has_thread) relay_signals(relay, 0);
-    pthread_mutex_lock(&relay->lock);
-    if (!relay->terminal_is_lent) move_terminal(relay, getpgrp(), relay->job);
-    int number = relay->job ? stop_to_follow(relay) : 0;
-    pthread_mutex_unlock(&relay->lock);
-    if (!number) return;
-    sigset_t stop;
-    sigemptyset(&stop);
-    sigaddset(&stop, number);
-    raise(number);
-    pthread_sigmask(SIG_UNBLOCK, &stop, NULL); // gpuwhy stops here until it is continued
-    pthread_sigmask(SIG_BLOCK, &stop, NULL);
 }
 
 // The signal that ended the job may be known only to a witness so far, and must still reach gpuwhy's pipeline.

@@ -16,11 +16,11 @@ struct received_signal {
 struct relay *relay_open(void);               // before the job starts, with every signal blocked
 int relay_witness(const struct relay *relay); // the pid of gpuwhy's helper, which is no part of the job; 0 for none
 // Before the job starts its program. From now on signals are passed on, on a thread that sampling cannot hold up.
+// Once Ctrl-Z has stopped the job, gpuwhy stops too, so that the shell takes the terminal back.
 void relay_start(struct relay *relay, int job);
 // Takes the next signal that has been handled, for the recording.
 bool relay_next(struct relay *relay, struct received_signal *received);
-// Call it often. It hands the terminal on after `fg`. Once Ctrl-Z has stopped the job, it stops gpuwhy too, so that the
-// shell takes the terminal back.
+// Call it often: it does the work of that thread, where none could be started.
 void relay_tend(struct relay *relay);
 // Before the job is reaped, as its pid may then be given to another.
 void relay_job_ended(struct relay *relay);
