@@ -6,7 +6,7 @@ import time
 import torch
 from torch import nn
 
-SECONDS = 750
+SECONDS = 725
 LAST_EVALUATION = 30
 EVALUATE_EVERY = 600
 # A step is repeated work until its time is up, so that the run lasts as long and leaks as much on any GPU.
