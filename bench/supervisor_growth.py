@@ -12,11 +12,12 @@ from supervisor_cost import watched
 
 # It trains with loader workers that are replaced each epoch, and compiles code under ever new names.
 JOB = """
-import itertools, time, torch
+import itertools, sys, time, torch
 torch.set_num_threads(1)
 model = torch.nn.TransformerEncoderLayer(32, 2, 64, batch_first=True)
 optimizer = torch.optim.AdamW(model.parameters())
-loader = torch.utils.data.DataLoader(torch.randn(3200, 16, 32), batch_size=8, num_workers=2)
+data = torch.randn(1, 16, 32).expand(8 * int(sys.argv[1]), 16, 32)
+loader = torch.utils.data.DataLoader(data, batch_size=8, num_workers=2)
 names = itertools.count()
 while True:
     for batch in loader:
@@ -31,10 +32,11 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("python", help="an interpreter that has PyTorch")
     parser.add_argument("--minutes", type=int, default=60)
+    parser.add_argument("--epoch", type=int, default=1_000_000, help="steps, after which the workers are replaced")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "job.py").write_text(JOB)
-        command = watched(folder, options.python, f"{folder}/job.py")
+        command = watched(folder, options.python, f"{folder}/job.py", str(options.epoch))
         with subprocess.Popen(command, start_new_session=True) as supervisor:
             try:
                 for minutes in range(5, options.minutes + 1, 5):

@@ -24,14 +24,14 @@ for _ in range(600):
 
 
 @pytest.mark.usefixtures("gpu")
-@pytest.mark.parametrize(("name", "most_frames"), [('"<string>"', 2000), ('f"<generated {index}>"', 30000)])
-def test_generated_code_leaves_room_for_a_later_leak(run, tmp_path, name, most_frames):
+@pytest.mark.parametrize("name", ['"<string>"', 'f"<generated {index}>"'])
+def test_generated_code_leaves_room_for_a_later_leak(run, tmp_path, name):
     (tmp_path / "job.py").write_text(GENERATES_THEN_LEAKS.format(name=name))
     done = run(sys.executable, "job.py")
     leak = done.only_alarm("gpu-leak/tensor")
     assert leak["where"]["line"] == 8
     assert leak["evidence"]["grown_bytes"] == pytest.approx(600 * 2**20, rel=0.25)
-    assert len(Recorded(done.recording).rows("SELECT id FROM frame")) < most_frames
+    assert len(Recorded(done.recording).rows("SELECT id FROM frame")) < 2000
 
 
 def test_a_line_of_an_edited_module_is_marked(run, tmp_path):

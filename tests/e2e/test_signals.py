@@ -225,7 +225,8 @@ def test_closing_the_terminal_ends_the_job(terminal, prefix):
 
 
 def test_a_job_that_makes_itself_a_group_keeps_the_terminal(terminal, prefix):
-    terminal.start_job([*prefix, "timeout", "60"])
+    leads = "import os, sys; os.setpgrp(); os.execv(sys.argv[1], sys.argv[1:])"  # as `timeout` does
+    terminal.start_job([*prefix, sys.executable, "-c", leads])
     terminal.type("ping\n")
     terminal.expect("did ping")
     terminal.type("\x03")
@@ -247,7 +248,7 @@ def test_a_pager_can_read_the_terminal_and_ctrl_c_still_reaches_the_job(terminal
 def test_ctrl_z_and_ctrl_c_reach_the_rest_of_a_pipeline(terminal, prefix):
     terminal.type(f"{shlex.join([*prefix, 'sh', '-c', 'echo rea$0 $$ >&2; exec sleep 100', 'dy'])} | sleep 100\n")
     job = int(terminal.expect("ready "))
-    wait_until(lambda: os.tcgetpgrp(terminal.descriptor) == os.getpgid(job))
+    time.sleep(0.5)  # the shell may still be starting the rest of the pipeline
     terminal.type("\x1a")
     terminal.expect("Stopped")
     terminal.bring_back(job)
@@ -265,3 +266,40 @@ def test_an_alert_waits_while_a_program_has_the_screen(terminal):
     terminal.expect("announced")
     leaves_the_screen = "\x1b[?1049l"
     assert "gpuwhy" not in terminal.text.partition("UP")[2].partition(leaves_the_screen)[0]
+
+
+def test_a_job_that_stops_itself_gives_the_shell_back_and_can_be_continued_by_pid(terminal, prefix):
+    terminal.type(f"set -b; {shlex.join([*prefix, 'sh', '-c', 'echo rea$0 $$; kill -STOP $$; exit 4', 'dy'])}\n")
+    job = int(terminal.expect("ready "))
+    terminal.expect("Stopped")
+    os.kill(job, signal.SIGCONT)
+    terminal.expect("Exit 4")
+
+
+def test_a_job_in_a_pipeline_can_read_the_terminal(terminal, prefix):
+    terminal.type(f"{shlex.join([*prefix, 'sh', '-c', 'echo rea$0; read line; echo heard $line', 'dy'])} | cat\n")
+    terminal.expect("ready")
+    terminal.type("this\n")
+    terminal.expect("heard this")
+
+
+def test_ctrl_z_stops_nothing_where_no_shell_could_continue_it(terminal, prefix):
+    script = "trap : TSTP; echo rea$0; sleep 2; echo do$1"
+    terminal.type(f"exec {shlex.join([*prefix, 'sh', '-c', script, 'dy', 'ne'])}\n")
+    terminal.expect("ready")
+    terminal.type("\x1a")
+    terminal.expect("done")
+
+
+def test_a_timeout_reaches_a_job_that_has_left_the_group(tmp_path, prefix):
+    command = ["timeout", "1", *prefix, "setsid", "sleep", "100"]
+    assert subprocess.run(command, cwd=tmp_path, capture_output=True, timeout=40).returncode == 124
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_workers_that_the_job_leaves_can_be_ended_through_its_group(tmp_path, prefix, number):
+    command = [*prefix, "sh", "-c", "sleep 100 >&- 2>&- & echo $!; exit 1"]
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, start_new_session=True) as launched:
+        worker = int(launched.stdout.read())
+    os.killpg(launched.pid, number)
+    wait_until(lambda: state_of(worker) in (None, "Z"))

@@ -40,6 +40,8 @@ static void masks_shell_text(void **state) {
         {"wandb login 0123456789abcdef0123456789abcdef01234567", "wandb login ***"},
         {"--max-tokens 100 --tokenizer gpt2 --pin-memory true --author me --use-auth-token --fast", NULL},
         {"TOKENIZERS_PARALLELISM=false TOKEN=$TOKEN https://h/a@b /0123456789abcdef0123456789abcdef", NULL},
+        {"--dbpass \\\n a; set aws_secret_access_key b", "--dbpass \\\n ***; set aws_secret_access_key ***"},
+        {"-H 'Cookie: a=1; b=2' key=b'a' auth=('a', 'b')", "-H 'Cookie: ***' key=b'***' auth=(***)"},
         {"assertion key == 3 failed in auth::check", NULL},
         {"", NULL},
     };
@@ -60,6 +62,8 @@ static void masks_only_literals_in_source(void **state) {
         {"connect('me', 'abc')  # password abc", "connect('***', '***')  #***"},
         {"load('pg://me:abc@db', 'x')", "load('pg://***@db', 'x')"},
         {"history['loss'].append(tokenizer('a'))  # it's kept", NULL},
+        {"connect(host, 'me', 'password123', db)", "connect(host, '***', '***', db)"},
+        {"setdefault('API_KEY', 'abc')", "setdefault('API_KEY', '***')"},
         {"login(token=token)", NULL},
         {"token = logits.argmax(-1)", NULL},
         {"cache[key] = hf_hub_download_to_local_cache(name)", NULL},
@@ -85,6 +89,8 @@ static void masks_and_quotes_commands(void **state) {
     CHECK_COMMAND("sh\0-c\0TOKEN=abc run --secret x\0", "sh -c 'TOKEN=*** run --secret ***'");
     CHECK_COMMAND("echo\0it's\0\0*\0", "echo 'it'\\''s' '' '*'");
     CHECK_COMMAND("x\0--password\0cut-sho", "x --password ***");
+    CHECK_COMMAND("x\0+db.password=a&b\0-c\0f(\"API_KEY\", \"a\")\0",
+                  "x +db.password=*** -c 'f(\"API_KEY\", \"***\")'");
     CHECK_COMMAND("title\0\0\0\0", "title");
     CHECK_COMMAND("", "");
 }

@@ -26,9 +26,9 @@ static const char *const TOKEN_PREFIXES[] = {
 static bool is_secret_word(const char *word, size_t length) {
     if (length > 3 && tolower((unsigned char)word[length - 1]) == 's' && is_secret_word(word, length - 1)) return true;
     for (size_t i = 0; i < COUNT_OF(SECRET_WORDS); i++) {
-        // The commonest two also end a compound, as in HFTOKEN.
+        // The first three also end a compound, as in HFTOKEN.
         size_t own = strlen(SECRET_WORDS[i]);
-        if ((length == own || (i < 2 && length > own)) && !strncasecmp(word + length - own, SECRET_WORDS[i], own))
+        if ((length == own || (i < 3 && length > own)) && !strncasecmp(word + length - own, SECRET_WORDS[i], own))
             return true;
     }
     return false;
@@ -58,9 +58,10 @@ static bool is_setting(const char *name, size_t name_length, const char *value, 
 
 // A key that stands alone, as after `wandb login`. A commit's hash looks the same, and goes too unless it is in a path.
 static bool looks_random(const char *word, size_t length) {
-    size_t digits = 0;
-    for (size_t i = 0; i < length; i++) digits += isdigit((unsigned char)word[i]) != 0;
-    return length >= SHORTEST_RANDOM_WORD && strspn(word, ALPHANUMERIC) == length && digits >= 3 && digits < length;
+    size_t digits = 0, run = 0;
+    for (; run < length && isalnum((unsigned char)word[length - 1 - run]); run++)
+        digits += isdigit((unsigned char)word[length - 1 - run]) != 0;
+    return run >= SHORTEST_RANDOM_WORD && digits >= 3 && digits < run;
 }
 
 // The length of the prefix to keep, if this word has a well-known token's shape. hf_hub_download_to_cache has not.
@@ -102,7 +103,8 @@ static void mask(struct scan *scan, const char *start, const char *end) {
 }
 
 static const char *past_blanks(const char *text) {
-    return text + strspn(text, " \t");
+    while (isspace((unsigned char)*text) || text_starts(text, "\\\n")) text++;
+    return text;
 }
 
 static bool is_scheme(const char *text) {
@@ -118,15 +120,24 @@ static const char *closing_quote(const char *opening) {
 }
 
 static void mask_value(struct scan *scan, const char *value, const char *name, size_t name_length) {
-    if (*value == '\\' && is_quote(value[1])) {
+    if (isalpha((unsigned char)*value) && is_quote(value[1]) && strchr("bfru", *value)) value++;
+    if (*value == '(' || *value == '[') {
+        mask(scan, value + 1, value + strcspn(value, ")]"));
+    } else if (*value == '\\' && is_quote(value[1])) {
         mask(scan, value + 2, value + 2 + strcspn(value + 2, "\\"));
     } else if (is_quote(*value)) {
         mask(scan, value + 1, closing_quote(value));
     } else if (*value != '$') {
         if (is_scheme(value)) value = past_blanks(strchr(value, ' '));
-        size_t length = strcspn(value, " \t\n\"'&;|");
+        bool is_header = name[name_length] == ':';
+        size_t length = strcspn(value, is_header ? "\n\"'" : " \t\n\"'&;|");
         if (!is_setting(name, name_length, value, length)) mask(scan, value, value + length);
     }
+}
+
+// As --token does, and aws_secret_access_key after `aws configure set`.
+static bool takes_next_word(const char *name, size_t length) {
+    return *name == '-' || (memchr(name, '_', length) && !memchr(name, '.', length));
 }
 
 // Masks what follows a secret's name, in: NAME=x, --name x, Name: x, "name": "x".
@@ -136,7 +147,7 @@ static void mask_after_name(struct scan *scan, const char *name, size_t length) 
         const char *value = past_blanks(sign + 1);
         bool is_empty_variable = sign == after && *sign == '=' && value > sign + 1;
         if (!is_empty_variable) mask_value(scan, value, name, length);
-    } else if (*name == '-' && after == scan->at && sign > after && !text_starts(sign, "--")) {
+    } else if (takes_next_word(name, length) && after == scan->at && sign > after && !text_starts(sign, "--")) {
         mask_value(scan, sign, name, length);
     }
 }
@@ -200,6 +211,14 @@ static const char *literal_end(const char *opening, size_t *width) {
     return end ? end : opening + strlen(opening);
 }
 
+// Whether the quoted text from `opening` to just before `after` is a subscript, a dict's key, an option or a variable.
+static bool is_label(const char *line, const char *opening, const char *after) {
+    bool is_first = opening > line && strchr("([", opening[-1]);
+    bool is_variable = opening + 1 + strspn(opening + 1, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_") == after - 1;
+    return *after == ':' || (*after == ',' && opening[1] == '-') || (is_first && is_variable) ||
+           (is_first && *after == ']' && opening - 1 > line && isalnum((unsigned char)opening[-2]));
+}
+
 void redact_source(struct buffer *out, const char *text) {
     size_t name_length = 0, width = 0;
     const char *name = first_secret_name(text, &name_length);
@@ -210,7 +229,7 @@ void redact_source(struct buffer *out, const char *text) {
                    *start = at + (is_comment ? 1 : width);
         char *inside = xprintf("%.*s", (int)(end - start), start);
         // The name itself stays where it only says what the secret is, as in os.environ["HF_TOKEN"].
-        bool is_the_name = start == name && end == name + name_length && *end && end[1] && strchr("]:,", end[1]);
+        bool is_the_name = start == name && end == name + name_length && *end && is_label(text, at, end + 1);
         copy_to(&scan, start);
         if (is_comment ? first_secret_name(inside, &width) != NULL : name && !is_the_name)
             mask(&scan, start, end);
@@ -223,10 +242,22 @@ void redact_source(struct buffer *out, const char *text) {
     copy_to(&scan, scan.at + strlen(scan.at));
 }
 
+// The text after sh -c or python -c.
+static void redact_script(struct buffer *out, const char *script) {
+    struct buffer once = {0};
+    redact_text(&once, script);
+    for (char *rest = once.data, *line; (line = strsep(&rest, "\n"));) {
+        redact_source(out, line);
+        if (rest) buffer_add_text(out, "\n");
+    }
+    buffer_free(&once);
+}
+
 static void redact_argument(struct buffer *out, const char *previous, const char *argument) {
-    size_t option = *previous == '-' ? strspn(previous, NAME_CHARACTERS) : 0, name = strspn(argument, NAME_CHARACTERS);
-    if (previous[option]) option = 0;
-    bool is_script = option && previous[1] != '-' && previous[option - 1] == 'c'; // sh -c, bash -lc
+    size_t option = strspn(previous, NAME_CHARACTERS), name = strspn(argument, NAME_CHARACTERS "+");
+    if (previous[option] || !takes_next_word(previous, option)) option = 0;
+    bool is_script =
+        option > 1 && *previous == '-' && previous[1] != '-' && previous[option - 1] == 'c'; // sh -c, bash -lc
     size_t user = strspn(argument, NAME_CHARACTERS "@");
     const char *value = argument + name + (argument[name] == '=');
     if (option && !text_starts(argument, "--") && is_secret_name(previous, option) &&
@@ -234,7 +265,9 @@ static void redact_argument(struct buffer *out, const char *previous, const char
         buffer_add_text(out, MASK);
     else if (is_user_option(previous, option) && argument[user] == ':')
         buffer_printf(out, "%.*s:" MASK, (int)user, argument);
-    else if (!is_script && argument[name] == '=' && *value && is_secret_name(argument, name) &&
+    else if (is_script)
+        redact_script(out, argument);
+    else if (argument[name] == '=' && *value && is_secret_name(argument, name) &&
              !is_setting(argument, name, value, strlen(value)))
         buffer_printf(out, "%.*s=" MASK, (int)name, argument);
     else

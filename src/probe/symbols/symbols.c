@@ -1,5 +1,6 @@
 #include "probe/symbols/symbols.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 
 #include "base/demangle.h"
@@ -9,7 +10,7 @@
 #include "probe/symbols/origin.h"
 #include "probe/symbols/source.h"
 
-enum { MOST_OPEN_MODULES = 128, MOST_INLINED = 32 };
+enum { MOST_OPEN_MODULES = 128, MOST_INLINED = 32, LONGEST_GENERATED_NAME = 128 };
 // Frames are borrowed for the whole run, so none can be forgotten. Past this many, new ones go without their names.
 enum { MOST_ANSWERS = 150000 };
 
@@ -128,6 +129,15 @@ size_t symbols_native(struct symbols *symbols, const char *module, const char *b
 
 struct frame symbols_python(struct symbols *symbols, const char *directory, const char *file, const char *function,
                             int line) {
+    // Generated code is numbered without end, as in <eval_with_key>.12, and the number tells a user nothing.
+    char unnumbered[LONGEST_GENERATED_NAME];
+    if (text_starts(file, "<") && !origin_is_user_python(file, function, line)) {
+        size_t length = 0;
+        for (; *file && length + 1 < sizeof unnumbered; file++)
+            if (!isdigit((unsigned char)*file)) unnumbered[length++] = *file;
+        unnumbered[length] = '\0';
+        file = unnumbered;
+    }
     if (!directory || !*or_empty(file) || *file == '/' || *file == '<') directory = NULL;
     uint64_t key = hash_number(hash_text(hash_text(hash_text(1, directory), file), function), (uint64_t)line);
     const struct answer *answer = recall(symbols, key);

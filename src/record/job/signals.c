@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/signalfd.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -37,7 +38,7 @@ struct relay {
     struct delivery open[QUEUE_LENGTH];
     size_t open_count;
 
-    int job;               // 0 once it has ended
+    int job_group, job;    // the second is 0 once it has ended
     int stop_signal;       // one that the job got, and that gpuwhy has not yet followed
     bool terminal_is_lent; // to another program of gpuwhy's pipeline, such as a pager
 
@@ -46,12 +47,18 @@ struct relay {
     unsigned queued, taken;
 };
 
+static bool is_pipe(int descriptor) {
+    struct stat status;
+    return fstat(descriptor, &status) == 0 && S_ISFIFO(status.st_mode);
+}
+
 struct relay *relay_open(void) {
     struct relay *relay = xcalloc(1, sizeof *relay);
     pthread_mutex_init(&relay->lock, NULL);
     relay->witnesses = witnesses_start(getpgrp() == getpid());
     relay->has_two_groups = relay->witnesses.own_socket >= 0;
     relay->terminal = open("/dev/tty", O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    relay->terminal_is_lent = is_pipe(STDOUT_FILENO) || is_pipe(STDERR_FILENO);
     sigset_t all;
     sigfillset(&all);
     sigdelset(&all, SIGCHLD);
@@ -69,7 +76,7 @@ static bool move_terminal(const struct relay *relay, int from_group, int to_grou
 }
 
 static struct delivery *note_delivery(struct relay *relay, int number, int sender, unsigned got_by) {
-    if (sender == getpid()) return NULL;
+    if (sender == getpid() || (sender && sender == relay->witnesses.pid)) return NULL;
     struct delivery *delivery = relay->open, *end = delivery + relay->open_count;
     while (delivery < end && (delivery->number != number || delivery->sender != sender || delivery->got_by & got_by))
         delivery++;
@@ -81,7 +88,7 @@ static struct delivery *note_delivery(struct relay *relay, int number, int sende
 }
 
 static void hear_witness(struct relay *relay, int *socket, unsigned got_by, bool asks) {
-    int timeout = asks && witness_ask(*socket) ? ANSWER_TIMEOUT_MS : 0;
+    int timeout = asks && witness_tell(*socket, (struct witness_news){.job = relay->job_group}) ? ANSWER_TIMEOUT_MS : 0;
     for (struct witness_report report; witness_read(*socket, &report, timeout);) {
         if (!report.signal) timeout = 0;
         if (report.signal && report.when >= relay->started) note_delivery(relay, report.signal, report.sender, got_by);
@@ -136,12 +143,20 @@ static void pass_on(struct relay *relay, const struct delivery *delivery) {
     if (delivery->number == SIGCONT && !relay->terminal_is_lent) move_terminal(relay, getpgrp(), relay->job);
     if (delivery->got_by & GOT_BY_JOB_GROUP) {
         if (!(delivery->got_by & (GOT_BY_GPUWHY | GOT_BY_OWN_GROUP))) kill(0, delivery->number);
+        // A parent such as `timeout` signals its child as well as the group, which the job may have left.
+        if (!relay->has_two_groups && delivery->sender == getppid() && getpgid(relay->job) != getpgrp())
+            pass_to_process(relay->job, delivery);
     } else if (delivery->got_by & GOT_BY_OWN_GROUP || is_terminals) {
         if (relay->has_two_groups) killpg(relay->job, delivery->number);
     } else {
         // What the job sends to gpuwhy, it means for its parent.
         pass_to_process(delivery->sender == relay->job ? getppid() : relay->job, delivery);
     }
+}
+
+// The kernel does not stop a group that no shell could continue.
+static bool stands_for_orphans(const struct relay *relay) {
+    return relay->has_two_groups && getsid(getppid()) != getsid(0);
 }
 
 static void settle(struct relay *relay, const struct delivery *delivery) {
@@ -156,6 +171,7 @@ static void settle(struct relay *relay, const struct delivery *delivery) {
             (struct received_signal){number, delivery->sender, delivery->when};
     if (is_stop(number) || number == SIGCONT) relay->stop_signal = is_stop(number) ? number : 0;
     if (relay->job) pass_on(relay, delivery);
+    if (relay->job && is_stop(number) && stands_for_orphans(relay)) killpg(relay->job, SIGCONT);
 }
 
 static void relay_signals(struct relay *relay, int timeout_ms) {
@@ -183,13 +199,13 @@ static int stop_to_follow(struct relay *relay) {
     gather(relay, true);
     if (relay->open_count) return 0; // what stopped the job must first reach the rest of the pipeline
     int number = relay->stop_signal;
-    // A job that reads Ctrl-Z as a key stops itself alone, and would leave the terminal with nobody to answer.
-    if (!number && job.si_status == SIGTSTP && tcgetpgrp(relay->terminal) == getpgid(relay->job)) number = SIGTSTP;
+    // A job that stops itself alone would leave the terminal with nobody to answer.
+    int holder = tcgetpgrp(relay->terminal);
+    if (!number && (holder == getpgid(relay->job) || holder == getpgrp())) number = job.si_status;
     if (!number) return 0;
     relay->stop_signal = 0;
     waitid(P_PID, (id_t)relay->job, &job, WSTOPPED | WNOHANG); // so that one stop is followed once
-    if (!relay->has_two_groups || getsid(getppid()) == getsid(0)) return number;
-    // The kernel does not stop a group that no shell could continue, and the job's stands for such a one.
+    if (!stands_for_orphans(relay)) return number;
     if (job.si_status != SIGSTOP) killpg(relay->job, SIGCONT);
     return 0;
 }
@@ -200,9 +216,12 @@ static void follow_stop(struct relay *relay) {
     sigset_t stop;
     sigemptyset(&stop);
     sigaddset(&stop, number);
+    witness_tell(relay->witnesses.job_socket, (struct witness_news){relay->job, true});
+    witness_read(relay->witnesses.job_socket, &(struct witness_report){0}, ANSWER_TIMEOUT_MS);
     raise(number);
     pthread_sigmask(SIG_UNBLOCK, &stop, NULL); // gpuwhy stops here until it is continued
     pthread_sigmask(SIG_BLOCK, &stop, NULL);
+    gather(relay, true);
 }
 
 // `fg` sends no signal to a job that is running, so the terminal is looked at again and again.
@@ -223,10 +242,11 @@ static void *keep_relaying(void *argument) {
 }
 
 void relay_start(struct relay *relay, int job) {
-    relay->job = job;
+    relay->job = relay->job_group = job;
     if (relay->has_two_groups && setpgid(job, job) == 0) setpgid(relay->witnesses.pid, job);
-    move_terminal(relay, getpgrp(), job);
+    if (!relay->terminal_is_lent) move_terminal(relay, getpgrp(), job);
     relay->started = clock_monotonic();
+    gather(relay, true);
     relay->has_thread = pthread_create(&relay->thread, NULL, keep_relaying, relay) == 0;
 }
 
@@ -258,7 +278,7 @@ void relay_job_ended(struct relay *relay) {
 }
 
 void relay_close(struct relay *relay) {
-    witnesses_stop(&relay->witnesses);
+    witnesses_stop(&relay->witnesses, relay->job_group);
     close(relay->signals);
     close(relay->terminal);
     free(relay);

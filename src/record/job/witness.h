@@ -8,15 +8,22 @@ struct witnesses {
 };
 
 struct witness_report {
-    int signal; // 0 for the answer to witness_ask
+    int signal; // 0 for an answer
     int sender; // 0 for the kernel
     double when;
 };
 
-// Before the job starts, with every signal blocked. They end when gpuwhy does, however that happens.
-// With `for_two_groups`, the one in the job's group also repeats there the SIGSTOP or SIGKILL that gpuwhy's group gets.
-struct witnesses witnesses_start(bool for_two_groups);
-void witnesses_stop(struct witnesses *witnesses);
+// What gpuwhy tells a witness. Each reports all that it has got so far, and then answers.
+struct witness_news {
+    int job;
+    bool is_stopping; // the witness is to continue gpuwhy once the job has been continued
+};
 
-bool witness_ask(int socket); // it reports all that it has got so far, and then answers
+// Before the job starts, with every signal blocked. They end when gpuwhy does, however that happens.
+// With `for_two_groups`, the job's group also gets the SIGSTOP or SIGKILL that gpuwhy's gets. If the job leaves
+// processes in it, the witnesses stay until those have ended, and pass every signal on.
+struct witnesses witnesses_start(bool for_two_groups);
+void witnesses_stop(struct witnesses *witnesses, int job);
+
+bool witness_tell(int socket, struct witness_news news);
 bool witness_read(int socket, struct witness_report *report, int timeout_ms);
