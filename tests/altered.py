@@ -70,7 +70,7 @@ def rest(path, seconds):
         for table in SAMPLES:
             database.execute(
                 f"""UPDATE {table} SET time = :last - (:last + 1 - time) * 1e-6 WHERE time BETWEEN :last AND :last + 1
-                    AND series IN (SELECT id FROM series WHERE metric IN ('gpu.launches', 'gpu.copies', 'loop.turns'))""",
+                AND series IN (SELECT id FROM series WHERE metric IN ('gpu.launches', 'gpu.copies', 'loop.turns'))""",
                 values,
             )
         database.execute("UPDATE activity SET to_time = :last WHERE from_time < :last AND to_time > :last", values)
