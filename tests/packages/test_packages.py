@@ -103,7 +103,7 @@ def test_job_starts_as_it_would_bare(user):
         return [user.run(*prefix, *job).stdout.splitlines() for prefix in ([], [gpuwhy, "run", "--"])]
 
     bare, watched = bare_and_watched("env")
-    assert [line for line in watched if not line.startswith(("GPUWHY_", "LD_PRELOAD="))] == bare
+    assert [line for line in watched if not line.startswith(("GPUWHY_", "LD_PRELOAD=", "ASAN_OPTIONS="))] == bare
     bare, watched = bare_and_watched("grep", "-E", "^Sig(Blk|Ign|Cgt)", "/proc/self/status")
     assert watched == bare
 
