@@ -194,6 +194,8 @@ const char *phrase_tally(struct phrases *phrases, const struct model *model, con
                                phrase(phrases, "%zu %s%s", count, severity_name(severity), count > 1 ? "s" : ""));
     }
     if (*text) return text;
+    for (size_t i = 0; i < verdict->findings.count && !model_fact(model, 0, FACT_FINISHED); i++)
+        if (finding_is(verdict->findings.items[i], TRAIT_LEAK)) return "memory grows, but it is too early for an alarm";
     return job_failed(model) ? "nothing that it checks explains the failure" : "no problems found";
 }
 

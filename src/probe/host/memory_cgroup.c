@@ -16,7 +16,7 @@ static const struct {
     const char *throttle, *kernel_cache; // version 1 has neither
 } NAMES[] = {
     [1] = {"memory.limit_in_bytes", "memory.usage_in_bytes", "memory.oom_control", "total_active_file",
-           "total_inactive_file"},
+           "total_inactive_file", .throttle = NULL},
     [2] = {"memory.max", "memory.current", "memory.events", "active_file", "inactive_file", "memory.high",
            "slab_reclaimable"},
 };
