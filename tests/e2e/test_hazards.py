@@ -227,8 +227,11 @@ def test_a_seccomp_filter_that_allows_only_malloc(same, build):
     assert same(build("sandbox.c")).stdout == "done\n"
 
 
-def test_no_transfer_is_cut_short(same, build):
-    assert same(build("transfers.c")).stdout == "0 cut short\n"
+@pytest.mark.usefixtures("gpu")
+def test_no_transfer_is_cut_short(run, build):
+    # Its GPU is idle, which may rightly be said on standard error.
+    program = build("transfers.c")
+    assert run(program).stdout == subprocess.check_output([program], text=True) == "0 cut short\n"
 
 
 def test_a_sanitized_program_with_its_own_defaults(same, build):
