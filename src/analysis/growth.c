@@ -6,7 +6,7 @@
 #include "schema/names.h"
 
 enum { MOST_STAGES = 6, LEAST_TICKS = 5 };
-static const double EXIT_SECONDS = 2, LONGEST_EXIT_SECONDS = 15;
+static const double LONGEST_EXIT_SECONDS = 15;
 // A process works while it uses this share of a core, or while the series that is being fitted moves.
 static const double WORKING_SHARE = 0.02;
 

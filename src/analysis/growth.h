@@ -4,6 +4,9 @@
 #include "analysis/steps.h"
 #include "analysis/trend.h"
 
+// A job saves its results and shuts down after its last step.
+static const double EXIT_SECONDS = 2;
+
 enum clock_kind { BY_STEPS, BY_OBJECTS, BY_LAUNCHES, BY_SECONDS };
 const char *clock_name(enum clock_kind kind);
 

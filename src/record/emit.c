@@ -122,10 +122,11 @@ static uint64_t hash_frame(const struct frame *frame) {
 }
 
 static int record_frame(struct recorder *recorder, const struct frame *frame) {
-    int id = (int)map_get(&recorder->own->frames, hash_frame(frame));
+    uint64_t hash = hash_frame(frame);
+    int id = (int)map_get(&recorder->own->frames, hash);
     if (id) return id;
     id = next_id(recorder, ROW_FRAME);
-    map_set(&recorder->own->frames, hash_frame(frame), (uint64_t)id);
+    map_set(&recorder->own->frames, hash, (uint64_t)id);
     record_row(recorder, &(struct row){ROW_FRAME, .frame = {id, *frame}});
     return id;
 }

@@ -22,13 +22,17 @@ static const double FASTEST_TICK = 0.1, SLOWEST_TICK = 0.9;
 // which have few samples to be judged on, at the full rate.
 static const double CPU_SHARE = 0.01, CPU_CREDIT = 1.5;
 
+static double run_started(const struct recorder_options *options) {
+    return clock_wall() - (clock_monotonic() - options->started);
+}
+
 static void describe_run(struct recorder *recorder) {
     const struct recorder_options *options = &recorder->own->options;
     char host[256] = "";
     gethostname(host, sizeof host - 1);
     record_fact(recorder, 0, FACT_VERSION, GPUWHY_VERSION);
     record_fact(recorder, 0, FACT_MODE, "%s", options->attached ? "attach" : "run");
-    record_fact(recorder, 0, FACT_STARTED, "%.6f", clock_wall() - (clock_monotonic() - options->started));
+    record_fact(recorder, 0, FACT_STARTED, "%.6f", run_started(options));
     record_fact(recorder, 0, FACT_HOST, "%s", host);
     record_fact(recorder, 0, FACT_USER, "%s", recorder->own->user);
     record_fact(recorder, 0, FACT_STALL_AFTER, "%g", options->stall_after);
@@ -40,11 +44,6 @@ static void describe_run(struct recorder *recorder) {
     record_identity(recorder);
 }
 
-static double job_started(const struct recorder_options *options) {
-    return options->attached ? process_started_wall(options->pid)
-                             : clock_wall() - (clock_monotonic() - options->started);
-}
-
 struct recorder *recorder_open(struct recorder_options options) {
     struct recorder *recorder = xcalloc(1, sizeof *recorder);
     recorder->own = xcalloc(1, sizeof *recorder->own);
@@ -53,7 +52,7 @@ struct recorder *recorder_open(struct recorder_options options) {
     recorder->own->cpu_credit = CPU_CREDIT;
     recorder->stall_after = options.stall_after;
     recorder->attached = options.attached;
-    recorder->symbols = symbols_new(job_started(&options));
+    recorder->symbols = symbols_new(options.attached ? process_started_wall(options.pid) : run_started(&options));
     describe_run(recorder);
     tree_start(recorder);
     for (size_t i = 0; i < SAMPLER_COUNT; i++)

@@ -128,7 +128,8 @@ struct wire_thread {
     _Alignas(64) _Atomic int32_t id;
     _Atomic wire_string call;
     _Atomic uint64_t since_nanoseconds, seen_nanoseconds;
-    _Atomic uint64_t caller_pc, caller_sp, caller_fp; // to unwind from, without stopping a thread that spins
+    _Atomic uint64_t caller_pc, caller_sp,
+        caller_fp; // to unwind from, as /proc shows no registers of a thread that spins
 };
 
 struct wire_kernel {

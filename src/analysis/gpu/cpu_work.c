@@ -156,10 +156,10 @@ struct cpu_work cpu_work_of(const struct model *model, const struct process *pro
             work.framework_seconds = seconds;
         }
     work.stack = busiest_stack(model, process, work.framework);
+    uint64_t line = stack_line_key(model, work.stack);
     for (size_t i = 0; work.stack && i < process->activities.count; i++) {
         const struct row_activity *activity = process->activities.items[i];
-        if (stack_line_key(model, activity->stack) == stack_line_key(model, work.stack))
-            work.until = fmax(work.until, activity->to);
+        if (stack_line_key(model, activity->stack) == line) work.until = fmax(work.until, activity->to);
     }
     return work;
 }

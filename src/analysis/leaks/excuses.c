@@ -9,8 +9,8 @@
 #include "schema/names_threads.h"
 
 static const double LEAST_TURNS = 5, LEAST_LAUNCHES = 20, LEAST_REPLACEMENTS = 16;
-// A job saves its results and shuts down after its last step. One that works on a GPU may take longer over it.
-static const double EXIT_SECONDS = 2, EXIT_SHARE = 0.15, GPU_EXIT_SHARE = 0.5;
+// A longer job may take longer to exit, and one that works on a GPU longer still.
+static const double EXIT_SHARE = 0.15, GPU_EXIT_SHARE = 0.5;
 // Of the process's work, and of the memory that there is.
 static const double MINOR_SHARE = 0.25, MODEST_SHARE = 0.1;
 static const double RESTING_CORES = 0.02;

@@ -4,7 +4,7 @@
 #include "analysis/gpu/sites.h"
 #include "analysis/leaks/leak.h"
 
-static const double LEAST_NEW_GRAPHS = 3, EXIT_SECONDS = 2;
+static const double LEAST_NEW_GRAPHS = 3;
 
 static double last_capture(struct gpu_user user, double end) {
     double last = 0;

@@ -19,7 +19,7 @@ struct witness_news {
     bool is_stopping; // the witness is to continue gpuwhy once the job has been continued
 };
 
-// Before the job starts, with every signal blocked. They end when gpuwhy does, however that happens.
+// Before the job starts, with every signal blocked. A lone witness ends when gpuwhy does.
 // With `for_two_groups`, the job's group also gets the SIGSTOP or SIGKILL that gpuwhy's gets. If the job leaves
 // processes in it, the witnesses stay until those have ended, and pass every signal on.
 struct witnesses witnesses_start(bool for_two_groups);
