@@ -1,10 +1,10 @@
-"""Real PyTorch on the CPU: it loads, trains for three epochs, and evaluates."""
+"""Real PyTorch on the CPU: it trains for three epochs, and evaluates."""
 
 import torch
 from torch import nn
 
 torch.set_num_threads(1)
-data = [torch.randn(64, 256) for _ in range(120)]
+data = list(torch.randn(120, 64, 256))
 model = nn.Sequential(nn.Linear(256, 1024), nn.ReLU(), nn.Linear(1024, 1024), nn.ReLU(), nn.Linear(1024, 1))
 optimizer = torch.optim.SGD(model.parameters(), lr=1e-3)
 for _ in range(3):
