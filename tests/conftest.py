@@ -14,6 +14,7 @@ ROOT = Path(__file__).resolve().parent.parent
 GPUWHY = os.environ.get("GPUWHY", str(ROOT / "build" / "gpuwhy"))
 PROGRAMS = ROOT / "tests" / "programs"
 FIXTURES = ROOT / "tests" / "fixtures"
+VERSIONS = [f"3.{minor}" for minor in range(8, 16)] + ["3.14t"]
 
 
 def gpuwhy(*arguments, **options):

@@ -60,14 +60,15 @@ static void add_clock(struct clocks *clocks, enum clock_kind kind, const struct 
 }
 
 struct clocks clocks_of(const struct model *model, const struct process *process, struct trend_window chosen) {
-    struct clocks clocks = {model, process, window_of_process(model, process, chosen), end_of_work(model, process),
-                            {0},   {0}};
+    struct clocks clocks = {model, process, window_of_process(model, process, chosen),
+                            .end = end_of_work(model, process)};
     if (!chosen.fixed_to) clocks.end = fmin(clocks.end, chosen.to);
     if (clocks.end < clocks.window.to) clocks.window.to = clocks.end, clocks.window.fixed_to = false;
     if (process) clocks.stages = stages_of(model, process);
     for (size_t i = 0; i < clocks.stages.count && i < MOST_STAGES; i++)
         add_clock(&clocks, BY_STEPS, clocks.stages.items[i].loop->turns, clocks.stages.items[i]);
-    if (process && !clocks.stages.count) add_clock(&clocks, BY_OBJECTS, most_objects_made(process), (struct stage){0});
+    clocks.has_calls = clocks.stages.count && clocks.stages.items[0].calls > 0;
+    if (process && !clocks.has_calls) add_clock(&clocks, BY_OBJECTS, most_objects_made(process), (struct stage){0});
     if (process)
         add_clock(&clocks, BY_LAUNCHES, model_series(model, METRIC_LAUNCHES, process->row.id, NO_DEVICE),
                   (struct stage){0});
@@ -117,6 +118,7 @@ static struct growth fit_on(const struct clocks *clocks, struct clock clock, con
         seconds = working_seconds(cpu, series, window, !isnan(clocks->process->row.ended) && window.to >= clocks->end);
     window.clock = seconds.points.count ? &seconds : clock.ticks;
     window.counts_seconds = clock.kind == BY_SECONDS;
+    window.may_slow = window.may_slow && clock.kind != BY_STEPS;
     size_t count = series_count_to(window.clock, window.to);
     double until = count ? time_of_point(window.clock, count - 1) : window.to;
     if (window.clock && !window.counts_seconds) {

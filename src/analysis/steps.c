@@ -7,7 +7,7 @@
 
 // Making one thing takes a few calls, and a turn with more does something with it.
 static const double CALLS_TO_COMPUTE = 8;
-// A loop that is most of the work of another, and turns this often in each of its turns, is the one that makes steps.
+// Loops that are most of the work of another, and turn this often in each of its turns, are those that make steps.
 static const double MOST_OF_THE_WORK = 0.7, MANY_TURNS = 16, SEVERAL_TURNS = 4;
 // Start-up has many loops that are over at once.
 static const double LEAST_SECONDS = 0.5, LEAST_QUICK_TURNS = 12;
@@ -28,30 +28,46 @@ struct stage stage_of_loop(const struct model *model, const struct loop *loop) {
     return stage;
 }
 
-static bool makes_the_steps(const struct model *model, const struct stage *inner, const struct stage *outer) {
+// An optimizer that is called once in a round, from inside a loop that only adds up gradients, makes the round a step.
+static bool trains_in_each_turn(const struct stage *inner, const struct stage *outer) {
+    const struct row_loop *row = &inner->loop->row;
+    double updates = row->updates_per_turn * inner->turns;
+    if (!outer->loop->row.has_optimizer) return row->has_backward;
+    bool is_once_a_round = updates >= SEVERAL_TURNS && fabs(updates - outer->turns) <= 1 + outer->turns / 20;
+    return row->has_optimizer && !(is_once_a_round && inner->turns >= 2 * outer->turns);
+}
+
+// Whether the inner loop is one of those that would make the outer one a round of steps.
+static bool makes_steps(const struct model *model, const struct stage *inner, const struct stage *outer) {
     const struct row_loop *row = &inner->loop->row;
     struct stack stack = model_stack(model, row->stack), around = model_stack(model, outer->loop->row.stack);
     if (!stack.count || !around.count || inner->turns <= outer->turns) return false;
-    if (outer->work == WORK_TRAINS) return outer->loop->row.has_optimizer ? row->has_optimizer : row->has_backward;
-    if (inner->calls < MOST_OF_THE_WORK * outer->calls) return false;
+    if (outer->work == WORK_TRAINS) return trains_in_each_turn(inner, outer);
     double turns = inner->turns / outer->turns;
     if (!frames_share_line(stack.frames[0], around.frames[0]))
         return turns >= MANY_TURNS && (row->has_forward || stack.frames[0]->is_user);
     // It is the same loop, seen to turn more often from further in.
-    return !row->is_repeat || turns >= (row->has_launches ? SEVERAL_TURNS : MANY_TURNS);
+    return inner->calls >= MOST_OF_THE_WORK * outer->calls &&
+           (!row->is_repeat || turns >= (row->has_launches ? SEVERAL_TURNS : MANY_TURNS));
+}
+
+static bool is_round(const struct model *model, const struct process *process, const struct stage *outer) {
+    double calls = 0;
+    for (size_t i = 0; i < process->loops.count; i++) {
+        if (process->loops.items[i]->row.parent != outer->loop->row.id) continue;
+        struct stage inner = stage_of_loop(model, process->loops.items[i]);
+        if (!makes_steps(model, &inner, outer)) continue;
+        calls += inner.calls;
+        if (outer->work == WORK_TRAINS || calls >= MOST_OF_THE_WORK * outer->calls) return true;
+    }
+    return false;
 }
 
 static void add_stages(const struct model *model, const struct process *process, int parent, stage_list *stages) {
     for (size_t i = 0; i < process->loops.count; i++) {
         if (process->loops.items[i]->row.parent != parent) continue;
         struct stage stage = stage_of_loop(model, process->loops.items[i]);
-        bool is_a_round = false;
-        for (size_t j = 0; j < process->loops.count && !is_a_round; j++) {
-            if (process->loops.items[j]->row.parent != stage.loop->row.id) continue;
-            struct stage inner = stage_of_loop(model, process->loops.items[j]);
-            is_a_round = makes_the_steps(model, &inner, &stage);
-        }
-        if (is_a_round)
+        if (is_round(model, process, &stage))
             add_stages(model, process, stage.loop->row.id, stages);
         else if (stage.to - stage.from >= LEAST_SECONDS || stage.turns >= LEAST_QUICK_TURNS ||
                  stage.work == WORK_TRAINS)
@@ -61,7 +77,7 @@ static void add_stages(const struct model *model, const struct process *process,
 
 static bool stage_comes_first(const struct stage *one, const struct stage *other) {
     if ((one->work == WORK_TRAINS) != (other->work == WORK_TRAINS)) return one->work == WORK_TRAINS;
-    return one->calls > other->calls;
+    return one->calls != other->calls ? one->calls > other->calls : one->to - one->from > other->to - other->from;
 }
 
 static int compare_stages(const void *one, const void *other) {

@@ -62,6 +62,7 @@ enum frame_tag {
     TAG_NATIVE_BINDING, // calls the driver only when the program asks
     TAG_PYTHON_BINDING, // likewise
     TAG_FOREIGN_CALL,   // lets Python call any library
+    TAG_PROGRESS_BAR,   // yields each item of what it was given
     TAG_PASSES_ON,      // allocates only on behalf of its caller
     TAG_COUNT
 };

@@ -132,7 +132,8 @@ static void put_loop(struct model *model, const struct row_loop *row) {
     }
     loop->row = *row;
     loop->row.stack = known_stack(model, row->stack);
-    if (!is_amount(row->calls_per_turn) || row->calls_per_turn < 1) loop->row.calls_per_turn = 1;
+    if (!is_amount(row->calls_per_turn) || row->calls_per_turn < 0) loop->row.calls_per_turn = 1;
+    if (!is_amount(row->updates_per_turn)) loop->row.updates_per_turn = NAN;
 }
 
 static void put_alert(struct model *model, const struct row *row) {

@@ -39,6 +39,11 @@ struct python_offsets {
     uint32_t code_file, code_name, code_lines, code_first_line, code_version;
     uint32_t code_first_traceable, code_instructions, code_copies;
     uint32_t object_type, bytes_size, bytes_data;
+    // For variables. Before 3.11 a generator points to its frame, and the count leaves out cells.
+    uint32_t interpreter_modules, interpreter_collector;
+    uint32_t frame_globals, frame_variables, generator_frame;
+    uint32_t code_variable_names, code_variable_count, code_stack_size;
+    uint32_t tuple_items, type_shared_keys;
     uint32_t text_length, text_state, text_kind_bit, text_ascii_data;
 };
 
@@ -47,6 +52,11 @@ struct python_layout {
     uint64_t runtime, code_type;
     struct python_offsets at;
 };
+
+// The bytes with which every object starts. Free-threaded builds have more.
+static inline uint32_t python_header(const struct python_layout *layout) {
+    return layout->at.object_type + (uint32_t)sizeof(uint64_t);
+}
 
 // `symbols` holds each name's address, or 0. False for a version or a build whose layout is not known.
 bool python_layout_find(struct python_memory memory, const uint64_t symbols[PYTHON_SYMBOL_COUNT],

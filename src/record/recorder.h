@@ -72,3 +72,14 @@ struct member *recorder_member(const struct recorder *recorder, int pid); // NUL
 // these two holds until the next call.
 const char *member_gpu_wait(const struct member *member, int thread, double *seconds);
 const char *member_last_kernel(const struct member *member); // its mangled name; NULL when unknown
+
+// A `for` loop that the main thread is in.
+struct loop_sighting {
+    struct frame line;
+    const struct frame *callers;
+    size_t caller_count;
+    uint64_t iterator;
+    double position, start, left; // the last two may be NAN
+};
+
+void member_see_loops(const struct member *member, const struct loop_sighting *loops, size_t count); // outermost first

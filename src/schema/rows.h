@@ -61,7 +61,10 @@ struct row_loop {
     int stack;               // ends at the loop's first line
     bool is_repeat;          // all that shows is one call again and again, which may be several times in a turn
     bool has_forward, has_backward, has_optimizer, has_launches;
-    double calls_per_turn; // tensors made, programs run, kernels launched and driver objects made
+    // Tensors made, programs run, kernels launched and driver objects made, in a turn that has any. 0 for a loop that
+    // is seen only by its iterator.
+    double calls_per_turn;
+    double updates_per_turn; // by an optimizer; NAN when unknown
 };
 
 struct row_series {

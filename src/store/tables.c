@@ -42,6 +42,8 @@ static const char *const MIGRATIONS[FORMAT_VERSION] = {
     "ALTER TABLE series ADD COLUMN loop INTEGER;"
     "CREATE TABLE alert (id INTEGER PRIMARY KEY, time REAL, withdrawn REAL, finding TEXT, cause TEXT, summary TEXT,"
     " file TEXT, line INTEGER, reason TEXT);",
+
+    "ALTER TABLE loop ADD COLUMN updates_per_turn REAL;",
 };
 
 int schema_migrate(sqlite3 *database, int version) {
@@ -98,7 +100,8 @@ static const struct column LOOP[] = {FIELD(loop, id, INT),
                                      FIELD(loop, has_backward, BOOL),
                                      FIELD(loop, has_optimizer, BOOL),
                                      FIELD(loop, has_launches, BOOL),
-                                     FIELD(loop, calls_per_turn, REAL)};
+                                     FIELD(loop, calls_per_turn, REAL),
+                                     ADDED(loop, updates_per_turn, REAL, 3)};
 static const struct column ALERT[] = {
     FIELD(alert, id, INT),       FIELD(alert, time, REAL),  FIELD(alert, withdrawn, REAL),
     FIELD(alert, finding, TEXT), FIELD(alert, cause, TEXT), FIELD(alert, summary, TEXT),

@@ -4,7 +4,7 @@
 
 #include "schema/rows.h"
 
-enum { APPLICATION_ID = 0x47505759 /* "GPWY" */, FORMAT_VERSION = 2 };
+enum { APPLICATION_ID = 0x47505759 /* "GPWY" */, FORMAT_VERSION = 3 };
 
 enum column_type { COLUMN_INT, COLUMN_INT64, COLUMN_BOOL, COLUMN_REAL, COLUMN_TEXT, COLUMN_SITE_KIND };
 

@@ -8,14 +8,13 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from conftest import PROGRAMS, ROOT, marked_lines, needed_python
+from conftest import PROGRAMS, ROOT, VERSIONS, marked_lines, needed_python
 from watching import Watched
 
 pytest_plugins = ["fake.fixtures"]
 
 FOLDER = PROGRAMS / "stalls"
 STACKS = FOLDER / "stäcks_𝄞.py"
-VERSIONS = [f"3.{minor}" for minor in range(8, 16)] + ["3.14t"]
 
 
 def python_stacks(recording, table, condition):

@@ -73,7 +73,7 @@ ENDLESS = "WITH RECURSIVE n(seconds) AS (SELECT 1 UNION ALL SELECT seconds + 1 F
 @pytest.mark.parametrize(
     ("sql", "cause"),
     [
-        ("PRAGMA user_version = 3", "newer gpuwhy"),
+        ("PRAGMA user_version = 4", "newer gpuwhy"),
         ("PRAGMA user_version = 0", "format version"),
         ("PRAGMA journal_mode = WAL", "write-ahead log"),
         ("DROP TABLE site", "no such table"),

@@ -3,12 +3,13 @@
 import sys
 
 import pytest
-from conftest import PROGRAMS, marked_lines, needed_python
+from conftest import PROGRAMS, VERSIONS, marked_lines, needed_python
 
 pytest_plugins = ["fake.fixtures"]
 
 LOOPS, TRAIN = PROGRAMS / "steps" / "loops.py", PROGRAMS / "steps" / "train.py"
 MIB = 2**20
+ITERATED = {"counted": 300, "numbered": 290, "listed": 280, "broken": 401, "endless": 451}
 
 
 def counts(done):
@@ -28,12 +29,29 @@ def expected(source, **by_mark):
         ("epochs", {"epochs": 316, "rounds": 4}),
         ("stages", {"first": 271, "second": 131}),
         ("jax", {"jax": 241}),
+        ("explores", {"explores": 1201}),
+        ("rollouts", {"updates": 5, "collects": 300, "learns": 200}),
     ],
 )
 def test_each_loop_has_its_line_and_count(run, job, loops):
     done = run(sys.executable, LOOPS, job)
     assert counts(done) == expected(LOOPS, **loops)
     assert f"of the loop at loops.py:{done.report['steps'][0]['where']['line']}" in done.stderr
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_a_loop_that_calls_no_framework_is_counted_by_its_iterator(run, version):
+    source = PROGRAMS / "steps" / "iterators.py"
+    found = counts(run(needed_python(version), source))
+    by_mark = {mark: found.get(*marked_lines(source, f"# {mark}")) for mark in ITERATED}
+    assert by_mark == pytest.approx(ITERATED, rel=0.15)
+    assert [by_mark["counted"], by_mark["numbered"], by_mark["listed"]] == [300, 290, 280]
+
+
+def test_an_optimizer_called_from_the_loop_that_adds_up_gradients_makes_one_step(run):
+    source = PROGRAMS / "steps" / "accumulates.py"
+    main = run(needed_python("full"), source).report["steps"][0]
+    assert ([main["where"]["line"]], main["count"]) == (marked_lines(source, "# steps"), pytest.approx(150, abs=2))
 
 
 def test_a_native_loop_is_counted_by_its_launches(gpu, run):
@@ -65,3 +83,10 @@ def test_a_leak_is_sized_by_the_step(run, job, bytes_per_step):
     assert [leak["where"]["line"]] == marked_lines(LOOPS, f"# {job}")
     assert leak["evidence"]["bytes_per_step"] == pytest.approx(bytes_per_step, rel=0.15)
     assert leak["evidence"]["steps_to_full"] == pytest.approx(15 * 1024 * MIB / bytes_per_step, rel=0.2)
+
+
+def test_a_stage_that_loads_much_hides_no_smaller_leak_after_it(run):
+    source = PROGRAMS / "steps" / "loads_then_leaks.py"
+    leak = run(sys.executable, source).only_alarm("host-leak/python-objects")
+    assert [leak["where"]["line"]] == marked_lines(source)
+    assert leak["evidence"]["bytes_per_step"] == pytest.approx(MIB / 4, rel=0.15)

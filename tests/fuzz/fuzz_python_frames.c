@@ -41,13 +41,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     struct python_memory memory = {read_image, &image};
     struct python_layout layout;
     if (!layout_for(memory, 8 + data[0] % 8, &layout)) abort();
-    struct python_frame frames[4];
+    struct running_frame frames[4];
     size_t count = interpreter_frames(&layout, memory, 0, frames, COUNT_OF(frames));
     for (size_t i = 0; i < count; i++) {
         char text[32];
-        python_code_identity(&layout, memory, frames[i].code);
-        python_text(&layout, memory, python_word(memory, frames[i].code + layout.at.code_file), text, sizeof text);
-        if (strlen(text) >= sizeof text || python_frame_line(&layout, memory, frames[i]) < 0) abort();
+        python_code_identity(&layout, memory, frames[i].frame.code);
+        python_text(&layout, memory, python_word(memory, frames[i].frame.code + layout.at.code_file), text,
+                    sizeof text);
+        if (strlen(text) >= sizeof text || python_frame_line(&layout, memory, frames[i].frame) < 0) abort();
     }
     return 0;
 }

@@ -40,7 +40,7 @@ static double work_between(const struct clocks *clocks, double from, double to) 
         const struct loop *loop = clocks->stages.items[i].loop;
         calls += or_zero(series_increase(loop->turns, from, to)) * loop->row.calls_per_turn;
     }
-    return clocks->stages.count ? calls : increase(clocks, METRIC_CPU_SECONDS, from, to);
+    return clocks->has_calls ? calls : increase(clocks, METRIC_CPU_SECONDS, from, to);
 }
 
 static bool trains_between(const struct clocks *clocks, double from, double to) {
@@ -55,7 +55,7 @@ double turns_between(const struct clocks *clocks, double from, double to) {
     double turns = 0;
     for (size_t i = 0; i < clocks->stages.count; i++)
         turns = fmax(turns, series_increase(clocks->stages.items[i].loop->turns, from, to));
-    for (size_t i = 0; i < clocks->process->sites.count && !clocks->stages.count; i++) {
+    for (size_t i = 0; i < clocks->process->sites.count && !clocks->has_calls; i++) {
         const struct site *site = clocks->process->sites.items[i];
         double made = series_increase(site->created, from, to);
         if (made > turns && site_role(site) == ROLE_IN_POOL && !site->row.in_backward &&
@@ -200,7 +200,7 @@ static bool is_minor(const struct subject *subject) {
     for (size_t i = 0; i < clocks->stages.count; i++)
         if (clocks->stages.items[i].work != WORK_LOADS) all_seconds += loop_busy_seconds(clocks->stages.items[i].loop);
     const struct series *launches = model_series(clocks->model, METRIC_LAUNCHES, clocks->process->row.id, NO_DEVICE);
-    if (!clocks->stages.count && uses_gpu(clocks)) all_seconds = subject->to - launches->points.items[0].time;
+    if (!clocks->has_calls && uses_gpu(clocks)) all_seconds = subject->to - launches->points.items[0].time;
     return !clocks->window.fixed_from && seconds < MINOR_SHARE * all_seconds &&
            work_between(clocks, subject->from, subject->to) < MINOR_SHARE * work_between(clocks, 0, clocks->end);
 }
@@ -215,7 +215,7 @@ static bool loads_a_model(const struct subject *subject) {
 // On a slow disk or a crowded machine, a job can take many minutes to reach its first step.
 static bool may_be_starting(const struct subject *subject) {
     const struct clocks *clocks = subject->clocks;
-    return (!subject->stage && !subject->stack.count && clocks->process->row.hooked) ||
+    return (!(subject->stage && subject->stage->calls > 0) && !subject->stack.count && clocks->process->row.hooked) ||
            main_thread_share(clocks->model, clocks->process, (struct span){subject->from, subject->to},
                              TAG(IMPORT) | TAG(COMPILER) | TAG(LOADS_MODEL)) >= MINOR_SHARE;
 }
@@ -231,8 +231,10 @@ static enum excuse excuse_by_sequel(const struct subject *subject, const struct 
     double during = work_between(clocks, subject->from, end), after = work_between(clocks, end, clocks->end);
     bool is_followed = after > (launches ? during : during / 2) && (!uses_gpu(clocks) || after >= LEAST_LAUNCHES);
     double exit_seconds = EXIT_SECONDS + (uses_gpu(clocks) ? GPU_EXIT_SHARE : EXIT_SHARE) * trend_seconds(trend);
+    // Nothing shows what a loop without calls does, so even a short sequel may be the use of what it loaded.
+    if (subject->stage && !subject->stage->calls) exit_seconds = fmin(exit_seconds, MINOR_SHARE * trend_seconds(trend));
     bool is_last = clocks->end - growth->until <= exit_seconds;
-    if (!uses_gpu(clocks) && !clocks->stages.count && is_last) is_followed = false; // that CPU time is the exit's
+    if (!uses_gpu(clocks) && !clocks->has_calls && is_last) is_followed = false; // that CPU time is the exit's
     if ((is_followed || !is_last) &&
         series_low(series, subject->to, clocks->end - EXIT_SECONDS) < trend->start_value + trend->growth / 2)
         return EXCUSE_GIVEN_BACK;
@@ -258,8 +260,8 @@ void part_judge(const struct clocks *clocks, struct leak_part *part, const struc
     computes =
         computes || (stage && stage->loop->row.has_launches && part->site && site_role(part->site) == ROLE_GPU_OBJECT);
     computes = computes || (!trains && serves(&subject));
-    part->may_be_loading =
-        !trains && ((!computes && stage && !stage->loop->row.has_launches) || may_be_starting(&subject));
+    part->may_be_loading = !trains && ((!computes && stage && stage->calls > 0 && !stage->loop->row.has_launches) ||
+                                       may_be_starting(&subject));
 
     if (is_one_pass(&subject))
         part->excuse = EXCUSE_ONE_PASS;

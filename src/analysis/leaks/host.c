@@ -125,13 +125,19 @@ static bool is_same_line(const struct model *model, const struct leak_part *one,
     return stack_line_key(model, one->stack) == stack_line_key(model, other->stack);
 }
 
-static void keep(leak_list *leaks, const struct clocks *clocks, struct leak_part part) {
+static struct leak_part judged(const struct clocks *clocks, struct leak_part part) {
     const struct model *model = clocks->model;
     if (part.lines.first.site) part.site = part.lines.first.site, part.stack = part.site->row.stack;
     part.alarm_bytes = alarm_bytes_of(&part);
     part.alarm_objects = part.objects_per_second > 0;
     if (!part.excuse && part.cause != LEAK_PROCESSES && part.cause != LEAK_COPY_ON_WRITE)
         part_judge(clocks, &part, part.series, model_fact_number(model, 0, FACT_HOST_LIMIT));
+    return part;
+}
+
+static void keep(leak_list *leaks, const struct clocks *clocks, struct leak_part part) {
+    const struct model *model = clocks->model;
+    part = judged(clocks, part);
     for (size_t i = 0; i < leaks->count; i++) {
         part_list *parts = &leaks->items[i].parts;
         const struct leak_part *lead = &parts->items[0];
@@ -155,6 +161,27 @@ static void keep(leak_list *leaks, const struct clocks *clocks, struct leak_part
     *LIST_PUSH(&leak->parts) = part;
 }
 
+// All of a process's lines add up to one figure, so a stage that loads much would hide another that leaks less.
+static void search_other_stages(leak_list *leaks, const struct clocks *clocks, struct leak_part part) {
+    struct clocks rest = *clocks;
+    rest.list = (__typeof__(rest.list)){0};
+    for (size_t i = 0; i < clocks->list.count; i++)
+        if (clocks->list.items[i].kind == BY_STEPS) *LIST_PUSH(&rest.list) = clocks->list.items[i];
+    while (part.growth.clock.kind == BY_STEPS && judged(clocks, part).excuse) {
+        size_t left = 0;
+        for (size_t i = 0; i < rest.list.count; i++) {
+            const struct stage *stage = &rest.list.items[i].stage;
+            if (stage->to <= part.growth.trend.from || stage->from >= part.growth.trend.to)
+                rest.list.items[left++] = rest.list.items[i];
+        }
+        bool is_narrower = left < rest.list.count;
+        rest.list.count = left;
+        if (!left || !is_narrower || !find_private_part(&rest, &part)) break;
+        keep(leaks, clocks, part);
+    }
+    free(rest.list.items);
+}
+
 // Whatever wraps a segment or a child process takes a little heap and a descriptor: that is the same leak.
 static void search_process(leak_list *leaks, const struct clocks *clocks, const struct leak_part *children) {
     struct leak_part held, own, other;
@@ -167,6 +194,7 @@ static void search_process(leak_list *leaks, const struct clocks *clocks, const 
     if (grows && wrapped && part_bytes(&own) < (holds ? 1.5 : 0.5) * part_bytes(wrapped))
         own.excuse = EXCUSE_PART_OF_ANOTHER;
     if (grows) keep(leaks, clocks, own);
+    if (grows && !wrapped) search_other_stages(leaks, clocks, own);
     if (find_copied_part(clocks, &other)) keep(leaks, clocks, other);
     if (!find_descriptors(clocks, &other)) return;
     bool is_with_memory = grows && !own.excuse && part_bytes(&own) >= ALARM_BYTES && own.lines.first.site &&

@@ -166,7 +166,7 @@ static enum excuse explain(const struct model *model, struct leak_part *part) {
 bool find_private_part(const struct clocks *clocks, struct leak_part *part) {
     const struct series *series = host_series(clocks->model, clocks->process, METRIC_HOST_ANONYMOUS);
     struct clocks lenient = *clocks;
-    lenient.window.may_slow = !clocks->stages.count;
+    lenient.window.may_slow = !clocks->has_calls;
     if (!host_part_of(&lenient, LEAK_UNKNOWN, series, LEAST_BYTES, part)) return find_in_noise(clocks, series, part);
     part->excuse = explain(clocks->model, part);
     return true;

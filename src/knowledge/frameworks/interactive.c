@@ -1,4 +1,4 @@
-// What waits for a person: window toolkits, debuggers, prompts and notebooks.
+// What is there for a person: window toolkits, debuggers, prompts, notebooks and progress bars.
 #include "knowledge/frameworks.h"
 
 const struct frame_pattern INTERACTIVE_FRAMES[] = {
@@ -27,5 +27,8 @@ const struct frame_pattern INTERACTIVE_FRAMES[] = {
     {"/debugpy/", "wait_for_client", TAG(DEBUGGER)},
     {"/IPython/terminal/", "prompt_for_code", TAG(PROMPT)},
     {"/ipykernel/kernelapp.py", "start", TAG(NOTEBOOK)},
+
+    {"/tqdm/", NULL, TAG(PROGRESS_BAR)},
+    {"/rich/progress.py", NULL, TAG(PROGRESS_BAR)},
     {0},
 };

@@ -121,10 +121,13 @@ size_t interpreter_threads(const struct python_layout *layout, struct remote *re
 }
 
 size_t interpreter_frames(const struct python_layout *layout, struct python_memory memory, uint64_t thread_state,
-                          struct python_frame *frames, size_t capacity) {
+                          struct running_frame *frames, size_t capacity) {
     size_t count = 0;
-    uint64_t cursor = python_first_frame(layout, memory, thread_state);
-    while (count < capacity && python_next_frame(layout, memory, &cursor, &frames[count])) count++;
+    uint64_t address = python_first_frame(layout, memory, thread_state);
+    for (size_t seen = 0; address && count < capacity && seen < 2 * capacity + PYTHON_MOST_SKIPPED_FRAMES; seen++) {
+        if (python_read_frame(layout, memory, address, &frames[count].frame)) frames[count++].address = address;
+        address = python_word(memory, address + layout->at.frame_previous);
+    }
     return count;
 }
 

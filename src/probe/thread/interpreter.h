@@ -16,9 +16,15 @@ struct python_thread {
 
 size_t interpreter_threads(const struct python_layout *layout, struct remote *remote, struct python_thread *threads,
                            size_t capacity);
+
+struct running_frame {
+    struct python_frame frame;
+    uint64_t address;
+};
+
 // Innermost first.
 size_t interpreter_frames(const struct python_layout *layout, struct python_memory memory, uint64_t thread_state,
-                          struct python_frame *frames, size_t capacity);
+                          struct running_frame *frames, size_t capacity);
 
 struct python_place {
     char file[512], function[128];

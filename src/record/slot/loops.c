@@ -2,6 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "record/slot/iterations.h"
 #include "record/slot/loop_shape.h"
 #include "schema/names.h"
 
@@ -15,12 +16,15 @@ struct transition {
     double count;
     double examine_at; // the count at which to look for the loop that it turns
     loop_set turns, within;
+    bool starts_update; // it goes from other work to an optimizer's
 };
 
 struct found_loop {
     struct loop_shape shape;
     struct row_loop row, sent;
-    double turns, calls;
+    uint64_t key; // as its iterator is known
+    double turns, calls, updates;
+    double sent_turns;
 };
 
 struct loop_finder {
@@ -29,13 +33,23 @@ struct loop_finder {
     LIST(struct found_loop) loops;
 };
 
-static void note_body(struct loop_finder *finder, struct found_loop *loop, uint32_t leaf) {
-    const struct call_tree *calls = &finder->tree.calls;
-    uint32_t depth = calls->nodes.items[loop->shape.head].depth;
+// Of the calls that lead to the work, from below this depth.
+static tag_set tags_below(const struct call_tree *calls, uint32_t leaf, uint32_t depth) {
     tag_set tags = 0;
     for (uint32_t node = calls->nodes.items[leaf].parent; calls->nodes.items[node].depth > depth;
          node = calls->nodes.items[node].parent)
         tags |= call_place(calls, node)->tags;
+    return tags;
+}
+
+// An optimizer may run the whole step from its own method, and its update is what follows that.
+static bool is_update(const struct call_tree *calls, uint32_t leaf) {
+    return tags_below(calls, leaf, 0) == TAG(OPTIMIZER);
+}
+
+static void note_body(struct loop_finder *finder, struct found_loop *loop, uint32_t leaf) {
+    const struct call_tree *calls = &finder->tree.calls;
+    tag_set tags = tags_below(calls, leaf, calls->nodes.items[loop->shape.head].depth);
     loop->row.has_forward |= (tags & TAG(FORWARD)) != 0;
     loop->row.has_backward |= (tags & TAG(BACKWARD)) != 0;
     loop->row.has_optimizer |= (tags & TAG(OPTIMIZER)) != 0;
@@ -48,13 +62,14 @@ static void take_in(struct loop_finder *finder, struct found_loop *loop, loop_se
     note_body(finder, loop, transition->move.to);
     transition->within |= bit;
     loop->calls += transition->count;
+    if (transition->starts_update) loop->updates += transition->count;
     if (!shape_turns_at(&finder->tree, loop->shape, transition->move)) return;
     transition->turns |= bit;
     loop->turns += transition->count;
 }
 
 static void count_afresh(struct loop_finder *finder, struct found_loop *loop, loop_set bit) {
-    loop->turns = loop->calls = 0;
+    loop->turns = loop->calls = loop->updates = 0;
     for (size_t i = 0; i < finder->transitions.count; i++) take_in(finder, loop, bit, &finder->transitions.items[i]);
 }
 
@@ -117,7 +132,11 @@ static bool examine(struct slot_reader *reader, struct move back) {
     const struct found_loop *parent = loop_around(finder, &loop);
     if (parent && loop.calls < LEAST_SHARE_OF_PARENT * parent->calls) return false;
 
-    loop.row.id = next_id(reader->recorder, ROW_LOOP);
+    loop.key = loop_key(frames, frames + 1, depth - 1);
+    struct iterated_loop *iterated = iterated_loop(reader, loop.key);
+    loop.row.id = iterated && !iterated->has_hooks ? iterated->row.id : 0;
+    if (!loop.row.id) loop.row.id = next_id(reader->recorder, ROW_LOOP);
+    if (iterated) iterated->has_hooks = true;
     loop.row.process = reader->member->row.id;
     loop.row.stack = record_stack(reader->recorder, frames, depth);
     loop.row.has_forward |= (between & TAG(FORWARD)) != 0;
@@ -137,33 +156,51 @@ static void add_transition(struct slot_reader *reader, const struct wire_transit
     struct transition *transition = LIST_PUSH(&finder->transitions);
     if (!to || (shared->from && !from)) return;
     transition->move = move_between(calls, from, to);
+    transition->starts_update = is_update(calls, to) && !is_update(calls, from);
     transition->examine_at = move_goes_back(calls, transition->move) ? LEAST_MOVES_BACK + !from : INFINITY;
     for (size_t i = 0; i < finder->loops.count; i++)
         take_in(finder, &finder->loops.items[i], (loop_set)1 << i, transition);
 }
 
-static void add_count(struct loop_finder *finder, struct transition *transition, double count) {
+static void add_count(struct slot_reader *reader, struct transition *transition, double count) {
+    struct loop_finder *finder = reader->loops;
     double more = count - transition->count;
     if (more <= 0) return;
     transition->count = count;
+    reader->calls += more;
     for (size_t i = 0; i < finder->loops.count && transition->within >> i; i++) {
-        if (transition->within >> i & 1) finder->loops.items[i].calls += more;
+        if (!(transition->within >> i & 1)) continue;
+        finder->loops.items[i].calls += more;
+        if (transition->starts_update) finder->loops.items[i].updates += more;
         if (transition->turns >> i & 1) finder->loops.items[i].turns += more;
     }
+}
+
+static bool is_far_from(double figure, double sent) {
+    return fabs(figure - sent) > figure / 50;
 }
 
 static bool differs(const struct row_loop *a, const struct row_loop *b) {
     return a->id != b->id || a->parent != b->parent || a->has_forward != b->has_forward ||
            a->has_backward != b->has_backward || a->has_optimizer != b->has_optimizer ||
-           a->has_launches != b->has_launches || fabs(a->calls_per_turn - b->calls_per_turn) > a->calls_per_turn / 50;
+           a->has_launches != b->has_launches || is_far_from(a->calls_per_turn, b->calls_per_turn) ||
+           is_far_from(a->updates_per_turn, b->updates_per_turn);
 }
 
-static void send_loop(struct recorder *recorder, struct found_loop *loop) {
-    loop->row.calls_per_turn = loop->calls / fmax(loop->turns, 1);
-    if (differs(&loop->row, &loop->sent)) record_row(recorder, &(struct row){ROW_LOOP, .loop = loop->sent = loop->row});
+void record_loop(struct recorder *recorder, const struct row_loop *row, struct row_loop *sent, double turns) {
+    if (differs(row, sent)) record_row(recorder, &(struct row){ROW_LOOP, .loop = *sent = *row});
     struct row_series key = {
-        .process = loop->row.process, .device = NO_DEVICE, .metric = METRIC_LOOP_TURNS, .loop = loop->row.id};
-    record_range(recorder, key, loop->turns, loop->turns, loop->turns);
+        .process = row->process, .device = NO_DEVICE, .metric = METRIC_LOOP_TURNS, .loop = row->id};
+    record_range(recorder, key, turns, turns, turns);
+}
+
+static void send_loop(struct slot_reader *reader, struct found_loop *loop) {
+    struct iterated_loop *iterated = iterated_loop(reader, loop->key);
+    if (iterated && !iterated->row.id) iterated->row.id = loop->row.id, iterated->has_hooks = true;
+    loop->sent_turns = iterated ? fmax(loop->sent_turns, all_turns(iterated, loop->turns)) : loop->turns;
+    loop->row.calls_per_turn = loop->calls / fmax(loop->turns, 1);
+    loop->row.updates_per_turn = loop->updates / fmax(loop->sent_turns, 1);
+    record_loop(reader->recorder, &loop->row, &loop->sent, loop->sent_turns);
 }
 
 void slot_read_loops(struct slot_reader *reader) {
@@ -175,14 +212,14 @@ void slot_read_loops(struct slot_reader *reader) {
     finder->tree.symbols = reader->recorder->symbols;
     for (uint32_t i = 0; i < count; i++) {
         if (i == finder->transitions.count) add_transition(reader, &reader->slot->transitions[i]);
-        add_count(finder, &finder->transitions.items[i], (double)reader->slot->transitions[i].count);
+        add_count(reader, &finder->transitions.items[i], (double)reader->slot->transitions[i].count);
     }
     for (uint32_t i = 0; i < count; i++) {
         struct transition *transition = &finder->transitions.items[i];
         if (transition->move.to && transition->count >= transition->examine_at)
             transition->examine_at = examine(reader, transition->move) ? INFINITY : 4 * transition->count;
     }
-    for (size_t i = 0; i < finder->loops.count; i++) send_loop(reader->recorder, &finder->loops.items[i]);
+    for (size_t i = 0; i < finder->loops.count; i++) send_loop(reader, &finder->loops.items[i]);
 }
 
 void loop_finder_free(struct loop_finder *finder) {

@@ -31,6 +31,8 @@ struct slot_reader {
     LIST(struct folded_site) sites;
     struct map sites_by_key;
     struct loop_finder *loops; // NULL until the process has done any work
+    double calls;              // how much, in all
+    LIST(struct iterated_loop) iterated;
     struct slot_device {
         bool known;
         int index, peak_event;
@@ -55,6 +57,7 @@ void attribute_site(struct row_site *site, const struct frame *frames, size_t co
 
 // loops.c
 void slot_read_loops(struct slot_reader *reader);
+void record_loop(struct recorder *recorder, const struct row_loop *row, struct row_loop *sent, double turns);
 void loop_finder_free(struct loop_finder *finder);
 
 // sites.c

@@ -7,7 +7,7 @@
 #include "base/units.h"
 #include "knowledge/frameworks.h"
 #include "probe/source/redact.h"
-#include "record/slot/private.h"
+#include "record/slot/iterations.h"
 #include "schema/names.h"
 
 static const double PEAK_INTERVAL = 2;     // seconds between rewrites of a peak that keeps rising
@@ -29,6 +29,7 @@ void slot_reader_free(struct slot_reader *reader) {
     free(reader->sites.items);
     free(reader->states.items);
     map_free(&reader->sites_by_key);
+    free(reader->iterated.items);
     loop_finder_free(reader->loops);
     free(reader);
 }
@@ -192,7 +193,9 @@ void slot_read(struct slot_reader *reader, bool last) {
         return;
     read_counters(reader);
     slot_read_sites(reader, last);
+    if (last) member_see_loops(reader->member, NULL, 0);
     slot_read_loops(reader);
+    send_iterated_loops(reader);
     read_devices(reader, last);
     read_events(reader);
     read_facts(reader);

@@ -148,6 +148,7 @@ static void look_afresh(struct threads *threads, struct watched_process *process
     read_gpu_wait(threads, process, thread);
     struct sampled_stack stack;
     stack_read_python(threads, process, thread, &stack);
+    if (thread->id.tid == thread->id.pid) see_iterations(threads, process, &stack);
     see_through_asyncio(seen, &stack);
     if (seen->wait.kind == WAIT_TIMER && isfinite(seen->wait.timeout))
         snprintf(seen->wait.detail, sizeof seen->wait.detail, "%.0f", ceil(fmax(seen->wait.timeout, 0)));

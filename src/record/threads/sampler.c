@@ -133,6 +133,8 @@ static void close_sampler(struct recorder *recorder) {
     map_free(&threads->times_seen);
     map_free(&threads->loop_places);
     free(threads->loops.items);
+    map_free(&threads->header_places);
+    free(threads->headers.items);
     map_free(&threads->socket_bytes);
     free(threads->sockets.items);
     free(threads->book.free_ids.items);

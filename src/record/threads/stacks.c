@@ -66,12 +66,13 @@ void stack_read_python(struct threads *threads, struct watched_process *process,
     stack->count = 0;
     stack->hash = 0;
     if (!thread->python_state) return;
-    struct python_frame frames[PYTHON_DEPTH];
+    struct running_frame frames[PYTHON_DEPTH];
     size_t count = interpreter_frames(&process->layout, remote_as_python(&threads->remote), thread->python_state,
                                       frames, COUNT_OF(frames));
     for (size_t i = 0; i < count; i++) {
-        const struct known_frame *known = frame_for(threads, process, frames[i]);
+        const struct known_frame *known = frame_for(threads, process, frames[i].frame);
         if (!known) continue;
+        stack->running[stack->count] = frames[i];
         stack->frames[stack->count++] = known->frame;
         stack->hash = hash_number(stack->hash, known->hash);
     }

@@ -104,6 +104,8 @@ struct threads {
     struct map stack_ids, times_seen; // by a hash of the frames
     struct map loop_places;           // from a hash of a line to a place in `loops`, from 1
     LIST(struct loop_reading) loops;
+    struct map header_places; // likewise, in `headers`
+    LIST(struct loop_headers) headers;
     struct unwinder *unwinder;
     int unwinder_process;
     double unwinder_opened_at;
@@ -137,6 +139,7 @@ void look_at_threads(struct threads *threads, struct watched_process *process);
 // stacks.c
 struct sampled_stack {
     struct frame frames[MAX_STACK_FRAMES];
+    struct running_frame running[PYTHON_DEPTH]; // for each of them, until native frames are added
     size_t count;
     uint64_t hash;
 };
@@ -151,6 +154,9 @@ int stack_id(struct threads *threads, struct sampled_stack *stack, bool matters)
 struct loop_reading stack_loop(struct threads *threads, const struct sampled_stack *stack); // around a sleep
 // Around a timed wait on an event that takes the place of a sleep between turns of work; LOOP_NONE for other waits.
 struct loop_reading stack_loop_of_wait(struct threads *threads, const struct sampled_stack *stack);
+
+// iterations.c: tells the process's slot reader how far the user's `for` loops on this stack have got.
+void see_iterations(struct threads *threads, const struct watched_process *process, const struct sampled_stack *stack);
 
 // native.c: puts the native frames inside the Python ones, if any. False if there are none to be had.
 bool stack_add_native(struct threads *threads, const struct watched_process *process, struct watched_thread *thread,

@@ -36,6 +36,8 @@ def main():
             moved = float((labels != assignments[-1 - SHARDS]).mean())
         time.sleep(0.02)
     print(f"moved {moved:.4f}")
+    print(f"truth steps={STEPS}")
+    print(f"truth bytes_per_step={ROWS * 8}")
 
 
 if __name__ == "__main__":

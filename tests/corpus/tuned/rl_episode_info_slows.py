@@ -1,4 +1,4 @@
-# expect: note:host-leak/python-objects
+# expect: host-leak/python-objects
 # why: The statistics wrapper never resets its trace between episodes, so it grows and each scan of it takes longer.
 # needs: numpy
 # env: OPENBLAS_NUM_THREADS=1

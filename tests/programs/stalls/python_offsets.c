@@ -95,6 +95,33 @@ static void check_objects(void) {
     EXPECT(text_ascii_data, sizeof(PyASCIIObject));
 }
 
+static void check_variables(void) {
+#if PY_MINOR_VERSION <= 11
+    FIELD(interpreter_modules, PyInterpreterState, modules);
+#else
+    FIELD(interpreter_modules, PyInterpreterState, imports.modules);
+#endif
+#if PY_MINOR_VERSION >= 9
+    FIELD(interpreter_collector, PyInterpreterState, gc);
+#endif
+#if PY_MINOR_VERSION <= 10
+    FIELD(frame_globals, PyFrameObject, f_globals);
+    FIELD(frame_variables, PyFrameObject, f_localsplus);
+    FIELD(generator_frame, PyGenObject, gi_frame);
+    FIELD(code_variable_names, PyCodeObject, co_varnames);
+    FIELD(code_variable_count, PyCodeObject, co_nlocals);
+#else
+    FIELD(frame_globals, _PyInterpreterFrame, f_globals);
+    FIELD(frame_variables, _PyInterpreterFrame, localsplus);
+    FIELD(generator_frame, PyGenObject, gi_iframe);
+    FIELD(code_variable_names, PyCodeObject, co_localsplusnames);
+    FIELD(code_variable_count, PyCodeObject, co_nlocalsplus);
+#endif
+    FIELD(code_stack_size, PyCodeObject, co_stacksize);
+    FIELD(tuple_items, PyTupleObject, ob_item);
+    FIELD(type_shared_keys, PyHeapTypeObject, ht_cached_keys);
+}
+
 __attribute__((constructor)) static void check(void) {
     uint64_t symbols[PYTHON_SYMBOL_COUNT];
     for (int i = 0; i < PYTHON_SYMBOL_COUNT; i++) symbols[i] = (uint64_t)dlsym(RTLD_DEFAULT, PYTHON_SYMBOL_NAMES[i]);
@@ -102,6 +129,7 @@ __attribute__((constructor)) static void check(void) {
     check_threads();
     check_frames();
     check_objects();
+    check_variables();
     printf("3.%d\n", layout.minor);
 }
 #endif

@@ -55,6 +55,26 @@ def jax():
         time.sleep(0.005)
 
 
+def explores():
+    """Two turns in three call no framework, as when an agent moves at random."""
+    import fake_jax
+
+    act, turns = fake_jax.Program(1024), 1201
+    for turn in range(turns):  # explores
+        if turn > 400 and turn % 3 == 0:
+            act(fake_jax.device_put(1024))
+        time.sleep(0.002)
+
+
+def rollouts():
+    cuda.start()
+    for _ in range(5):  # updates
+        for _ in range(60):  # collects
+            step()
+        for _ in range(40):  # learns
+            step()
+
+
 def slows_as_it_leaks():
     cuda.start()
     kept = []
