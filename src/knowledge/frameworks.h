@@ -1,6 +1,7 @@
 // The frameworks and libraries that gpuwhy knows. Each is a file of data in frameworks/ and a name in a list here.
 // A field that does not apply is left out. Text for people is in Markdown.
 #pragma once
+#include "knowledge/classes.h"
 #include "knowledge/frames.h"
 #include "knowledge/gpu_code.h"
 #include "schema/site_kinds.h"

@@ -27,3 +27,20 @@ const struct framework CUPY = {
         .release = "call `cupy.get_default_memory_pool().free_all_blocks()` first",
     },
 };
+// clang-format on
+
+const struct known_class CUPY_CLASSES[] = {
+    {"cupy._core.core._ndarray_base", .kind = CLASS_CUPY_ARRAY},
+    {"cupy.cuda.memory.BaseMemory", CLASS_CUPY_BLOCK, .plural = "CuPy arrays"},
+    {0},
+};
+
+const struct holder_advice CUPY_ADVICE[] = {
+    {.contents = "CuPy arrays",
+     .form = FORM_VIEWS,
+     .fix = "store `x.copy()` in `{}`: a slice keeps the whole array that it was cut from"},
+    {.contents = "CuPy arrays",
+     .when = IF_ON_GPU,
+     .fix = "keep only what is needed in `{}`, such as `x.item()` or `x.get()`, or clear it as you go"},
+    {0},
+};

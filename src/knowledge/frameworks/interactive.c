@@ -32,3 +32,12 @@ const struct frame_pattern INTERACTIVE_FRAMES[] = {
     {"/rich/progress.py", NULL, TAG(PROGRESS_BAR)},
     {0},
 };
+
+const struct known_class INTERACTIVE_CLASSES[] = {{0}};
+
+const struct holder_advice INTERACTIVE_ADVICE[] = {
+    {.path = "*Gcf.figs", .fix = "call `plt.close(figure)` after saving each: pyplot keeps every open figure in `{}`"},
+    {.path = "Out",
+     .fix = "run `%reset -f out`, and end such cells with `;`: the notebook keeps every cell's result in `{}`"},
+    {0},
+};

@@ -55,3 +55,16 @@ const struct framework JAX = {
                         "bound it",
     },
 };
+// clang-format on
+
+const struct known_class JAX_CLASSES[] = {
+    {"jaxlib.*ArrayImpl", CLASS_JAX_ARRAY, .plural = "JAX arrays"},
+    {0},
+};
+
+const struct holder_advice JAX_ADVICE[] = {
+    {.contents = "JAX arrays",
+     .when = IF_ON_GPU,
+     .fix = "keep only what is needed in `{}`, such as `float(x)` or `jax.device_get(x)`, or clear it as you go"},
+    {0},
+};

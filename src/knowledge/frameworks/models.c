@@ -11,3 +11,20 @@ const struct frame_pattern MODELS_FRAMES[] = {
     {"/webdataset/", NULL, TAG(DATA_LOADER)},
     {0},
 };
+
+const struct known_class MODELS_CLASSES[] = {{0}};
+
+const struct holder_advice MODELS_ADVICE[] = {
+    {"torchmetrics.metric.Metric",
+     .fix = "call `{owner}.reset()` after each `compute()`, such as at the end of an epoch: `{}` keeps every update"},
+    {"transformers.trainer_pt_utils.EvalLoopContainer", .when = IF_ON_GPU,
+     .fix = "set `eval_accumulation_steps` to move `{owner}` off the GPU as it goes, and pass "
+            "`preprocess_logits_for_metrics` to keep only what the metric needs, such as the argmax"},
+    {"transformers.trainer_pt_utils.EvalLoopContainer",
+     .fix = "pass `preprocess_logits_for_metrics` to keep in `{owner}` only what the metric needs, such as the argmax, "
+            "or set `batch_eval_metrics`"},
+    {"lightning.pytorch.loops.prediction_loop._PredictionLoop",
+     .fix = "pass `return_predictions=False` to `predict()` and write results with a `BasePredictionWriter`: `{}` "
+            "keeps every batch's"},
+    {0},
+};

@@ -42,3 +42,63 @@ const struct frame_pattern PYTHON_FRAMES[] = {
     {NULL, "_PyRun_Interactive*", TAG(READS_LINE)},
     {0},
 };
+
+const struct known_class PYTHON_CLASSES[] = {
+    {"list", .kind = CLASS_LIST},
+    {"tuple", .kind = CLASS_TUPLE},
+    {"dict", .kind = CLASS_DICT},
+    {"frozendict", .kind = CLASS_DICT},
+    {"set", .kind = CLASS_SET},
+    {"frozenset", .kind = CLASS_SET},
+    {"collections.deque", .kind = CLASS_DEQUE},
+    {"functools._lru_cache_wrapper", .kind = CLASS_LRU_CACHE},
+    {"queue.Queue", .limit = "maxsize", .stored = "queue"},
+    {"asyncio.queues.Queue", .limit = "_maxsize", .stored = "_queue"},
+    {"cachetools.Cache", .limit = "_Cache__maxsize", .stored = "_Cache__data"},
+
+    {"int", .kind = CLASS_INTEGER},
+    {"str", CLASS_TEXT, .plural = "strings"},
+    {"bytes", CLASS_BYTES, .plural = "byte strings"},
+    {"bytearray", CLASS_BYTE_ARRAY, .plural = "byte arrays"},
+    {"_io.FileIO", CLASS_DESCRIPTOR, .plural = "open files"},
+    {"_socket.socket", CLASS_DESCRIPTOR, .plural = "open sockets"},
+
+    {"function", .kind = CLASS_FUNCTION},
+    {"type", .kind = CLASS_TYPE},
+    {"module", .kind = CLASS_MODULE},
+    {"frame", .kind = CLASS_FRAME},
+    {"generator", .kind = CLASS_GENERATOR},
+    {"coroutine", .kind = CLASS_GENERATOR},
+    {"async_generator", .kind = CLASS_GENERATOR},
+    {"BaseException", .kind = CLASS_EXCEPTION},
+    {"traceback", .kind = CLASS_TRACEBACK},
+
+    {"float", .kind = CLASS_LEAF},
+    {"code", .kind = CLASS_LEAF},
+    {"getset_descriptor", .kind = CLASS_LEAF},
+    {"member_descriptor", .kind = CLASS_LEAF},
+    {"method_descriptor", .kind = CLASS_LEAF},
+    {"wrapper_descriptor", .kind = CLASS_LEAF},
+    {"weakref", .kind = CLASS_LEAF},
+    {"weak*proxy", .kind = CLASS_LEAF},
+    {"weakref.*Type", .kind = CLASS_LEAF},
+    {0},
+};
+
+const struct holder_advice PYTHON_ADVICE[] = {
+    {.form = FORM_GARBAGE,
+     .fix = "break the reference cycle through `{}`, for example with `weakref.ref`, so that each is freed at once; or "
+            "call `gc.collect()` every few steps"},
+    {.form = FORM_EXCEPTIONS,
+     .fix = "store `str(error)` or `traceback.format_exc()` in `{}`, not the exception: its traceback keeps every "
+            "variable of the failed call"},
+    {"functools._lru_cache_wrapper",
+     .fix = "give `{owner}` a small `maxsize`, or call `{owner}.cache_clear()`: the cache keeps each call's result and "
+            "arguments, a method's `self` among them"},
+    {"queue.Queue", .fix = "give `{owner}` a `maxsize`, so that the producer waits for the consumer"},
+    {"asyncio.queues.Queue", .fix = "give `{owner}` a `maxsize`, so that the producer waits for the consumer"},
+    {"logging.Logger", "*.handlers",
+     .fix = "call `{owner}.addHandler()` once, or `removeHandler()` and `close()` each handler after its use"},
+    {.contents = "open *", .fix = "close each item of `{}` when it has been used, or open it in a `with`"},
+    {0},
+};

@@ -107,3 +107,41 @@ const struct framework PYTORCH = {
         .fix = "lower `torch.backends.cuda.cufft_plan_cache.max_size`, or pad inputs to a few shapes",
     },
 };
+// clang-format on
+
+const struct known_class PYTORCH_CLASSES[] = {
+    {"torch._C.*TensorBase", CLASS_TENSOR, .plural = "tensors"},
+    {"torch._C.*StorageBase", CLASS_TENSOR_STORAGE, .plural = "storages"},
+    {"torch.nn.modules.module.Module", .role = CLASS_MODEL, .namespaces = {"_modules", "_parameters", "_buffers"}},
+    {"torch.optim.optimizer.Optimizer", .role = CLASS_OPTIMIZER, .borrowed = "param_groups"},
+    {0},
+};
+
+const struct holder_advice PYTORCH_ADVICE[] = {
+    {.path = "*_hooks",
+     .fix = "register the hook once, or keep the handle that registering returns and call `handle.remove()`: `{}` "
+            "keeps every hook, with all that it refers to"},
+    {"torch.cuda.graphs.CUDAGraph",
+     .fix = "pad inputs to a few shapes or bound `{}`, and let the graphs share their memory with "
+            "`torch.cuda.graph(graph, pool=pool)`, for one `pool = torch.cuda.graph_pool_handle()`"},
+    {.contents = "tensors",
+     .when = IF_SHARED,
+     .fix = "store `x.clone()` in `{}`: a tensor from a DataLoader's worker lives in shared memory, and holds a file "
+            "descriptor"},
+    {.form = FORM_GRAPHS,
+     .when = IF_NO_BACKWARD,
+     .fix = "run this under `torch.no_grad()`, as no backward pass follows; or keep `x.item()` or `x.detach()` in "
+            "`{}`, not a tensor with its graph"},
+    {.form = FORM_GRAPHS,
+     .when = IF_SINGLE,
+     .fix = "cut `{}` off from earlier steps' graphs: add `loss.item()` to a total, and carry a state on as "
+            "`state.detach()`"},
+    {.form = FORM_GRAPHS, .fix = "store `x.item()` or `x.detach()` in `{}`, not a tensor with its graph"},
+    {.contents = "tensors",
+     .form = FORM_VIEWS,
+     .fix = "store `x.clone()` in `{}`: a slice keeps the whole tensor that it was cut from"},
+    {.contents = "tensors",
+     .when = IF_ON_GPU,
+     .fix = "keep only what is needed in `{}`, such as `x.item()` or `x.cpu()`, or clear it as you go"},
+    {0},
+};

@@ -12,6 +12,12 @@ struct frame_slots frame_slots_of(const struct python_layout *layout, struct pyt
                                   uint64_t code);
 // The str that names a variable of this code; 0 if there is none.
 uint64_t variable_name(const struct python_layout *layout, struct python_memory memory, uint64_t code, size_t index);
+uint64_t free_variable_name(const struct python_layout *layout, struct python_memory memory, uint64_t code,
+                            size_t index, size_t count);
+
+uint64_t suspended_frame(const struct python_layout *layout, struct python_memory memory, uint64_t generator); // or 0
+size_t suspended_stack_depth(const struct python_layout *layout, struct python_memory memory, uint64_t frame,
+                             struct frame_slots slots);
 
 // From 3.14 a slot's low bits say whether it owns its object, or that it holds a number and no object.
 enum { SLOT_TAG_BITS = 2, SLOT_NUMBER = 3 };
