@@ -80,11 +80,16 @@ void verdict_free(struct verdict *verdict) {
     for (size_t i = 0; i < verdict->owned_findings.count; i++) {
         struct finding *finding = verdict->owned_findings.items[i];
         free(finding->related.items);
+        free(finding->kept_by.items);
         free(finding->evidence.items);
         free(finding->details.items);
         free(finding->notes.items);
     }
-    for (size_t i = 0; i < verdict->owned_ledgers.count; i++) free(verdict->owned_ledgers.items[i]->rows.items);
+    for (size_t i = 0; i < verdict->owned_ledgers.count; i++) {
+        free(verdict->owned_ledgers.items[i]->rows.items);
+        free(verdict->owned_ledgers.items[i]->parts.items);
+    }
+    free(verdict->host_parts.items);
     free(verdict->owned_findings.items);
     free(verdict->owned_ledgers.items);
     free(verdict->findings.items);

@@ -30,13 +30,27 @@ struct ledger_row {
     const struct frame *where; // may be NULL
     int pid;
     double bytes;
+    const char *path; // of the variable, for a part that has one
+};
+
+typedef LIST(struct ledger_row) ledger_rows;
+
+// A variable that keeps memory, as it was at one read of the heap. Its figures may be NAN.
+struct kept_by {
+    const char *path, *type, *description;
+    const char *form;          // a constant, or NULL
+    const struct frame *scope; // the function or the module that has the variable; may be NULL
+    double items, limit, bytes, time;
 };
 
 // Who holds a device's memory, or the host's (device -1), at one time. The rows add up to the total.
 struct ledger {
     int device;
     double time, total_bytes;
-    LIST(struct ledger_row) rows;
+    ledger_rows rows;
+    // The largest parts of one process's share, by name. Their groups are parameters, gradients, optimizer,
+    // activations, variable and unnamed.
+    ledger_rows parts;
 };
 
 typedef LIST(const char *) text_list;
@@ -73,6 +87,7 @@ struct finding {
     const char *summary, *fix;
     struct location location;
     LIST(struct location) related;  // the other side of a deadlock, the failed request of a leak
+    LIST(struct kept_by) kept_by;   // the one that best explains it first
     LIST(struct evidence) evidence; // for programs
     text_list details;              // the evidence in sentences, for people
     text_list notes;
@@ -125,6 +140,7 @@ struct verdict {
     text_list checked;           // "GPU memory", "stalls"
     text_list cleared;           // what looks alarming and is not, in sentences
     LIST(struct ledger *) peaks; // a ledger per device that the job used, at its peak
+    ledger_rows host_parts;      // of the largest process, at its peak
     LIST(struct finding *) owned_findings; // removed ones too, so that pointers to them stay good
     LIST(struct ledger *) owned_ledgers;
     struct arena arena;

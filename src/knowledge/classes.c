@@ -25,11 +25,15 @@ enum holder_form holder_form_named(const char *name) {
     return FORM_PLAIN;
 }
 
-const struct known_class *class_named(const char *name) {
+static const struct known_class *class_named(const char *name) {
     for (size_t i = 0; i < COUNT_OF(CLASSES); i++)
         for (const struct known_class *known = CLASSES[i]; known->name; known++)
             if (*known->name == *name && fnmatch(known->name, name, 0) == 0) return known;
     return NULL;
+}
+
+const char *class_short_name(const char *name) {
+    return strrchr(name, '.') ? strrchr(name, '.') + 1 : name;
 }
 
 static bool next_class(const char **classes, char *name, size_t size) {
@@ -46,12 +50,22 @@ bool classes_include(const char *classes, const char *pattern) {
     return false;
 }
 
-enum class_role role_of_classes(const char *classes) {
-    for (char name[256]; next_class(&classes, name, sizeof name);) {
-        const struct known_class *known = class_named(name);
-        if (known && known->role) return known->role;
-    }
-    return CLASS_NO_ROLE;
+static void inherit(struct known_class *known, const struct known_class *base) {
+    if (!base) return;
+    if (!known->kind) known->kind = base->kind;
+    if (!known->role) known->role = base->role;
+    if (!known->plural) known->plural = base->plural;
+    if (!known->namespaces[0])
+        memcpy((void *)known->namespaces, (const void *)base->namespaces, sizeof base->namespaces);
+    if (!known->borrowed) known->borrowed = base->borrowed;
+    if (!known->limit_name)
+        known->limit = base->limit, known->stored = base->stored, known->limit_name = base->limit_name;
+}
+
+struct known_class known_of_classes(const char *classes) {
+    struct known_class known = {0};
+    for (char name[256]; next_class(&classes, name, sizeof name);) inherit(&known, class_named(name));
+    return known;
 }
 
 const struct holder_advice *advice_at(size_t index) {

@@ -26,6 +26,9 @@ enum class_kind {
     CLASS_GENERATOR,
     CLASS_EXCEPTION,
     CLASS_TRACEBACK,
+    CLASS_CELL,
+    CLASS_AUTOGRAD_CONTEXT,
+    // These stand for something outside Python's heap.
     CLASS_DESCRIPTOR, // its first field is a file descriptor
     CLASS_TENSOR,
     CLASS_TENSOR_STORAGE,
@@ -48,7 +51,24 @@ struct known_class {
     const char *namespaces[3];  // attributes that are dicts, whose entries users write as attributes
     const char *borrowed;       // an attribute that refers to what others own
     const char *limit, *stored; // the attribute that bounds it, and the container that it bounds
+    const char *limit_name;     // as its user sets it
 };
+
+// What a holder keeps. The first four are in bytes, and the others are counts.
+enum resource {
+    RESOURCE_HOST,
+    RESOURCE_GPU,
+    RESOURCE_SHARED,
+    RESOURCE_PINNED,
+    RESOURCE_DESCRIPTORS,
+    RESOURCE_HANDLES, // the GPU driver's objects
+    RESOURCE_UNSIZED, // objects of CLASS_UNSIZED
+    RESOURCE_COUNT
+};
+
+static inline bool resource_is_bytes(enum resource resource) {
+    return resource < RESOURCE_DESCRIPTORS;
+}
 
 // What is kept, beyond the objects that a path leads to.
 enum holder_form {
@@ -86,8 +106,11 @@ struct holder_advice {
 EACH_WITH_CLASSES(X)
 #undef X
 
-const struct known_class *class_named(const char *name); // NULL for none
+// Each is a module, its attributes and NULL, and leads to a dict by file name.
+extern const char *const CACHED_LINES[], *const CELL_NUMBERS[];
+
+const char *class_short_name(const char *name); // without its module
 // These take the names of an object's class and its bases, parted by spaces.
 bool classes_include(const char *classes, const char *pattern);
-enum class_role role_of_classes(const char *classes);
-const struct holder_advice *advice_at(size_t index); // NULL past the last
+struct known_class known_of_classes(const char *classes); // all zeros for none
+const struct holder_advice *advice_at(size_t index);      // NULL past the last

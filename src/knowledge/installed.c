@@ -61,8 +61,10 @@ const char *const LIBRARY_FUNCTIONS[] = {
 };
 
 const char *const TYPED_PYTHON[] = {
-    "<stdin>", "<stdin-*>", "<console>", "<python-input-*>", "<ipython-input-*>", NULL,
+    "<stdin>", "<stdin-*>", "<console>", "<python-input-*>", "<ipython-input-*>", "<cell *>", NULL,
 };
+
+const char *const CELL_FILES[] = {"*/ipykernel_*/*.py", "<ipython-input-*>", NULL};
 
 const char *const GENERATED_PYTHON[] = {
     "*/torchinductor_*/*", "*/torch_compile_cache/*", "*/.triton/*", "*/__autograph_generated_file*",

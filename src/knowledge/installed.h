@@ -10,6 +10,7 @@ extern const char *const GENERATED_FUNCTIONS[]; // likewise, even where the line
 extern const char *const CUDA_FUNCTIONS[];      // what may be linked into the user's module
 extern const char *const LIBRARY_FUNCTIONS[];   // likewise
 extern const char *const TYPED_PYTHON[];        // the file names of what the user types at a prompt
+extern const char *const CELL_FILES[];          // those under which a notebook compiles its cells
 extern const char *const GENERATED_PYTHON[];
 extern const char *const GPU_LIBRARIES[]; // the file names worth recording
 extern const char *const GPU_PACKAGES[];  // likewise for Python packages

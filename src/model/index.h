@@ -22,6 +22,11 @@ struct site_entry {
     struct row *source;
 };
 
+struct holder_entry {
+    struct holder holder;
+    struct row *source;
+};
+
 struct series_entry {
     struct series series;
     char metric[];
@@ -41,11 +46,11 @@ struct event_entry {
 struct process_entry {
     struct process process;
     struct row *source;
-    LIST(struct series *) site_series; // and those of its loops
+    LIST(struct series *) site_series; // and those of its loops and holders
 };
 
 struct model_index {
-    struct map processes, frames, stacks, sites, loops, series, events, activities; // ids to entries
+    struct map processes, frames, stacks, sites, loops, holders, series, events, activities; // ids to entries
     struct row *devices[MAX_DEVICES];
     struct allowance allowance;
 };

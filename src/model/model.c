@@ -8,7 +8,7 @@
 #include "model/index.h"
 #include "store/reader.h"
 
-enum { MOST_FACTS = 2000, MOST_LOOPS = 256 }; // of the run, and of each process
+enum { MOST_FACTS = 2000, MOST_LOOPS = 256, MOST_HOLDERS = 1024 }; // of the run, and of each process
 
 struct model *model_new(void) {
     struct model *model = xcalloc(1, sizeof *model);
@@ -136,6 +136,26 @@ static void put_loop(struct model *model, const struct row_loop *row) {
     if (!is_amount(row->updates_per_turn)) loop->row.updates_per_turn = NAN;
 }
 
+static void put_holder(struct model *model, const struct row *row) {
+    struct process_entry *owner = entry_of(&model->index->processes, row->holder.process);
+    struct holder_entry *entry = entry_of(&model->index->holders, row->holder.id);
+    if (row->holder.id <= 0 || !owner || !row->holder.path ||
+        (entry ? entry->holder.row.process != row->holder.process : owner->process.holders.count == MOST_HOLDERS))
+        return;
+    if (!entry) {
+        const struct holder *parent = entry_of(&model->index->holders, row->holder.parent);
+        entry = xcalloc(1, sizeof *entry);
+        if (parent && parent->row.process == row->holder.process) entry->holder.parent = parent;
+        set_entry(&model->index->holders, row->holder.id, entry);
+        *LIST_PUSH(&owner->process.holders) = &entry->holder;
+    }
+    struct row_holder *holder = &entry->holder.row;
+    *holder = replace_source(&entry->source, row)->holder;
+    holder->stack = known_stack(model, holder->stack);
+    holder->classes = or_empty(holder->classes);
+    if (!is_amount(holder->max_items) || holder->max_items < 0) holder->max_items = NAN;
+}
+
 static void put_alert(struct model *model, const struct row *row) {
     if (!row->alert.finding || !row->alert.cause || !is_time(row->alert.time)) return;
     size_t at = 0;
@@ -167,6 +187,9 @@ void model_put(struct model *model, const struct row *row) {
         break;
     case ROW_LOOP:
         put_loop(model, &row->loop);
+        break;
+    case ROW_HOLDER:
+        put_holder(model, row);
         break;
     case ROW_ALERT:
         put_alert(model, row);

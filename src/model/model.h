@@ -3,6 +3,7 @@
 #pragma once
 #include "base/alloc.h"
 #include "base/error.h"
+#include "knowledge/classes.h"
 #include "schema/rows.h"
 #include "store/thinning.h"
 
@@ -33,11 +34,20 @@ struct loop {
     const struct series *turns; // may be NULL
 };
 
+struct holder {
+    struct row_holder row;
+    const struct holder *parent;                  // may be NULL
+    const struct series *amounts[RESOURCE_COUNT]; // each of these may be NULL too
+    const struct series *items, *aliased;
+    LIST(const struct series *) sites;
+};
+
 struct process {
     struct row_process row;
     LIST(struct site *) sites;
     LIST(struct loop *) loops;
-    LIST(struct series *) series; // those that belong to no site or loop
+    LIST(struct holder *) holders; // each after its parent
+    LIST(struct series *) series;  // those that belong to none of these
     fact_list facts;
     event_list events;                      // in time order
     LIST(struct row_activity *) activities; // in no order

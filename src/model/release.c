@@ -46,6 +46,14 @@ static void free_process(struct model *model, struct process_entry *entry) {
         free(process->loops.items[i]);
     }
     free((void *)process->loops.items);
+    for (size_t i = 0; i < process->holders.count; i++) {
+        struct holder_entry *holder = (struct holder_entry *)process->holders.items[i];
+        set_entry(&model->index->holders, holder->holder.row.id, NULL);
+        free((void *)holder->holder.sites.items);
+        free(holder->source);
+        free(holder);
+    }
+    free((void *)process->holders.items);
     free_facts(&process->facts);
     set_entry(&model->index->processes, process->row.id, NULL);
     free(entry->source);
@@ -83,8 +91,8 @@ void model_free(struct model *model) {
         if (frame) free(frame->source);
         free(frame);
     }
-    struct map *maps[] = {&index->processes, &index->frames, &index->stacks, &index->sites,
-                          &index->loops,     &index->series, &index->events, &index->activities};
+    struct map *maps[] = {&index->processes, &index->frames, &index->stacks, &index->sites,     &index->loops,
+                          &index->holders,   &index->series, &index->events, &index->activities};
     for (size_t i = 0; i < COUNT_OF(maps); i++) map_free(maps[i]);
     free(index);
     free(model);

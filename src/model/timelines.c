@@ -4,11 +4,27 @@
 #include "base/strings.h"
 #include "model/index.h"
 #include "schema/names.h"
+#include "schema/names_heap.h"
+
+static void attach_to_holder(struct series *series, struct holder *holder) {
+    enum { MOST_SITES = 256 };
+    static const char *const METRICS[RESOURCE_COUNT] = RESOURCE_METRICS;
+    const char *metric = series->key.metric;
+    for (size_t i = 0; i < RESOURCE_COUNT; i++)
+        if (text_is(metric, METRICS[i])) holder->amounts[i] = series;
+    if (text_is(metric, METRIC_HOLDER_ITEMS)) holder->items = series;
+    if (text_is(metric, METRIC_HOLDER_ALIASED)) holder->aliased = series;
+    if (text_is(metric, METRIC_HOLDER_SITE) && series->key.site && holder->sites.count < MOST_SITES)
+        *LIST_PUSH(&holder->sites) = series;
+}
 
 static void attach(struct model *model, struct series *series, struct process_entry *owner, struct site *site,
-                   struct loop *loop) {
+                   struct loop *loop, struct holder *holder) {
     if (!owner) {
         *LIST_PUSH(&model->series) = series;
+    } else if (holder) {
+        *LIST_PUSH(&owner->site_series) = series;
+        attach_to_holder(series, holder);
     } else if (loop) {
         *LIST_PUSH(&owner->site_series) = series;
         if (text_is(series->key.metric, METRIC_LOOP_TURNS)) loop->turns = series;
@@ -29,14 +45,17 @@ void put_series(struct model *model, const struct row_series *row) {
     if (row->id <= 0 || !row->metric || (row->site && !site) || (process && !owner)) return;
     struct loop *loop = entry_of(&model->index->loops, row->loop);
     if (row->loop && (!loop || loop->row.process != process)) return;
+    struct holder *holder = entry_of(&model->index->holders, row->holder);
+    if (row->holder && (!holder || holder->row.process != process)) return;
     if (row->device != known_device(row->device) || entry_of(&model->index->series, row->id)) return;
 
     size_t size = strlen(row->metric) + 1;
     struct series_entry *entry = xcalloc(1, sizeof *entry + size);
-    entry->series.key = (struct row_series){row->id, process, row->site, row->device, entry->metric, row->loop};
+    entry->series.key =
+        (struct row_series){row->id, process, row->site, row->device, entry->metric, row->loop, row->holder};
     memcpy(entry->metric, row->metric, size);
     set_entry(&model->index->series, row->id, entry);
-    attach(model, &entry->series, owner, site ? &site->site : NULL, loop);
+    attach(model, &entry->series, owner, site ? &site->site : NULL, loop, holder);
 }
 
 // Thins to below the limit, so that the work is spread over many samples.

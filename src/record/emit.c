@@ -70,11 +70,12 @@ void record_fact(struct recorder *recorder, int process, const char *key, const 
     free(value);
 }
 
-void record_range(struct recorder *recorder, struct row_series key, double value, double low, double high) {
-    if (!isfinite(value)) return;
+void record_point(struct recorder *recorder, struct row_series key, struct row_sample sample) {
+    if (!isfinite(sample.value)) return;
     struct sent_rows *sent = sent_for(recorder, key.process);
-    uint64_t hash =
-        hash_text(hash_number((uint64_t)key.loop << 32 | (uint32_t)key.site, (uint64_t)key.device), key.metric);
+    uint64_t hash = hash_text(
+        hash_number((uint64_t)key.loop << 32 | (uint32_t)key.site, (uint64_t)key.holder << 32 | (uint32_t)key.device),
+        key.metric);
     if (!map_get(&sent->series_index, hash)) {
         key.id = next_id(recorder, ROW_SERIES);
         record_row(recorder, &(struct row){ROW_SERIES, .series = key});
@@ -82,9 +83,14 @@ void record_range(struct recorder *recorder, struct row_series key, double value
         map_set(&sent->series_index, hash, sent->series.count);
     }
     struct sent_series *series = &sent->series.items[map_get(&sent->series_index, hash) - 1];
-    if (value == series->value && low == value && high == value) return;
-    series->value = value;
-    record_row(recorder, &(struct row){ROW_SAMPLE, .sample = {series->id, recorder->now, value, low, high}});
+    if (sample.value == series->value && sample.low == sample.value && sample.high == sample.value) return;
+    series->value = sample.value;
+    sample.series = series->id;
+    record_row(recorder, &(struct row){ROW_SAMPLE, .sample = sample});
+}
+
+void record_range(struct recorder *recorder, struct row_series key, double value, double low, double high) {
+    record_point(recorder, key, (struct row_sample){0, recorder->now, value, low, high});
 }
 
 void record_sample(struct recorder *recorder, const char *metric, int process, int device, double value) {
@@ -230,5 +236,6 @@ void emit_release(struct recorder *recorder) {
     map_free(&own->sent);
     map_free(&own->frames);
     map_free(&own->stacks);
+    map_free(&own->cells);
     map_free(&own->neighbours);
 }

@@ -33,6 +33,7 @@ struct recorder_private {
 
     struct map sent;           // process id -> struct sent_rows *
     struct map frames, stacks; // hash -> id
+    struct map cells;          // a hash of a process and a file name -> the name of that cell
     struct map neighbours;     // pid -> process id
     LIST(char *) device_uuids; // by index
     bool devices_known;        // NVML has listed them, or never will
@@ -55,6 +56,7 @@ static inline int next_id(struct recorder *recorder, enum row_kind kind) {
 }
 
 // emit.c
+void record_point(struct recorder *recorder, struct row_series key, struct row_sample sample); // at a time of its own
 void record_range(struct recorder *recorder, struct row_series key, double value, double low, double high);
 // The index of a device that the hooks saw. `uuid` may be NULL.
 int record_hooked_device(struct recorder *recorder, const char *uuid, int ordinal, double total_bytes);

@@ -3,10 +3,11 @@
 #include "base/alloc.h"
 #include "base/map.h"
 #include "probe/symbols/symbols.h"
+#include "python/layout.h"
 #include "schema/rows.h"
 #include "schema/wire.h"
 
-enum sampler_id { SAMPLER_NVML, SAMPLER_ENVIRONMENT, SAMPLER_HOST, SAMPLER_THREADS, SAMPLER_COUNT };
+enum sampler_id { SAMPLER_NVML, SAMPLER_ENVIRONMENT, SAMPLER_HOST, SAMPLER_THREADS, SAMPLER_HEAP, SAMPLER_COUNT };
 
 // A live process of the job.
 struct member {
@@ -20,6 +21,8 @@ struct member {
     int threads;
     double cpu_seconds;
     uint64_t minor_faults, major_faults, resident_bytes, virtual_bytes;
+    // From its slot: the least that it held since the last tick.
+    double gpu_bytes, gpu_objects;
 
     void *sampler_state[SAMPLER_COUNT]; // each sampler's own; NULL at first
     struct member_private *own;
@@ -28,6 +31,7 @@ struct member {
 struct recorder {
     double now; // the time of this tick
     double stall_after;
+    double host_room;              // the bytes left under the job's limit
     bool attached;                 // watching a job that gpuwhy did not start: no hooks
     LIST(struct member *) members; // parents before their children
     struct symbols *symbols;
@@ -45,7 +49,7 @@ struct sampler {
     void (*close)(struct recorder *recorder); // after the last member_left
 };
 
-extern const struct sampler nvml_sampler, environment_sampler, host_sampler, threads_sampler;
+extern const struct sampler nvml_sampler, environment_sampler, host_sampler, threads_sampler, heap_sampler;
 
 // Ids are those of rows, where 0 is none. Text is copied.
 void record_row(struct recorder *recorder, const struct row *row);
@@ -72,6 +76,12 @@ struct member *recorder_member(const struct recorder *recorder, int pid); // NUL
 // these two holds until the next call.
 const char *member_gpu_wait(const struct member *member, int thread, double *seconds);
 const char *member_last_kernel(const struct member *member); // its mangled name; NULL when unknown
+
+// The recording's site for one of the job's; NULL if it has none yet.
+const struct row_site *member_site(const struct member *member, uint32_t number);
+bool member_python(const struct member *member, struct python_layout *layout); // false unless it is known
+struct frame member_python_frame(struct recorder *recorder, const struct member *member, const char *file,
+                                 const char *function, int line);
 
 // A `for` loop that the main thread is in.
 struct loop_sighting {

@@ -11,10 +11,9 @@
 #include "schema/names.h"
 
 static const struct sampler *const SAMPLERS[SAMPLER_COUNT] = {
-    [SAMPLER_NVML] = &nvml_sampler,
-    [SAMPLER_ENVIRONMENT] = &environment_sampler,
-    [SAMPLER_HOST] = &host_sampler,
-    [SAMPLER_THREADS] = &threads_sampler,
+    [SAMPLER_NVML] = &nvml_sampler, [SAMPLER_ENVIRONMENT] = &environment_sampler,
+    [SAMPLER_HOST] = &host_sampler, [SAMPLER_THREADS] = &threads_sampler,
+    [SAMPLER_HEAP] = &heap_sampler,
 };
 
 static const double FASTEST_TICK = 0.1, SLOWEST_TICK = 0.9;
@@ -51,6 +50,7 @@ struct recorder *recorder_open(struct recorder_options options) {
     recorder->own->user = user_name(getuid());
     recorder->own->cpu_credit = CPU_CREDIT;
     recorder->stall_after = options.stall_after;
+    recorder->host_room = INFINITY;
     recorder->attached = options.attached;
     recorder->symbols = symbols_new(options.attached ? process_started_wall(options.pid) : run_started(&options));
     describe_run(recorder);

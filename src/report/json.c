@@ -4,6 +4,7 @@
 
 #include "base/version.h"
 #include "report/json_values.h"
+#include "report/phrases.h"
 #include "schema/names.h"
 
 enum { SCHEMA = 1 };
@@ -28,23 +29,52 @@ static void set_location(json_t *object, const struct location *location) {
     json_set(object, "stack", stack);
 }
 
-static json_t *of_ledger(const struct ledger *ledger) {
-    json_t *object = json_object(), *rows = json_array();
-    for (size_t i = 0; i < ledger->rows.count; i++) {
-        const struct ledger_row *row = &ledger->rows.items[i];
+static json_t *frame_or_null(const struct frame *frame) {
+    return frame ? json_of_frame(frame) : json_null();
+}
+
+static json_t *of_rows(const ledger_rows *rows, bool are_parts) {
+    json_t *array = json_array();
+    for (size_t i = 0; i < rows->count; i++) {
+        const struct ledger_row *row = &rows->items[i];
         json_t *entry = json_object();
         json_set(entry, "group", json_of_text(row->group));
         json_set(entry, "label", json_of_text(row->label));
         json_set(entry, "bytes", json_of_number(row->bytes));
-        json_set(entry, "pid", number_if(row->pid, row->pid));
-        json_set(entry, "where", row->where ? json_of_frame(row->where) : json_null());
-        json_array_append_new(rows, entry);
+        json_set(entry, are_parts ? "path" : "pid",
+                 are_parts ? json_of_text(row->path) : number_if(row->pid, row->pid));
+        json_set(entry, "where", frame_or_null(row->where));
+        json_array_append_new(array, entry);
     }
+    return array;
+}
+
+static json_t *of_ledger(const struct ledger *ledger) {
+    json_t *object = json_object();
     json_set(object, "device", number_if(ledger->device >= 0, ledger->device));
     json_set(object, "time", json_of_number(ledger->time));
     json_set(object, "total_bytes", json_of_number(ledger->total_bytes));
-    json_set(object, "rows", rows);
+    json_set(object, "rows", of_rows(&ledger->rows, false));
+    json_set(object, "parts", of_rows(&ledger->parts, true));
     return object;
+}
+
+json_t *json_of_holders(const struct finding *finding) {
+    json_t *array = json_array();
+    for (size_t i = 0; finding && i < finding->kept_by.count; i++) {
+        const struct kept_by *holder = &finding->kept_by.items[i];
+        json_t *entry = json_object();
+        json_set(entry, "path", json_of_text(holder->path));
+        json_set(entry, "type", json_of_text(holder->type));
+        json_set(entry, "items", json_of_number(holder->items));
+        json_set(entry, "limit", json_of_number(holder->limit));
+        json_set(entry, "bytes", json_of_number(holder->bytes));
+        json_set(entry, "form", json_of_text(holder->form));
+        json_set(entry, "scope", frame_or_null(holder->scope));
+        json_set(entry, "time", json_of_number(holder->time));
+        json_array_append_new(array, entry);
+    }
+    return array;
 }
 
 static json_t *of_evidence(const struct finding *finding) {
@@ -72,6 +102,8 @@ static json_t *of_finding(const struct finding *finding) {
     json_set(object, "summary", json_of_text(finding->summary));
     json_set(object, "fix", json_of_text(finding->fix));
     set_location(object, &finding->location);
+    json_set(object, "through", frame_or_null(library_frame_of(finding)));
+    json_set(object, "kept_by", json_of_holders(finding));
     json_set(object, "related", related);
     json_set(object, "evidence", of_evidence(finding));
     json_set(object, "details", of_texts(&finding->details));
@@ -161,6 +193,7 @@ void report_json(FILE *out, const struct model *model, const struct verdict *ver
     json_set(report, "checked", of_texts(&verdict->checked));
     json_set(report, "cleared", of_texts(&verdict->cleared));
     json_set(report, "peaks", peaks);
+    json_set(report, "host_peak_parts", of_rows(&verdict->host_parts, true));
     json_set(report, "run", model ? of_run(model) : json_null());
     json_print(out, report, true);
 }

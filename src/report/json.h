@@ -1,5 +1,6 @@
 // The report for programs. docs/report.schema.json describes it; no key is ever removed or retyped.
 #pragma once
+#include <jansson.h>
 #include <stdio.h>
 
 #include "finding/finding.h"
@@ -7,3 +8,4 @@
 
 // `model` is NULL for a verdict on several recordings.
 void report_json(FILE *out, const struct model *model, const struct verdict *verdict);
+json_t *json_of_holders(const struct finding *finding); // its `kept_by`; empty for NULL

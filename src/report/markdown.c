@@ -59,7 +59,14 @@ static void put_finding(FILE *out, struct markdown *markdown, const struct findi
     for (size_t i = 0; i < finding->related.count; i++) put_location(out, markdown, &finding->related.items[i]);
     fprintf(out, "- **Cause:** `%s`\n", finding->cause);
     put_item(out, markdown, "Ranks", finding->ranks);
+    put_item(out, markdown, "Through", phrase_library_frame(&markdown->phrases, finding));
+    text_list holders = phrase_kept_by(&markdown->phrases, finding);
+    text_list parts = finding->ledger ? phrase_parts(&markdown->phrases, &finding->ledger->parts) : (text_list){0};
+    put_items(out, markdown, "Kept by", &holders);
     put_items(out, markdown, "Evidence", &finding->details);
+    put_items(out, markdown, "By name", &parts);
+    free(holders.items);
+    free(parts.items);
     put_items(out, markdown, "Note", &finding->notes);
     put_item(out, markdown, "Fix", finding->fix);
     fputc('\n', out);

@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <signal.h>
+#include <stdlib.h>
 
 #include "base/strings.h"
 #include "base/units.h"
@@ -143,17 +144,29 @@ static const char *phrase_peak(struct phrases *phrases, const struct ledger *led
     return *parts ? phrase(phrases, "%s (%s)", text, parts) : text;
 }
 
+static const char *with_largest_parts(struct phrases *phrases, const char *peak, const ledger_rows *parts) {
+    enum { MOST_NAMED = 3 };
+    text_list named = phrase_parts(phrases, parts);
+    if (named.count > MOST_NAMED) named.count = MOST_NAMED;
+    peak = phrase_join(phrases, peak, ": ", phrase_list(phrases, &named));
+    free(named.items);
+    return peak;
+}
+
 text_list phrase_peaks(struct phrases *phrases, const struct model *model, const struct verdict *verdict) {
     text_list peaks = {0};
     bool has_host = false;
     for (size_t i = 0; i < verdict->peaks.count; i++) {
-        *LIST_PUSH(&peaks) = phrase_peak(phrases, verdict->peaks.items[i]);
+        *LIST_PUSH(&peaks) =
+            with_largest_parts(phrases, phrase_peak(phrases, verdict->peaks.items[i]), &verdict->peaks.items[i]->parts);
         has_host |= verdict->peaks.items[i]->device < 0;
     }
     double gpu = model && peaks.count == (size_t)has_host ? job_gpu_peak(model) : NAN;
     if (gpu > 0) *LIST_PUSH(&peaks) = phrase(phrases, "GPU: %s", bytes_text(gpu).text);
     double host = model && !has_host ? job_host_peak(model) : NAN;
-    if (host > 0) *LIST_PUSH(&peaks) = phrase(phrases, "host: %s", bytes_text(host).text);
+    if (host > 0)
+        *LIST_PUSH(&peaks) =
+            with_largest_parts(phrases, phrase(phrases, "host: %s", bytes_text(host).text), &verdict->host_parts);
     return peaks;
 }
 

@@ -29,6 +29,13 @@ const char *phrase_ranks(struct phrases *phrases, const struct finding *finding)
 // "GPU 0 at 12 s, 80 GiB in all"
 const char *phrase_ledger(struct phrases *phrases, const struct ledger *ledger);
 const char *phrase_ledger_row(struct phrases *phrases, const struct ledger_row *row);
+// Each of these lists is released with free(list.items).
+text_list phrase_kept_by(struct phrases *phrases,
+                         const struct finding *finding);                   // "`seen`, a list of 40 tensors: 2 GiB"
+text_list phrase_parts(struct phrases *phrases, const ledger_rows *parts); // "2 GiB gradients"
+// The library's frame that matters under the user's line, as under a bare `trainer.train()`. NULL and "" for none.
+const struct frame *library_frame_of(const struct finding *finding);
+const char *phrase_library_frame(struct phrases *phrases, const struct finding *finding);
 // "GPU 0: 3 GiB of 80 GiB (tensors 2 GiB, ...)" and "host: 1 GiB". The model may be NULL. Release with
 // free(peaks.items).
 text_list phrase_peaks(struct phrases *phrases, const struct model *model, const struct verdict *verdict);

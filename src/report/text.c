@@ -16,8 +16,8 @@ static void put_list(struct terminal *terminal, const char *name, int column, co
     for (size_t i = 0; i < list->count; i++) terminal_field(terminal, INK_BOLD, i ? "" : name, column, list->items[i]);
 }
 
-static void put_and_free(struct terminal *terminal, const char *name, text_list list) {
-    put_list(terminal, name, SUMMARY_COLUMN, &list);
+static void put_and_free(struct terminal *terminal, const char *name, int column, text_list list) {
+    put_list(terminal, name, column, &list);
     free(list.items);
 }
 
@@ -77,6 +77,7 @@ static void put_ledger(struct terminal *terminal, const struct ledger *ledger) {
         terminal_wrap(terminal, INK_PLAIN, terminal->column, phrase_ledger_row(phrases, row));
         terminal_end_line(terminal);
     }
+    put_and_free(terminal, "by name", FINDING_COLUMN, phrase_parts(phrases, &ledger->parts));
 }
 
 // Without a model there is no chart.
@@ -89,8 +90,10 @@ static void put_finding(struct terminal *terminal, const struct model *model, co
     terminal_end_line(terminal);
     put_location(terminal, &finding->location);
     if (is_alarm) put_callers(terminal, &finding->location);
+    terminal_field(terminal, INK_BOLD, "through", FINDING_COLUMN, phrase_library_frame(phrases, finding));
     for (size_t i = 0; i < finding->related.count; i++) put_location(terminal, &finding->related.items[i]);
     terminal_field(terminal, INK_BOLD, "seen in", FINDING_COLUMN, phrase_ranks(phrases, finding));
+    put_and_free(terminal, "kept by", FINDING_COLUMN, phrase_kept_by(phrases, finding));
     put_list(terminal, "evidence", FINDING_COLUMN, &finding->details);
     if (model && is_alarm) terminal_chart(terminal, FINDING_COLUMN, model, finding);
     if (finding->ledger && is_alarm) put_ledger(terminal, finding->ledger);
@@ -111,13 +114,13 @@ static void put_summary(struct terminal *terminal, const struct model *model, co
                   phrase_tally(phrases, model, verdict));
     if (model) terminal_wrap(terminal, INK_PLAIN, MARGIN, phrase(phrases, "; %s", phrase_outcome(phrases, model)));
     terminal_end_line(terminal);
-    put_and_free(terminal, "alerts", phrase_alerts(phrases, verdict, false));
-    put_and_free(terminal, "steps", phrase_steps(phrases, verdict));
-    put_and_free(terminal, "peak", phrase_peaks(phrases, model, verdict));
+    put_and_free(terminal, "alerts", SUMMARY_COLUMN, phrase_alerts(phrases, verdict, false));
+    put_and_free(terminal, "steps", SUMMARY_COLUMN, phrase_steps(phrases, verdict));
+    put_and_free(terminal, "peak", SUMMARY_COLUMN, phrase_peaks(phrases, model, verdict));
     terminal_field(terminal, INK_BOLD, "checked", SUMMARY_COLUMN, phrase_list(phrases, &verdict->checked));
     put_list(terminal, "harmless", SUMMARY_COLUMN, &verdict->cleared);
-    put_and_free(terminal, "why not", phrase_excused(phrases, verdict));
-    put_and_free(terminal, "not checked", phrase_gaps(phrases, verdict));
+    put_and_free(terminal, "why not", SUMMARY_COLUMN, phrase_excused(phrases, verdict));
+    put_and_free(terminal, "not checked", SUMMARY_COLUMN, phrase_gaps(phrases, verdict));
 }
 
 void report_text(FILE *out, struct text_style style, const struct model *model, const struct verdict *verdict) {
@@ -139,6 +142,6 @@ void report_text_finding(FILE *out, struct text_style style, const struct findin
 
 void report_text_withdrawals(FILE *out, struct text_style style, const struct verdict *verdict) {
     struct terminal terminal = {.style = style};
-    put_and_free(&terminal, "alerts", phrase_alerts(&terminal.phrases, verdict, true));
+    put_and_free(&terminal, "alerts", SUMMARY_COLUMN, phrase_alerts(&terminal.phrases, verdict, true));
     terminal_finish(&terminal, out);
 }

@@ -67,10 +67,23 @@ struct row_loop {
     double updates_per_turn; // by an optimizer; NAN when unknown
 };
 
+// A path from a variable of a Python process to something that keeps memory. Its series say how much.
+struct row_holder {
+    int id, process, parent; // the parent is the holder that leads to it
+    int stack;               // the function or the module in which its variable lives
+    const char *path;
+    const char *classes;  // its class and the bases, with their modules, parted by spaces
+    const char *contents; // "tensors", "strings"; NULL for nothing in particular
+    const char *form;     // "graphs", "views", "exceptions" or "garbage"; NULL for none of these
+    double objects;       // how many the path stands for
+    double max_items;     // NAN unless they are containers with a limit
+    bool is_unused;       // the process died, in code that could not have come to this variable again
+};
+
 struct row_series {
     int id, process, site, device;
     const char *metric;
-    int loop;
+    int loop, holder;
 };
 
 // The series holds `value` from `time` until its next sample. Since the sample before, it stayed within low and high.
@@ -128,6 +141,7 @@ enum row_kind {
     ROW_STACK,
     ROW_SITE,
     ROW_LOOP,
+    ROW_HOLDER,
     ROW_SERIES,
     ROW_SAMPLE,
     ROW_EVENT,
@@ -147,6 +161,7 @@ struct row {
         struct row_stack stack;
         struct row_site site;
         struct row_loop loop;
+        struct row_holder holder;
         struct row_series series;
         struct row_sample sample;
         struct row_event event;

@@ -1,6 +1,6 @@
 // The memory that the job's processes share with the supervisor: one sparse memfd, with a header and then a slot for
-// each process. A process writes its own slot and never waits. The supervisor trusts nothing that it reads here.
-// Tables only grow: an entry is filled in before the count that covers it is raised.
+// each process. A process writes its own slot, and never waits while it runs. The supervisor trusts nothing that it
+// reads here. Tables only grow: an entry is filled in before the count that covers it is raised.
 #pragma once
 #include <stdatomic.h>
 #include <stdint.h>
@@ -153,6 +153,8 @@ struct wire_slot {
     _Atomic uint32_t transition_count;
     _Atomic uint64_t event_count, snapshot_count;
     _Atomic uint64_t dropped_sites, dropped_objects;
+    _Atomic uint64_t object_table, object_capacity; // where its entries of schema/objects.h are
+    _Atomic uint32_t is_awaiting_read;              // it is ending after a failure; the supervisor clears this
     _Alignas(64) _Atomic int64_t launches;
     _Atomic uint64_t last_kernel; // a handle, which `kernels` may name
     _Alignas(64) struct wire_device devices[WIRE_DEVICES];

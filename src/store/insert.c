@@ -56,6 +56,7 @@ static void forget(struct database *database, struct samples *samples, int proce
         "DELETE FROM activity WHERE process = ?",
         "DELETE FROM series WHERE process = ?",
         "DELETE FROM loop WHERE process = ?",
+        "DELETE FROM holder WHERE process = ?",
         "DELETE FROM site WHERE process = ?",
         "DELETE FROM fact WHERE process = ?",
         "DELETE FROM process WHERE id = ?",

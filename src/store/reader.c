@@ -159,6 +159,7 @@ bool recording_read(const char *path, struct row_sink sink, struct error *error)
     read_stacks(&reading);
     read_table(&reading, ROW_SITE);
     read_table(&reading, ROW_LOOP);
+    read_table(&reading, ROW_HOLDER);
     read_table(&reading, ROW_SERIES);
     read_samples(&reading, "old_sample");
     read_samples(&reading, "new_sample");

@@ -43,7 +43,11 @@ static const char *const MIGRATIONS[FORMAT_VERSION] = {
     "CREATE TABLE alert (id INTEGER PRIMARY KEY, time REAL, withdrawn REAL, finding TEXT, cause TEXT, summary TEXT,"
     " file TEXT, line INTEGER, reason TEXT);",
 
-    "ALTER TABLE loop ADD COLUMN updates_per_turn REAL;",
+    "ALTER TABLE loop ADD COLUMN updates_per_turn REAL;"
+    "CREATE TABLE holder (id INTEGER PRIMARY KEY, process INTEGER, parent INTEGER, stack INTEGER, path TEXT,"
+    " classes TEXT, contents TEXT, form TEXT, objects REAL, max_items REAL, is_unused INTEGER);"
+    "CREATE INDEX holder_by_process ON holder (process);"
+    "ALTER TABLE series ADD COLUMN holder INTEGER;",
 };
 
 int schema_migrate(sqlite3 *database, int version) {
@@ -88,9 +92,14 @@ static const struct column SITE[] = {FIELD(site, id, INT),         FIELD(site, p
                                      FIELD(site, device, INT),     FIELD(site, stack, INT),
                                      FIELD(site, kind, SITE_KIND), FIELD(site, pool, TEXT),
                                      FIELD(site, library, TEXT),   FIELD(site, in_backward, BOOL)};
-static const struct column SERIES[] = {FIELD(series, id, INT),      FIELD(series, process, INT),
-                                       FIELD(series, site, INT),    FIELD(series, device, INT),
-                                       FIELD(series, metric, TEXT), ADDED(series, loop, INT, 2)};
+static const struct column SERIES[] = {
+    FIELD(series, id, INT),      FIELD(series, process, INT), FIELD(series, site, INT),     FIELD(series, device, INT),
+    FIELD(series, metric, TEXT), ADDED(series, loop, INT, 2), ADDED(series, holder, INT, 3)};
+static const struct column HOLDER[] = {
+    FIELD(holder, id, INT),         FIELD(holder, process, INT),   FIELD(holder, parent, INT),
+    FIELD(holder, stack, INT),      FIELD(holder, path, TEXT),     FIELD(holder, classes, TEXT),
+    FIELD(holder, contents, TEXT),  FIELD(holder, form, TEXT),     FIELD(holder, objects, REAL),
+    FIELD(holder, max_items, REAL), FIELD(holder, is_unused, BOOL)};
 static const struct column LOOP[] = {FIELD(loop, id, INT),
                                      FIELD(loop, process, INT),
                                      FIELD(loop, parent, INT),
@@ -135,6 +144,7 @@ static const struct table TABLES[] = {
     [ROW_FRAME] = TABLE("frame", FRAME, 1000000, 1),
     [ROW_SITE] = TABLE("site", SITE, 1000000, 1),
     [ROW_LOOP] = TABLE("loop", LOOP, 1000000, 2),
+    [ROW_HOLDER] = TABLE("holder", HOLDER, 1000000, 3),
     [ROW_ALERT] = TABLE("alert", ALERT, 1000, 2),
     [ROW_SERIES] = TABLE("series", SERIES, 2000000, 1),
     [ROW_EVENT] = TABLE("event", EVENT, 200000, 1),

@@ -1,9 +1,9 @@
 // The caller only collects rows. A thread of the writer's own puts them in the file, so that neither a slow file
 // system nor a reader's lock delays sampling. It starts at the first commit, which is after the job has been forked.
 #include "store/writer.h"
+#include "base/thread.h"
 
 #include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -110,11 +110,7 @@ static void *write_batches(void *context) {
 
 // The thread must take none of the signals meant for the job, nor die of SIGXFSZ.
 static void start_thread(struct writer *writer) {
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int result = pthread_create(&writer->thread, NULL, write_batches, writer);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    int result = thread_start(&writer->thread, write_batches, writer);
     writer->started = result == 0;
     if (!writer->started) note_failure(writer, strerror(result));
 }

@@ -39,7 +39,7 @@ static double size_of(const struct model *model, const struct site *site, double
 }
 
 struct ranking {
-    LIST(struct holder) lines;
+    LIST(struct line_total) lines;
     struct map places; // line key to index + 1
 };
 
@@ -47,17 +47,17 @@ static void rank(struct ranking *ranking, const struct model *model, const struc
     if (!(fabs(amount) > 0)) return;
     uint64_t key = stack_line_key(model, site->row.stack), place = map_get(&ranking->places, key);
     bool is_new = place - 1 >= ranking->lines.count;
-    struct holder *line = is_new ? LIST_PUSH(&ranking->lines) : &ranking->lines.items[place - 1];
+    struct line_total *line = is_new ? LIST_PUSH(&ranking->lines) : &ranking->lines.items[place - 1];
     if (is_new) map_set(&ranking->places, key, ranking->lines.count);
     line->amount += amount;
     line->most_blocks += fmax(series_high(site->count, 0, INFINITY), 0);
     if (amount > line->site_amount) line->site = site, line->site_amount = amount;
 }
 
-static struct holders finish(struct ranking *ranking) {
-    struct holders holders = {0};
+static struct top_lines finish(struct ranking *ranking) {
+    struct top_lines holders = {0};
     for (size_t i = 0; i < ranking->lines.count; i++) {
-        struct holder line = ranking->lines.items[i];
+        struct line_total line = ranking->lines.items[i];
         holders.total += line.amount;
         if (line.amount > holders.first.amount) {
             holders.second = holders.first;
@@ -71,7 +71,7 @@ static struct holders finish(struct ranking *ranking) {
     return holders;
 }
 
-struct holders holders_by_growth(const struct model *model, const struct process *process, unsigned kinds,
+struct top_lines lines_by_growth(const struct model *model, const struct process *process, unsigned kinds,
                                  enum measure measure, const struct trend *trend) {
     struct ranking ranking = {0};
     for (size_t i = 0; i < process->sites.count; i++) {
@@ -81,7 +81,7 @@ struct holders holders_by_growth(const struct model *model, const struct process
     return finish(&ranking);
 }
 
-struct holders holders_by_size(const struct model *model, const struct process *process, unsigned kinds, double from,
+struct top_lines lines_by_size(const struct model *model, const struct process *process, unsigned kinds, double from,
                                double to) {
     struct ranking ranking = {0};
     for (size_t i = 0; i < process->sites.count; i++) {

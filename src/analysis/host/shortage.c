@@ -63,7 +63,7 @@ static enum shortage_kind kernel_reason(const struct model *model, const struct 
 
 // A process can take much between two samples, so what it had allocated counts too.
 static bool was_short(const struct model *model, const struct process *victim, double time, double limit) {
-    double allocated = holders_by_size(model, victim, HOST_KINDS, time - LOOK_BACK_SECONDS, time + 1).total;
+    double allocated = lines_by_size(model, victim, HOST_KINDS, time - LOOK_BACK_SECONDS, time + 1).total;
     double machine = most_before(model, METRIC_HOST_MACHINE, time) / model_fact_number(model, 0, FACT_HOST_MEMORY);
     return fmax(fmax(most_before(model, METRIC_HOST_USED, time), allocated) / limit, machine) >= MOSTLY_FULL;
 }
@@ -121,7 +121,7 @@ static bool was_refused(const struct model *model, const struct process *victim,
 static bool had_bus_error_in_shm(const struct model *model, const struct process *victim, double size) {
     if (fatal_signal(victim) != SIGBUS) return false;
     double time = time_of_death(model, victim);
-    double mapped = holders_by_size(model, victim, KIND_BIT(SITE_SHARED_MEMORY), time - 1, time + 1).total;
+    double mapped = lines_by_size(model, victim, KIND_BIT(SITE_SHARED_MEMORY), time - 1, time + 1).total;
     if (victim->row.hooked && !(mapped > 0)) return false;
     double used = fmax(series_high(host_series(model, NULL, METRIC_SHM_USED), time - 1, time + 0.5), 0);
     return used + mapped >= NEARLY_FULL * size;

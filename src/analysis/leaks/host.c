@@ -27,9 +27,9 @@ double host_part_rate(const struct model *model, const struct leak_part *part, c
     return trend_rate_of(&part->growth.trend, host_series(model, part->process, metric));
 }
 
-static struct holders lines_of(const struct clocks *clocks, const struct leak_part *part, enum site_kind kind,
-                               enum measure measure) {
-    return holders_by_growth(clocks->model, part->process, KIND_BIT(kind), measure, &part->growth.trend);
+static struct top_lines lines_of(const struct clocks *clocks, const struct leak_part *part, enum site_kind kind,
+                                 enum measure measure) {
+    return lines_by_growth(clocks->model, part->process, KIND_BIT(kind), measure, &part->growth.trend);
 }
 
 static struct series sum_of_kind(const struct process *process, enum site_kind kind) {
@@ -77,7 +77,7 @@ static bool find_descriptors(const struct clocks *clocks, struct leak_part *part
         (trend->growth < LEAST_DESCRIPTORS || PIPES_PER_CHILD * children >= trend->slope))
         return false;
     part->lines = lines_of(clocks, part, SITE_DESCRIPTOR, BY_COUNT);
-    if (part->lines.first.amount < trend->slope / 4) part->lines = (struct holders){0};
+    if (part->lines.first.amount < trend->slope / 4) part->lines = (struct top_lines){0};
     return true;
 }
 

@@ -43,7 +43,7 @@ static bool is_in_threads(const struct model *model, const struct leak_part *par
 
 // A large block takes several samples to fill, so a few of them make many rises.
 static bool is_filling_few_blocks(const struct leak_part *part) {
-    struct holder line = part->lines.first;
+    struct line_total line = part->lines.first;
     double most = part->growth.clock.kind == BY_STEPS ? LEAST_BLOCKS - 1 : LEAST_BLOCKS;
     return line.site->count && line.most_blocks < most && line.amount >= EXPLAINS * part->bytes_per_second &&
            !(series_last(line.site->created) >= most);
@@ -51,7 +51,7 @@ static bool is_filling_few_blocks(const struct leak_part *part) {
 
 static double live_bytes(const struct model *model, const struct leak_part *part, int mark) {
     double time = part->growth.trend.marks[mark];
-    return holders_by_size(model, part->process, PRIVATE_KINDS, time, time).total;
+    return lines_by_size(model, part->process, PRIVATE_KINDS, time, time).total;
 }
 
 static enum leak_cause cause_of_site(const struct site *site) {
@@ -95,7 +95,7 @@ static enum excuse explain_otherwise(const struct model *model, struct leak_part
     double mapped = series_high(writable, trend->marks[TREND_MARKS / 2], trend->to) -
                     series_high(writable, trend->from, trend->marks[TREND_MARKS / 4]);
     if (mapped < trend->growth / 4) return EXCUSE_FILLING;
-    if (part->lines.first.amount < HINTS * trend->slope) part->lines = (struct holders){0};
+    if (part->lines.first.amount < HINTS * trend->slope) part->lines = (struct top_lines){0};
     if (host_part_rate(model, part, METRIC_PYTHON_ARENAS) >= EXPLAINS * trend->slope && !part->lines.first.site) {
         part->cause = LEAK_PYTHON_OBJECTS;
         return EXCUSE_NONE;
@@ -118,7 +118,7 @@ static bool find_in_noise(const struct clocks *clocks, const struct series *whol
         struct trend span = clock->kind == BY_STEPS
                                 ? trend_over(clock->stage.from, fmin(clock->stage.to, clocks->window.to))
                                 : trend_over(clocks->window.from, clocks->window.to);
-        struct holders lines = holders_by_growth(clocks->model, clocks->process, PRIVATE_KINDS, BY_BYTES, &span);
+        struct top_lines lines = lines_by_growth(clocks->model, clocks->process, PRIVATE_KINDS, BY_BYTES, &span);
         if (!lines.first.site || lines.first.most_blocks < 4 * LEAST_BLOCKS ||
             !host_part_of(clocks, cause_of_site(lines.first.site), lines.first.site->bytes, LEAST_BYTES, part))
             continue;
@@ -126,7 +126,7 @@ static bool find_in_noise(const struct clocks *clocks, const struct series *whol
         double middle = trend->marks[TREND_MARKS / 2];
         double noise = series_high(whole, middle, trend->to) - series_low(whole, middle, trend->to);
         double rise = series_mean(whole, middle, trend->to) - series_mean(whole, trend->from, middle);
-        part->lines = holders_by_growth(clocks->model, clocks->process, PRIVATE_KINDS, BY_BYTES, trend);
+        part->lines = lines_by_growth(clocks->model, clocks->process, PRIVATE_KINDS, BY_BYTES, trend);
         if (noise >= 1.5 * trend->growth && rise >= trend->growth / 8 && !is_running_new_code(clocks->model, part))
             return true;
     }
@@ -135,24 +135,24 @@ static bool find_in_noise(const struct clocks *clocks, const struct series *whol
 
 static enum excuse explain(const struct model *model, struct leak_part *part) {
     const struct trend *trend = &part->growth.trend;
-    part->lines = holders_by_growth(model, part->process, PRIVATE_KINDS, BY_BYTES, trend);
+    part->lines = lines_by_growth(model, part->process, PRIVATE_KINDS, BY_BYTES, trend);
     if (is_running_new_code(model, part)) return EXCUSE_NEW_CODE;
     if (is_in_threads(model, part)) {
         part->cause = LEAK_THREADS;
-        part->lines = holders_by_growth(model, part->process, KIND_BIT(SITE_THREAD), BY_COUNT, trend);
+        part->lines = lines_by_growth(model, part->process, KIND_BIT(SITE_THREAD), BY_COUNT, trend);
         return EXCUSE_NONE;
     }
     // A new region is one large mapping now and then, which must not be taken for the leak.
     if (is_in_regions(model, part) &&
-        holders_by_growth(model, part->process, PRIVATE_KINDS & ~KIND_BIT(SITE_MAPPING), BY_BYTES, trend).total <
+        lines_by_growth(model, part->process, PRIVATE_KINDS & ~KIND_BIT(SITE_MAPPING), BY_BYTES, trend).total <
             EXPLAINS * trend->slope) {
         part->cause = LEAK_IN_REGION;
-        part->lines = (struct holders){0};
+        part->lines = (struct top_lines){0};
         part->stack = writer_of_new_pages(model, part);
         return EXCUSE_NONE;
     }
     if (part->lines.total < EXPLAINS * trend->slope) {
-        struct holders resized = holders_by_growth(model, part->process, PRIVATE_KINDS, BY_RESIZING, trend);
+        struct top_lines resized = lines_by_growth(model, part->process, PRIVATE_KINDS, BY_RESIZING, trend);
         if (resized.first.amount < EXPLAINS * trend->slope) return explain_otherwise(model, part);
         part->lines = resized;
     }

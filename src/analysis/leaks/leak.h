@@ -40,6 +40,7 @@ enum excuse {
     EXCUSE_GRAPHS_GONE,
     EXCUSE_FILLING,
     EXCUSE_SETTLING,
+    EXCUSE_BOUNDED,
     // By how much of it has been seen.
     EXCUSE_TINY,
     EXCUSE_SMALL,
@@ -60,13 +61,14 @@ struct leak_part {
     double bytes_per_second, objects_per_second;
     double alarm_bytes, alarm_objects; // either is enough for an alarm; 0 objects for no such number
     enum excuse excuse;
-    bool may_be_loading; // nothing but the end of the process says that it is not
+    bool is_beyond_limits; // what grows in containers that will fit has been taken out of its rates
+    bool may_be_loading;   // nothing but the end of the process says that it is not
 
     const struct pool *pool; // on a GPU: all that can be seen is this pool's growth
     double objects, created; // at the end of the trend
     bool is_measured;        // the bytes are NVML's growth in step with it
     bool is_resized;         // a fixed number of buffers that get larger
-    struct holders lines;    // on the host
+    struct top_lines lines;  // on the host
     double overhead;         // the bytes a second that the allocator takes beyond what those lines keep
 };
 

@@ -33,6 +33,8 @@ const struct frame_pattern INTERACTIVE_FRAMES[] = {
     {0},
 };
 
+const char *const CELL_NUMBERS[] = {"__main__", "get_ipython", "__self__", "compile", "_filename_map", NULL};
+
 const struct known_class INTERACTIVE_CLASSES[] = {{0}};
 
 const struct holder_advice INTERACTIVE_ADVICE[] = {

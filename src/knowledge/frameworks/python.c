@@ -43,6 +43,8 @@ const struct frame_pattern PYTHON_FRAMES[] = {
     {0},
 };
 
+const char *const CACHED_LINES[] = {"linecache", "cache", NULL};
+
 const struct known_class PYTHON_CLASSES[] = {
     {"list", .kind = CLASS_LIST},
     {"tuple", .kind = CLASS_TUPLE},
@@ -50,11 +52,11 @@ const struct known_class PYTHON_CLASSES[] = {
     {"frozendict", .kind = CLASS_DICT},
     {"set", .kind = CLASS_SET},
     {"frozenset", .kind = CLASS_SET},
-    {"collections.deque", .kind = CLASS_DEQUE},
-    {"functools._lru_cache_wrapper", .kind = CLASS_LRU_CACHE},
-    {"queue.Queue", .limit = "maxsize", .stored = "queue"},
-    {"asyncio.queues.Queue", .limit = "_maxsize", .stored = "_queue"},
-    {"cachetools.Cache", .limit = "_Cache__maxsize", .stored = "_Cache__data"},
+    {"collections.deque", .kind = CLASS_DEQUE, .limit_name = "maxlen"},
+    {"functools._lru_cache_wrapper", .kind = CLASS_LRU_CACHE, .limit_name = "maxsize"},
+    {"queue.Queue", .limit = "maxsize", .stored = "queue", .limit_name = "maxsize"},
+    {"asyncio.queues.Queue", .limit = "_maxsize", .stored = "_queue", .limit_name = "maxsize"},
+    {"cachetools.Cache", .limit = "_Cache__maxsize", .stored = "_Cache__data", .limit_name = "maxsize"},
 
     {"int", .kind = CLASS_INTEGER},
     {"str", CLASS_TEXT, .plural = "strings"},
@@ -64,6 +66,7 @@ const struct known_class PYTHON_CLASSES[] = {
     {"_socket.socket", CLASS_DESCRIPTOR, .plural = "open sockets"},
 
     {"function", .kind = CLASS_FUNCTION},
+    {"cell", .kind = CLASS_CELL},
     {"type", .kind = CLASS_TYPE},
     {"module", .kind = CLASS_MODULE},
     {"frame", .kind = CLASS_FRAME},

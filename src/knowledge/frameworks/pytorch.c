@@ -112,6 +112,7 @@ const struct framework PYTORCH = {
 const struct known_class PYTORCH_CLASSES[] = {
     {"torch._C.*TensorBase", CLASS_TENSOR, .plural = "tensors"},
     {"torch._C.*StorageBase", CLASS_TENSOR_STORAGE, .plural = "storages"},
+    {"torch._C._FunctionBase", .kind = CLASS_AUTOGRAD_CONTEXT},
     {"torch.nn.modules.module.Module", .role = CLASS_MODEL, .namespaces = {"_modules", "_parameters", "_buffers"}},
     {"torch.optim.optimizer.Optimizer", .role = CLASS_OPTIMIZER, .borrowed = "param_groups"},
     {0},

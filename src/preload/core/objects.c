@@ -38,6 +38,8 @@ static bool make_room(void) {
     table = entries;
     atomic_thread_fence(memory_order_release);
     capacity = size;
+    session_memory->object_table = (uintptr_t)table;
+    session_memory->object_capacity = capacity;
     pages_unmap(old, old_size * sizeof *old);
     return true;
 }

@@ -80,6 +80,10 @@ bool python_is_present(void) {
     return atomic_load_explicit(&state, memory_order_relaxed) == READY;
 }
 
+int python_running_minor(void) {
+    return is_running() ? layout.minor : 0;
+}
+
 size_t python_stack_walk(struct python_position *positions, size_t capacity) {
     void *thread = is_running() ? this_thread_state() : NULL;
     if (!thread) return 0;

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "preload/core/index.h"
+#include "preload/core/last_look.h"
 #include "preload/cuda/hook.h"
 
 static void ask_free_memory(struct event *event) {
@@ -25,6 +26,7 @@ void cuda_report_oom(struct event event) {
     event.with_holdings = true;
     ask_free_memory(&event);
     report_event(&event);
+    last_look_arm();
 }
 
 // After a fatal error every call fails alike, so each call reports each code once.

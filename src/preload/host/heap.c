@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "preload/core/events.h"
+#include "preload/core/last_look.h"
 #include "preload/core/sites.h"
 #include "preload/host/limits.h"
 #include "preload/host/python_objects.h"
@@ -71,6 +72,7 @@ void heap_note_failure(const char *name, size_t size) {
                                      .device = -1,
                                      .target = address_space_limit(),
                                      .bytes = size});
+        last_look_arm();
     }
     hook_leave();
 }

@@ -2,12 +2,12 @@
 
 #include <math.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/thread.h"
 
 static const double PATIENCE_AT_STOP = 0.02;
 
@@ -56,12 +56,8 @@ struct nvml_watch *nvml_watch_start(void) {
     pthread_condattr_destroy(&monotonic);
     pthread_mutex_init(&watch->lock, NULL);
 
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
     watch->busy = true;
-    watch->has_thread = pthread_create(&watch->thread, NULL, serve, watch) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    watch->has_thread = thread_start(&watch->thread, serve, watch) == 0;
     if (!watch->has_thread) {
         watch->busy = false;
         watch->inventory.problem = "gpuwhy could not start a thread to ask NVML";

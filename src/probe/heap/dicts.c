@@ -90,3 +90,15 @@ uint64_t attribute_named(struct objects *objects, uint64_t object, const char *n
     struct dict_cursor cursor = attribute_cursor(objects, object, type, &dict);
     return search(objects, dict ? dict_cursor(objects, dict) : cursor, name);
 }
+
+uint64_t first_interpreter(struct objects *objects) {
+    return word_at(objects, objects->layout->runtime + objects->layout->at.runtime_interpreters);
+}
+
+uint64_t module_table(struct objects *objects) {
+    return word_at(objects, first_interpreter(objects) + objects->layout->at.interpreter_modules);
+}
+
+uint64_t module_named(struct objects *objects, const char *name) {
+    return dict_entry_named(objects, module_table(objects), name);
+}

@@ -1,5 +1,6 @@
 // What each kind of object refers to. Fields are counted in words after the header.
 #include <math.h>
+#include <stdlib.h>
 
 #include "base/strings.h"
 #include "probe/heap/objects.h"
@@ -232,4 +233,19 @@ void edges_of(struct objects *objects, struct edge arrival, const struct type *t
 const struct label *edge_label(struct objects *objects, struct edge edge) {
     if (edge.kind > EDGE_ENTRY) return NULL;
     return edge.is_labelled ? (const struct label *)edge.name : label_of(objects, edge.name);
+}
+
+uint64_t edge_again(struct objects *objects, struct edge source, const struct label *label) {
+    struct edges edges = {.most_items = MOST_NAMED_ENTRIES};
+    pages_forget_all(objects->pages);
+    const struct type *type = source.kind == EDGE_FRAME ? NULL : type_of(objects, source.object);
+    if (source.kind == EDGE_FRAME) add_variables(objects, source.object, EDGE_VARIABLE, &edges);
+    if (type) edges_of(objects, source, type, &edges);
+    uint64_t object = 0;
+    for (size_t i = 0; i < edges.list.count && !object; i++) {
+        const struct label *found = edge_label(objects, edges.list.items[i]);
+        if (found && found->hash == label->hash) object = edges.list.items[i].object;
+    }
+    free(edges.list.items);
+    return object;
 }

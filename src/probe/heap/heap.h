@@ -9,18 +9,6 @@
 #include "knowledge/classes.h"
 #include "probe/heap/pages.h"
 
-// The first four are in bytes, and the others are counts.
-enum resource {
-    RESOURCE_HOST,
-    RESOURCE_GPU,
-    RESOURCE_SHARED,
-    RESOURCE_PINNED,
-    RESOURCE_DESCRIPTORS,
-    RESOURCE_HANDLES, // the GPU driver's objects
-    RESOURCE_UNSIZED, // objects of CLASS_UNSIZED
-    RESOURCE_COUNT
-};
-
 // Something that the hooks saw being made, and that is still live.
 struct live_block {
     double amount;
@@ -39,24 +27,25 @@ struct holder_figures {
     double amounts[RESOURCE_COUNT];
 };
 
-enum { HOLDER_SITES = 6 };
+struct site_share {
+    uint32_t site; // 0 when unknown
+    enum resource resource;
+    double amount;
+};
+
+enum { HOLDER_SITES = 8 };
 
 struct heap_holder {
     uint64_t key; // the same in every read
     uint64_t parent_key;
-    const char *path, *type, *classes, *contents;
-    const char *variable;        // with which the path starts
-    const char *file, *function; // where that lives; the function is NULL for a module that is not running
-    int line;
+    const char *path, *classes, *contents;
+    const char *file, *function; // where its variable lives; the function is NULL for a module
+    int line;                    // 0 for a module that is not running
     enum holder_form form;
-    bool is_global, is_aliased;           // another variable refers to some of its buffers
-    double limit;                         // the most items that it can have; NAN for none
-    struct holder_figures now, last_time; // with all that it leads to
-    struct site_share {
-        uint32_t site;
-        enum resource resource;
-        double amount;
-    } sites[HOLDER_SITES]; // the largest first
+    double objects, aliased_bytes;         // how many the path stands for, and what other variables lead to as well
+    double limit;                          // the most items that it can have; NAN for none
+    struct holder_figures now, last_time;  // with all that it leads to
+    struct site_share sites[HOLDER_SITES]; // the largest first
 };
 
 // What one read of a process leaves for the next. All zeros is none.
@@ -72,17 +61,18 @@ struct heap_request {
     struct pages *pages;
     const struct python_layout *layout;
     const struct live_blocks *blocks;
-    struct heap_history *history; // is brought up to date
-    bool is_dying;                // of an exception, whose traceback has what its frames were
-    double grown[RESOURCE_COUNT]; // since the last read. If variables do not explain it, garbage is looked for
-    double most_seconds;          // of CPU time
+    struct heap_history *history;      // is brought up to date
+    bool is_dying;                     // of an exception, whose traceback has what its frames were
+    double grown[RESOURCE_COUNT];      // since the last read. If variables do not explain it, garbage is looked for
+    double most_seconds, most_objects; // the seconds are CPU time
     const atomic_bool *is_cancelled;
 };
 
 struct heap_reading {
     LIST(struct heap_holder) holders; // each after the one that leads to it
     double objects;
-    bool is_whole; // no limit cut it short, and the process outlived it
+    bool is_whole;     // no limit cut it short, and the process outlived it
+    bool is_too_large; // for the limits
     struct arena arena;
 };
 

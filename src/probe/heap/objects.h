@@ -21,9 +21,11 @@ struct slot {
 
 struct type {
     uint64_t address, hash;
-    const char *name;    // with its module
-    const char *classes; // that and the names of its bases, parted by spaces
+    const char *name;     // with its module
+    const char *classes;  // that and the names of its bases, parted by spaces
+    struct label unnamed; // stands for an object of it that has no name
     struct known_class known;
+    bool is_foreign; // an extension from outside the standard library frees its objects
     uint64_t flags, shared_keys;
     uint32_t size, item_size, dict_offset;
     uint32_t native_size; // of the part that an extension lays out
@@ -54,7 +56,8 @@ static inline uint64_t field_of(struct objects *objects, uint64_t object, size_t
 }
 
 // types.c
-const struct type *type_of(struct objects *objects, uint64_t object); // NULL for what is no live object
+const struct type *type_of(struct objects *objects, uint64_t object);            // NULL for what is no live object
+const struct type *type_through_cell(struct objects *objects, uint64_t *object); // moves to what a cell holds
 uint64_t references_to(struct objects *objects, uint64_t object);
 bool type_is_collected(const struct type *type);
 const struct label *label_of(struct objects *objects, uint64_t text); // NULL for what is no str
@@ -76,7 +79,10 @@ struct dict_cursor dict_cursor(struct objects *objects, uint64_t dict);
 // An instance's attributes, if it keeps them without a dict. Otherwise it sets `dict`, to 0 if there is none.
 struct dict_cursor attribute_cursor(struct objects *objects, uint64_t object, const struct type *type, uint64_t *dict);
 bool dict_next(struct objects *objects, struct dict_cursor *cursor, struct dict_entry *entry);
+uint64_t first_interpreter(struct objects *objects);
+uint64_t module_table(struct objects *objects); // sys.modules
 // Each gives 0 for none.
+uint64_t module_named(struct objects *objects, const char *name);
 uint64_t dict_entry_named(struct objects *objects, uint64_t dict, const char *name);
 uint64_t attribute_named(struct objects *objects, uint64_t object, const char *name);
 
@@ -92,6 +98,7 @@ enum edge_kind {
     EDGE_HIDDEN,
     EDGE_NAMESPACE, // to a dict of attributes
     EDGE_CLOSURE,   // to a tuple of cells; its name is the code that names them
+    EDGE_FRAME,     // from nowhere to a running frame
 };
 
 struct edge {
@@ -100,7 +107,7 @@ struct edge {
     uint32_t index; // in a sequence
     uint8_t kind;
     bool is_labelled; // the name is a label of ours
-    bool is_delayed;  // the walk has put it off once
+    bool is_owned;    // it leads to a model's own parameters or buffers
 };
 
 struct edges {
@@ -115,6 +122,8 @@ void edges_of(struct objects *objects, struct edge arrival, const struct type *t
 void add_namespace(struct objects *objects, uint64_t dict, struct edges *edges);
 void add_variables(struct objects *objects, uint64_t frame, enum edge_kind kind, struct edges *edges);
 uint64_t frame_in_object(struct objects *objects, uint64_t frame_object);
+// What has this name in the source now, from fresh pages; 0 for nothing.
+uint64_t edge_again(struct objects *objects, struct edge source, const struct label *label);
 const struct label *edge_label(struct objects *objects, struct edge edge); // NULL if it has none
 
 static inline bool edge_is_step(struct edge edge) {

@@ -11,7 +11,7 @@
 #include "base/map.h"
 #include "base/strings.h"
 
-enum { PAGE_BYTES = 4096, KEPT_PAGES = 6144, LARGEST_MAPS = 32 << 20 };
+enum { PAGE_BYTES = 4096, KEPT_PAGES = 8192, LARGEST_MAPS = 32 << 20 };
 static const uint64_t UNREADABLE = 1ULL << 63;
 
 struct region {
@@ -19,11 +19,13 @@ struct region {
     enum page_use use;
 };
 
+typedef LIST(struct region) region_list;
+
 struct pages {
     int descriptor;
     struct python_memory source;
-    LIST(struct region) regions;  // those that are not read, in order
-    uint64_t numbers[KEPT_PAGES]; // 0 for none
+    region_list regions, extensions; // in order: those that are not read, and the code of extensions
+    uint64_t numbers[KEPT_PAGES];    // 0 for none
     unsigned char bytes[KEPT_PAGES][PAGE_BYTES];
 };
 
@@ -40,6 +42,9 @@ static void add_region(struct pages *pages, char *line, struct map *programs) {
     if (!line) return;
     region.inode = strtoull(line, NULL, 10);
     if (permissions[2] == 'x' && region.inode) map_set(programs, region.inode, 1);
+    if (permissions[2] == 'x' && text_has(path_name(path), ".so") && !text_has(path, "/lib-dynload/") &&
+        !text_starts(path_name(path), "libpython"))
+        *LIST_PUSH(&pages->extensions) = region;
     if (permissions[3] == 's' && (text_starts(path, "/dev/shm/") || text_starts(path, "/memfd:")))
         region.use = text_ends(path, " (deleted)") ? PAGE_SHARED_UNLINKED : PAGE_SHARED;
     else if (permissions[0] != 'r' || text_starts(path, "/dev/") || text_starts(path, "/SYSV"))
@@ -87,21 +92,31 @@ void pages_close(struct pages *pages) {
     if (!pages) return;
     if (pages->descriptor >= 0) close(pages->descriptor);
     free(pages->regions.items);
+    free(pages->extensions.items);
     free(pages);
 }
 
-enum page_use pages_use(const struct pages *pages, uint64_t address) {
-    size_t low = 0, high = pages->regions.count;
+static const struct region *region_at(const region_list *regions, uint64_t address) {
+    size_t low = 0, high = regions->count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
-        const struct region *region = &pages->regions.items[middle];
-        if (address >= region->start && address < region->end) return region->use;
+        const struct region *region = &regions->items[middle];
+        if (address >= region->start && address < region->end) return region;
         if (address < region->start)
             high = middle;
         else
             low = middle + 1;
     }
-    return PAGE_PRIVATE;
+    return NULL;
+}
+
+bool pages_is_extension(const struct pages *pages, uint64_t code) {
+    return region_at(&pages->extensions, code) != NULL;
+}
+
+enum page_use pages_use(const struct pages *pages, uint64_t address) {
+    const struct region *region = region_at(&pages->regions, address);
+    return region ? region->use : PAGE_PRIVATE;
 }
 
 static const unsigned char *page_at(struct pages *pages, uint64_t address) {
@@ -127,8 +142,10 @@ bool pages_read(struct pages *pages, uint64_t address, void *bytes, size_t lengt
 }
 
 uint64_t pages_word(struct pages *pages, uint64_t address) {
-    uint64_t word = 0;
-    const unsigned char *page = address % sizeof word ? NULL : page_at(pages, address);
+    uint64_t word = 0, number = address / PAGE_BYTES;
+    if (address % sizeof word || !number) return 0;
+    const unsigned char *page =
+        pages->numbers[number % KEPT_PAGES] == number ? pages->bytes[number % KEPT_PAGES] : page_at(pages, address);
     if (page) memcpy(&word, page + address % PAGE_BYTES, sizeof word);
     return word;
 }

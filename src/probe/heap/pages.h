@@ -4,7 +4,7 @@
 
 struct pages;
 
-struct pages *pages_open(int pid);                      // NULL if the kernel refuses
+struct pages *pages_open(int pid);                     // NULL if the kernel refuses
 struct pages *pages_over(struct python_memory source); // any other memory, all of it private
 void pages_close(struct pages *pages);
 
@@ -25,6 +25,7 @@ enum page_use {
     PAGE_FILE,
     PAGE_OTHER,
 };
+bool pages_is_extension(const struct pages *pages, uint64_t code); // in a library that is not Python's own
 enum page_use pages_use(const struct pages *pages, uint64_t address);
 
 static inline bool may_be_pointer(uint64_t word) {

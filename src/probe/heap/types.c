@@ -12,6 +12,7 @@ enum {
     TYPE_NAME = 1,
     TYPE_SIZE = 2,
     TYPE_ITEM_SIZE = 3,
+    TYPE_RELEASE = 4,
     TYPE_FLAGS = 19,
     TYPE_WEAK_LIST = 24,
     TYPE_MEMBERS = 28,
@@ -64,19 +65,11 @@ static bool read_name(struct objects *objects, uint64_t type, struct buffer *nam
     pages_text(objects->pages, field_of(objects, type, TYPE_NAME), own, sizeof own);
     bool is_class = (field_of(objects, type, TYPE_FLAGS) & IS_HEAP_TYPE) && !strchr(own, '.');
     const struct label *module =
-        is_class ? label_of(objects, dict_entry_named(objects, field_of(objects, type, TYPE_DICT), "__module__")) : NULL;
+        is_class ? label_of(objects, dict_entry_named(objects, field_of(objects, type, TYPE_DICT), "__module__"))
+                 : NULL;
     buffer_printf(name, "%s%s%s", module ? module->text : "", module ? "." : "", own);
     for (char *space = name->data; (space = strchr(space, ' '));) *space = '_';
     return is_class;
-}
-
-static void inherit(struct known_class *known, const struct known_class *base) {
-    if (!known->kind) known->kind = base->kind;
-    if (!known->role) known->role = base->role;
-    if (!known->plural) known->plural = base->plural;
-    if (!known->namespaces[0]) memcpy((void *)known->namespaces, (const void *)base->namespaces, sizeof base->namespaces);
-    if (!known->borrowed) known->borrowed = base->borrowed;
-    if (!known->limit) known->limit = base->limit, known->stored = base->stored;
 }
 
 typedef LIST(struct slot) slot_list;
@@ -116,12 +109,12 @@ static void read_bases(struct objects *objects, struct type *type) {
         bool is_class = read_name(objects, base, &name);
         if (!i) type->name = arena_strdup(&objects->arena, name.data);
         buffer_printf(&classes, "%s%s", i ? " " : "", name.data);
-        const struct known_class *known = class_named(name.data);
-        if (known) inherit(&type->known, known);
+        type->is_foreign |= !is_class && pages_is_extension(objects->pages, field_of(objects, base, TYPE_RELEASE));
         uint32_t size = (uint32_t)field_of(objects, base, TYPE_SIZE);
         if (!is_class && size > type->native_size && size <= type->size) type->native_size = size;
         add_members(objects, base, type, &slots);
     }
+    type->known = known_of_classes(classes.data);
     enum class_kind kind = type->known.kind;
     if (kind == CLASS_PLAIN || kind == CLASS_EXCEPTION || kind == CLASS_CUPY_ARRAY)
         add_native_words(objects, type, &slots);
@@ -131,6 +124,7 @@ static void read_bases(struct objects *objects, struct type *type) {
     type->slot_count = (uint32_t)slots.count;
     type->classes = arena_strdup(&objects->arena, classes.data);
     type->hash = hash_text(0, type->name);
+    type->unnamed = (struct label){arena_printf(&objects->arena, "<%s>", class_short_name(type->name)), type->hash};
     free(slots.items);
     buffer_free(&classes);
     buffer_free(&name);
@@ -176,6 +170,11 @@ const struct type *type_of(struct objects *objects, uint64_t object) {
     return (const struct type *)known;
 }
 
+const struct type *type_through_cell(struct objects *objects, uint64_t *object) {
+    const struct type *type = type_of(objects, *object);
+    return type && type->known.kind == CLASS_CELL ? type_of(objects, *object = field_of(objects, *object, 0)) : type;
+}
+
 bool type_is_collected(const struct type *type) {
     return type->flags & IS_COLLECTED;
 }
@@ -196,7 +195,8 @@ static double bytes_beyond_type(struct objects *objects, uint64_t object, const 
     double length = (double)field_of(objects, object, 0);
     switch (type->known.kind) {
     case CLASS_TEXT:
-        return length * ((uint32_t)python_int(objects->memory, object + at->text_state) >> at->text_kind_bit & WIDTH_MASK) +
+        return length *
+                   ((uint32_t)python_int(objects->memory, object + at->text_state) >> at->text_kind_bit & WIDTH_MASK) +
                at->text_ascii_data + 1 - type->size;
     case CLASS_BYTES:
     case CLASS_TUPLE:

@@ -15,12 +15,23 @@ static const char *without_bom(const struct buffer *text) {
     return buffer_text(text) + (text_starts(text->data, BOM) ? strlen(BOM) : 0);
 }
 
-static const struct source_file *file_of(struct sources *sources, const char *path) {
+static const struct source_file *known_file(const struct sources *sources, const char *path) {
     for (size_t i = 0; i < sources->files.count; i++)
         if (text_is(sources->files.items[i].path, path)) return &sources->files.items[i];
+    return NULL;
+}
+
+static struct source_file *new_file(struct sources *sources, const char *path) {
     if (sources->bytes > MOST_BYTES || sources->files.count >= MOST_FILES) sources_free(sources);
     struct source_file *file = LIST_PUSH(&sources->files);
     file->path = xstrdup(path);
+    return file;
+}
+
+static const struct source_file *file_of(struct sources *sources, const char *path) {
+    const struct source_file *known = known_file(sources, path);
+    if (known) return known;
+    struct source_file *file = new_file(sources, path);
     file_read_regular(&file->text, LARGEST_FILE, path);
     if (strlen(buffer_text(&file->text)) != file->text.length) buffer_free(&file->text);
     sources->bytes += file->text.length;
@@ -30,12 +41,22 @@ static const struct source_file *file_of(struct sources *sources, const char *pa
     return file;
 }
 
+const char *sources_text(struct sources *sources, const char *path) {
+    bool is_file = text_starts(path, "/") && !text_starts(path, "/proc/") && !text_starts(path, "/dev/fd/") &&
+                   !text_starts(path, "/dev/std");
+    const struct source_file *file = is_file ? file_of(sources, path) : known_file(sources, path);
+    return file ? without_bom(&file->text) : NULL;
+}
+
+void sources_add(struct sources *sources, const char *name, const char *text) {
+    buffer_add_text(&new_file(sources, name)->text, text);
+    sources->bytes += strlen(text);
+}
+
 // The start of the line; `start` is set to that of the file.
 static const char *find_line(struct sources *sources, const char *path, int line, const char **start) {
-    if (line < 1 || !text_starts(path, "/") || text_starts(path, "/proc/") || text_starts(path, "/dev/fd/") ||
-        text_starts(path, "/dev/std"))
-        return NULL;
-    const char *text = *start = without_bom(&file_of(sources, path)->text);
+    const char *text = *start = sources_text(sources, path);
+    if (line < 1 || !text) return NULL;
     for (int skipped = 1; skipped < line; skipped++) {
         text = strchr(text, '\n');
         if (!text) return NULL;

@@ -18,6 +18,8 @@ struct sources {
     double since; // by clock_wall
 };
 
+const char *sources_text(struct sources *sources, const char *path); // it holds until the next call; may be NULL
+void sources_add(struct sources *sources, const char *name, const char *text); // for code that has no file
 // With its indentation, and with secrets masked. NULL unless the path is a regular text file that has this line.
 const char *sources_line(struct sources *sources, struct arena *arena, const char *path, int line);
 // The first lines of the loops around a line in its function, innermost first, by indentation. -1 without source.

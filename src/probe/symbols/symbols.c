@@ -6,6 +6,7 @@
 #include "base/demangle.h"
 #include "base/map.h"
 #include "base/strings.h"
+#include "probe/source/usage.h"
 #include "probe/symbols/dwarf.h"
 #include "probe/symbols/origin.h"
 #include "probe/symbols/source.h"
@@ -151,6 +152,21 @@ struct frame symbols_python(struct symbols *symbols, const char *directory, cons
     frame.is_user = origin_is_user_python(frame.file, function, line);
     if (frame.is_user) frame.source = sources_line(&symbols->sources, arena, frame.file, line);
     return remember(symbols, key, &frame, 1)->frames[0];
+}
+
+const char *symbols_add_cell(struct symbols *symbols, int number, int pid, const char *text) {
+    const char *name = arena_printf(&symbols->arena, "<cell %d>", number),
+               *known = sources_text(&symbols->sources, name);
+    if (text_is(known, text)) return name;
+    if (known) name = arena_printf(&symbols->arena, "<cell %d of %d>", number, pid);
+    sources_add(&symbols->sources, name, text);
+    return name;
+}
+
+// Other cells are out of sight, and any of them could use it.
+bool symbols_may_use(struct symbols *symbols, const struct frame *frame, const char *variable) {
+    return !frame->is_user || !text_starts(frame->file, "/") ||
+           variable_may_be_used(sources_text(&symbols->sources, frame->file), frame->line, variable);
 }
 
 int symbols_loops_around(struct symbols *symbols, const struct frame *frame, int *starts, int capacity) {

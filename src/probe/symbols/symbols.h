@@ -20,6 +20,11 @@ size_t symbols_native(struct symbols *symbols, const char *module, const char *b
 struct frame symbols_python(struct symbols *symbols, const char *directory, const char *file, const char *function,
                             int line);
 
+// Gives the file name under which the lines of a notebook's cell are then known.
+const char *symbols_add_cell(struct symbols *symbols, int number, int pid, const char *text);
+// Whether the code of the frame, which is at its line, could come to one of its variables again.
+bool symbols_may_use(struct symbols *symbols, const struct frame *frame, const char *variable);
+
 // The first lines of the loops around a frame in its function, innermost first. -1 without source.
 int symbols_loops_around(struct symbols *symbols, const struct frame *frame, int *starts, int capacity);
 struct frame symbols_at_line(struct symbols *symbols, struct frame frame, int line); // another in the same function

@@ -28,9 +28,11 @@ uint64_t variable_name(const struct python_layout *layout, struct python_memory 
 // From 3.11 they are the last of all the variables.
 uint64_t free_variable_name(const struct python_layout *layout, struct python_memory memory, uint64_t code,
                             size_t index, size_t count) {
-    uint64_t names = python_word(memory, code + (layout->minor <= 10 ? OLD_CODE_FREE_NAMES : layout->at.code_variable_names));
+    uint64_t names =
+        python_word(memory, code + (layout->minor <= 10 ? OLD_CODE_FREE_NAMES : layout->at.code_variable_names));
     uint64_t all = python_word(memory, names + python_header(layout));
-    return count <= all ? python_word(memory, names + layout->at.tuple_items + (all - count + index) * sizeof names) : 0;
+    return count <= all ? python_word(memory, names + layout->at.tuple_items + (all - count + index) * sizeof names)
+                        : 0;
 }
 
 uint64_t suspended_frame(const struct python_layout *layout, struct python_memory memory, uint64_t generator) {
@@ -51,6 +53,7 @@ size_t suspended_stack_depth(const struct python_layout *layout, struct python_m
     else if (layout->minor >= 11 && layout->minor <= 13)
         depth = (uint32_t)python_int(memory, frame + TOP) - slots.variable_count;
     else
-        depth = (python_word(memory, frame + (layout->minor < 10 ? TOP_BEFORE_3_10 : TOP)) - slots.stack) / sizeof depth;
+        depth =
+            (python_word(memory, frame + (layout->minor < 10 ? TOP_BEFORE_3_10 : TOP)) - slots.stack) / sizeof depth;
     return depth <= slots.stack_size ? depth : 0;
 }

@@ -119,6 +119,7 @@ void watch_limits(struct recorder *recorder, struct host_watch *watch, const str
         record_fact(recorder, 0, FACT_RAY_LIMIT, "%.0f", ray);
         limit = fmin(limit, ray);
     }
+    recorder->host_room = fmin(limit - usage.used, machine.total - machine.used);
     bool others_matter = usage.used - job_bytes > 2 * NEIGHBOUR_SHARE * limit;
     if (usage.used > SHORT_OF_MEMORY * limit && others_matter && recorder->now >= watch->neighbours_due) {
         watch->neighbours_due = recorder->now + 3;

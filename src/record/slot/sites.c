@@ -121,9 +121,13 @@ static void read_site(struct slot_reader *reader, uint32_t number, bool last) {
 }
 
 static void send_sites(struct slot_reader *reader) {
+    reader->member->gpu_bytes = reader->member->gpu_objects = 0;
     for (size_t i = 0; i < reader->sites.count; i++) {
         struct folded_site *site = &reader->sites.items[i];
         struct row_series key = {.process = site->row.process, .site = site->row.id, .device = site->row.device};
+        enum site_role role = site_kind_role(site->row.kind);
+        if (role == ROLE_IN_POOL || role == ROLE_GPU_MEMORY) reader->member->gpu_bytes += site->bytes.low;
+        if (role == ROLE_GPU_OBJECT) reader->member->gpu_objects += site->count.low;
         site->has_bytes |= site->bytes.high > 0;
         key.metric = METRIC_SITE_BYTES;
         if (site->has_bytes) record_range(reader->recorder, key, site->bytes.value, site->bytes.low, site->bytes.high);
@@ -140,6 +144,12 @@ void slot_read_sites(struct slot_reader *reader, bool last) {
     uint32_t count = at_most(reader->slot->site_count, WIRE_SITES);
     for (uint32_t number = 1; number < count; number++) read_site(reader, number, last);
     send_sites(reader);
+}
+
+const struct row_site *member_site(const struct member *member, uint32_t number) {
+    const struct slot_reader *reader = member->own->reader;
+    uint32_t folded = reader && number < reader->states.count ? reader->states.items[number].folded : 0;
+    return folded ? &reader->sites.items[folded - 1].row : NULL;
 }
 
 double slot_most_in_pool(const struct slot_reader *reader, const char *pool, int ordinal) {

@@ -32,9 +32,9 @@ bool slot_python_frame(const struct slot_reader *reader, wire_frame index, struc
     if (index >= at_most(reader->slot->python_line_count, WIRE_PYTHON_LINES)) return false;
     struct wire_python_line line = reader->slot->python_lines[index];
     char file[SLOT_TEXT_BYTES], function[256];
-    *frame = symbols_python(reader->recorder->symbols, reader->member->directory,
-                            or_empty(slot_text(reader->slot, line.file, file, sizeof file)),
-                            or_empty(slot_text(reader->slot, line.function, function, sizeof function)), line.line);
+    *frame = member_python_frame(
+        reader->recorder, reader->member, or_empty(slot_text(reader->slot, line.file, file, sizeof file)),
+        or_empty(slot_text(reader->slot, line.function, function, sizeof function)), line.line);
     return true;
 }
 

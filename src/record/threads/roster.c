@@ -49,6 +49,13 @@ static void search_interpreter(struct threads *threads, struct watched_process *
                     PYTHON_UNKNOWN_WHY);
 }
 
+bool member_python(const struct member *member, struct python_layout *layout) {
+    const struct watched_process *process = watched(member);
+    if (!process || process->execs != member->execs || process->interpreter != INTERPRETER_KNOWN) return false;
+    *layout = process->layout;
+    return true;
+}
+
 static struct watched_thread *enlist(struct watched_process *process, int tid, double now) {
     struct watched_thread *thread = NULL;
     for (size_t i = 0; i < process->threads.count && !thread; i++)

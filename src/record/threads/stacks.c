@@ -14,8 +14,7 @@ static bool describe(struct threads *threads, const struct watched_process *proc
                      struct known_frame *known) {
     struct python_place place;
     if (!interpreter_describe(&process->layout, remote_as_python(&threads->remote), frame, &place)) return false;
-    known->frame =
-        symbols_python(threads->recorder->symbols, process->member->directory, place.file, place.function, place.line);
+    known->frame = member_python_frame(threads->recorder, process->member, place.file, place.function, place.line);
     known->hash = hash_number(hash_text(hash_text(0, known->frame.file), place.function), (uint64_t)place.line);
     return true;
 }

@@ -56,7 +56,7 @@ static void add_site(struct compared_run *after, struct compared_run *owner, con
     if (after->sites.count == MOST_SITE_CHANGES) return;
     const char *place = group->where ? phrase_frame(&owner->phrases, group->where) : "";
     *LIST_PUSH(&after->sites) =
-        (struct change){how, site_kind_plural(group->kind), group->where, place, group->peak_bytes};
+        (struct change){how, site_kind_plural(group->kind), group->where, place, group->peak_bytes, NULL};
 }
 
 static void compare_sites(struct compared_run *before, const site_groups *old, struct compared_run *after) {

@@ -19,6 +19,7 @@ struct change {
     const struct frame *where; // in the later run, if it is there; may be NULL
     const char *place;         // that frame in words, or ""
     double peak_bytes;         // of a site, else NAN
+    const struct finding *finding; // NULL for a site
 };
 
 struct setting_change {

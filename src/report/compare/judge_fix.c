@@ -41,8 +41,8 @@ static const char *name_of(struct compared_run *run, const struct finding *findi
 static void add_change(struct compared_run *after, struct compared_run *owner, const char *how,
                        const struct finding *finding) {
     const struct frame *where = finding->location.where;
-    *LIST_PUSH(&after->findings) =
-        (struct change){how, name_of(after, finding), where, where ? phrase_frame(&owner->phrases, where) : "", NAN};
+    *LIST_PUSH(&after->findings) = (struct change){
+        how, name_of(after, finding), where, where ? phrase_frame(&owner->phrases, where) : "", NAN, finding};
 }
 
 // Notes the reason, and gives the outcome back.

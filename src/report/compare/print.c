@@ -101,8 +101,14 @@ static void put_table(struct terminal *terminal, const struct compared_run *runs
     }
 }
 
-static const char *change_text(struct phrases *phrases, const struct change *change, const char *place) {
+static const char *holder_path(const struct change *change) {
+    return change->finding && change->finding->kept_by.count ? change->finding->kept_by.items[0].path : "";
+}
+
+static const char *change_text(struct phrases *phrases, const struct change *change, const char *place,
+                               const char *holder) {
     const char *text = phrase_join(phrases, phrase(phrases, "%s: %s", change->how, change->what), " at ", place);
+    text = phrase_join(phrases, text, ", kept by ", holder);
     return change->peak_bytes > 0 ? phrase(phrases, "%s (peak %s)", text, bytes_text(change->peak_bytes).text) : text;
 }
 
@@ -122,10 +128,11 @@ static void put_difference(struct terminal *terminal, const struct compared_run 
         terminal_field(terminal, INK_BOLD, i ? "" : "why", FIELD_COLUMN, run->reasons.items[i]);
     for (size_t i = 0; i < run->findings.count; i++)
         terminal_field(terminal, INK_BOLD, i ? "" : "findings", FIELD_COLUMN,
-                       change_text(phrases, &run->findings.items[i], run->findings.items[i].place));
+                       change_text(phrases, &run->findings.items[i], run->findings.items[i].place,
+                                   holder_path(&run->findings.items[i])));
     for (size_t i = 0; i < run->sites.count; i++)
         terminal_field(terminal, INK_BOLD, i ? "" : "call sites", FIELD_COLUMN,
-                       change_text(phrases, &run->sites.items[i], run->sites.items[i].place));
+                       change_text(phrases, &run->sites.items[i], run->sites.items[i].place, ""));
     if (!run->settings.count) terminal_field(terminal, INK_BOLD, "environment", FIELD_COLUMN, "the same");
     for (size_t i = 0; i < run->settings.count; i++) {
         const struct setting_change *change = &run->settings.items[i];
@@ -154,7 +161,8 @@ static void put_markdown_changes(FILE *out, struct markdown *markdown, const cha
     if (count) fprintf(out, "- **%s:**\n", name);
     for (size_t i = 0; i < count; i++)
         fprintf(out, "  - %s\n",
-                change_text(&markdown->phrases, &changes[i], markdown_code(markdown, changes[i].place)));
+                change_text(&markdown->phrases, &changes[i], markdown_code(markdown, changes[i].place),
+                            markdown_code(markdown, holder_path(&changes[i]))));
 }
 
 static void put_markdown_difference(FILE *out, struct markdown *markdown, const struct compared_run *first,

@@ -1,5 +1,6 @@
 #include "report/compare/print.h"
 
+#include "report/json.h"
 #include "report/json_values.h"
 
 enum { SCHEMA = 1 };
@@ -36,9 +37,10 @@ static json_t *of_run(const struct compared_run *run) {
 static json_t *of_changes(const struct change *changes, size_t count) {
     json_t *array = json_array();
     for (size_t i = 0; i < count; i++)
-        json_array_append_new(array, json_pack("{ss ss so so}", "change", changes[i].how, "what", changes[i].what,
+        json_array_append_new(array, json_pack("{ss ss so so so}", "change", changes[i].how, "what", changes[i].what,
                                                "where", json_of_frame(changes[i].where), "peak_bytes",
-                                               json_of_number(changes[i].peak_bytes)));
+                                               json_of_number(changes[i].peak_bytes), "kept_by",
+                                               json_of_holders(changes[i].finding)));
     return array;
 }
 

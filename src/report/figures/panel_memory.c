@@ -13,14 +13,14 @@
 
 enum { NAMED_PROCESSES = 5, NAMED_SITES = 4 };
 
-struct holder {
+struct line_total {
     const struct process *process;
     const struct series *bytes;
     double peak;
     bool is_blamed;
 };
 
-typedef LIST(struct holder) holder_list;
+typedef LIST(struct line_total) holder_list;
 
 static double *new_curve(const struct charting *charting) {
     return curve_new(&charting->phrases->arena, charting->axis);
@@ -69,7 +69,7 @@ static bool is_blamed(const struct verdict *verdict, const struct process *proce
 }
 
 static int by_peak(const void *first, const void *second) {
-    const struct holder *one = first, *other = second;
+    const struct line_total *one = first, *other = second;
     if (one->is_blamed != other->is_blamed) return other->is_blamed - one->is_blamed;
     if (one->peak != other->peak) return one->peak < other->peak ? 1 : -1;
     return one->process->row.id - other->process->row.id;
@@ -83,8 +83,8 @@ static holder_list holders_of(const struct charting *charting, int device, bool 
         const struct series *bytes =
             device == NO_DEVICE ? process_host_bytes(model, process) : process_gpu_bytes(model, process, device);
         if (bytes && process->row.in_job == in_job)
-            *LIST_PUSH(&holders) = (struct holder){process, bytes, fmax(series_high(bytes, 0, model->duration), 0),
-                                                   is_blamed(charting->verdict, process, device)};
+            *LIST_PUSH(&holders) = (struct line_total){process, bytes, fmax(series_high(bytes, 0, model->duration), 0),
+                                                       is_blamed(charting->verdict, process, device)};
     }
     if (holders.count) qsort(holders.items, holders.count, sizeof *holders.items, by_peak);
     return holders;
@@ -97,7 +97,7 @@ static void add_processes(const struct charting *charting, struct panel *panel, 
         named--;
     double *rest = new_curve(charting);
     for (size_t i = 0; i < holders->count; i++) {
-        const struct holder *holder = &holders->items[i];
+        const struct line_total *holder = &holders->items[i];
         double *values = i < named ? new_curve(charting) : rest;
         add_held(charting, values, holder->bytes, holder->process);
         const struct row_process *row = &holder->process->row;
@@ -110,7 +110,7 @@ static void add_processes(const struct charting *charting, struct panel *panel, 
 }
 
 static void add_sites(const struct charting *charting, struct panel *panel, const site_groups *groups,
-                      const struct holder *holder, enum site_memory memory) {
+                      const struct line_total *holder, enum site_memory memory) {
     size_t rank = 0;
     for (size_t i = 0; i < groups->count && rank < NAMED_SITES; i++) {
         const struct site_group *group = &groups->items[i];
@@ -140,7 +140,7 @@ static double *level_of(const struct charting *charting, const struct process *p
 }
 
 // Each level holds the one before: live buffers, their pools, all allocations, and all that the driver counts.
-static void add_inside_of_process(const struct charting *charting, struct panel *panel, const struct holder *holder,
+static void add_inside_of_process(const struct charting *charting, struct panel *panel, const struct line_total *holder,
                                   int device) {
     const struct process *process = holder->process;
     site_groups groups = site_groups_of(charting->model, charting->verdict, device);

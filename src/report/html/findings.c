@@ -27,6 +27,17 @@ static void put_field(struct page *page, const char *name, const char *const *te
     markup(page, "</dd>\n");
 }
 
+static void put_and_free(struct page *page, const char *name, text_list list) {
+    put_field(page, name, list.items, list.count);
+    free(list.items);
+}
+
+static void put_holders(struct page *page, const struct finding *finding) {
+    const char *through = phrase_library_frame(&page->phrases, finding);
+    put_field(page, "Through", &through, 1);
+    put_and_free(page, "Kept by", phrase_kept_by(&page->phrases, finding));
+}
+
 static void put_headline(struct page *page, const struct finding *finding) {
     markup(page, "<h3><span class=\"badge\">%s[%s]</span> ", severity_name(finding->severity), finding->id);
     markup_prose(page, finding->summary);
@@ -96,12 +107,9 @@ void put_ledger(struct page *page, const struct ledger *ledger, const struct fra
                phrase_source(&page->phrases, row->where), bytes_text(row->bytes).text,
                fmax(row->bytes, 0) / total * 100);
     }
-    markup(page, "</table></figure>\n");
-}
-
-static void put_and_free(struct page *page, const char *name, text_list list) {
-    put_field(page, name, list.items, list.count);
-    free(list.items);
+    markup(page, "</table><dl>");
+    put_and_free(page, "By name", phrase_parts(&page->phrases, &ledger->parts));
+    markup(page, "</dl></figure>\n");
 }
 
 static void put_judging(struct page *page) {
@@ -138,6 +146,7 @@ void put_verdict(struct page *page) {
         put_location(page, &finding->location);
         markup(page, "<dl>");
         put_field(page, "Seen in", &ranks, 1);
+        put_holders(page, finding);
         put_field(page, "Evidence", finding->details.items,
                   finding->details.count < HEADLINE_DETAILS ? finding->details.count : HEADLINE_DETAILS);
         put_field(page, "Fix", &finding->fix, 1);
@@ -158,6 +167,7 @@ static void put_finding(struct page *page, const struct finding *finding, size_t
     }
     markup(page, "<dl>");
     put_field(page, "Seen in", &ranks, 1);
+    put_holders(page, finding);
     put_field(page, "Evidence", finding->details.items, finding->details.count);
     put_field(page, "Note", finding->notes.items, finding->notes.count);
     put_field(page, "Fix", &finding->fix, 1);

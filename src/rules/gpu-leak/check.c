@@ -55,7 +55,7 @@ static void examine_at_the_limit(const struct rule_context *context, const struc
             0.9 * series_at(part->site->bytes, part->growth.trend.to)) {
         struct finding *finding =
             verdict_add(context->verdict, GPU_LEAK_RULE.id, gpu_part_cause(part), SEVERITY_WARNING);
-        finding->summary = GPU_LEAK_WORDS.summary(context, &leak);
+        finding->summary = leak_summary(context, &GPU_LEAK_WORDS, &leak);
         describe_leak(context, &GPU_LEAK_WORDS, &leak, finding);
         evidence_number(finding, "seconds_to_full", 0);
         verdict_say(context->verdict, &finding->details, "the GPU is now full, and requests for memory fail");

@@ -7,6 +7,7 @@
 #include "base/map.h"
 #include "base/strings.h"
 #include "base/units.h"
+#include "rules/shared/holder_text.h"
 #include "schema/names.h"
 #include "schema/names_nvml.h"
 
@@ -291,9 +292,9 @@ static struct ledger *write_ledger(struct draft *draft) {
                 .bytes = rest->bytes + entry->bytes};
             continue;
         }
-        *LIST_PUSH(&ledger->rows) =
-            (struct ledger_row){GROUP_NAMES[entry->group], arena_strdup(&verdict->arena, entry->label),
-                                locate(draft->context, 0, entry->stack, NO_DEVICE).where, entry->pid, entry->bytes};
+        *LIST_PUSH(&ledger->rows) = (struct ledger_row){
+            GROUP_NAMES[entry->group], arena_strdup(&verdict->arena, entry->label),
+            locate(draft->context, 0, entry->stack, NO_DEVICE).where, entry->pid, .bytes = entry->bytes};
     }
     *LIST_PUSH(&ledger->rows) = (struct ledger_row){"free", "free", .bytes = draft->totals.free};
     *LIST_PUSH(&ledger->rows) =
@@ -319,6 +320,7 @@ struct gpu_totals gpu_totals_at(const struct rule_context *context, const struct
     if (totals->total > 0 && isfinite(totals->total)) {
         balance(&draft);
         totals->ledger = write_ledger(&draft);
+        name_parts(context, gpu_memory_parts(model, event), MIB, &totals->ledger->parts);
     }
     for (size_t i = 0; i < draft.entries.count; i++) {
         const struct entry *entry = &draft.entries.items[i];

@@ -2,12 +2,14 @@
 #include <math.h>
 #include <strings.h>
 
+#include "analysis/holders/figures.h"
 #include "base/strings.h"
 #include "base/units.h"
 #include "rules/gpu-oom/diagnosis.h"
+#include "rules/shared/holder_text.h"
 #include "schema/names.h"
 
-enum { HOLDERS_NAMED = 3 };
+enum { LINES_NAMED = 3 };
 
 struct description {
     const struct rule_context *context;
@@ -95,7 +97,7 @@ static void tell_leak(const struct description *oom) {
     double failed = finding->to;
     describe_leak(oom->context, &GPU_LEAK_WORDS, &oom->diagnosis->leak, finding);
     finding->summary = verdict_text(oom->verdict, "a leak used up the GPU's memory: %s",
-                                    GPU_LEAK_WORDS.summary(oom->context, &oom->diagnosis->leak));
+                                    leak_summary(oom->context, &GPU_LEAK_WORDS, &oom->diagnosis->leak));
     evidence_text(oom->verdict, finding, "leak_cause", gpu_part_cause(&oom->diagnosis->leak.parts.items[0]));
     finding->to = failed;
     evidence_number(finding, "seconds_to_full", 0);
@@ -203,10 +205,10 @@ static const struct ledger_row *largest_below(const struct ledger *ledger, const
     return largest;
 }
 
-static void name_holders(const struct description *oom) {
+static void name_lines(const struct description *oom) {
     const struct ledger_row *row = NULL;
     const char *text = NULL;
-    for (int i = 0; i < HOLDERS_NAMED && (row = largest_below(oom->totals->ledger, row)); i++) {
+    for (int i = 0; i < LINES_NAMED && (row = largest_below(oom->totals->ledger, row)); i++) {
         if (i && row->bytes < oom->totals->own / 50) break;
         text = verdict_text(oom->verdict, "%s%s%s at %s", or_empty(text), text ? ", " : "", bytes_text(row->bytes).text,
                             line_text(oom->verdict, row->where));
@@ -234,6 +236,23 @@ static const char *raising_fix(const struct description *oom, const struct pool 
                         shrinking_fix(oom));
 }
 
+// A small one would only put the failure off until the next request.
+static void name_unused_variable(const struct description *oom, double lacking) {
+    const struct process *process = oom->failure->user.process;
+    double time = oom->failure->event->time;
+    struct memory_part unused = largest_unused_variable(oom->context->model, process, time);
+    if (!unused.holder || unused.bytes < oom->totals->own / 100) return;
+    const char *path = unused.holder->row.path;
+    bool is_enough = unused.bytes >= lacking;
+    evidence_number(oom->finding, "unused_bytes", unused.bytes);
+    add_kept_by(oom->context, oom->finding, unused.holder, nearest_read(oom->context->model, process, time),
+                unused.bytes);
+    verdict_say(oom->verdict, &oom->finding->details, "no step uses `%s`, which keeps %s%s", path,
+                bytes_text(unused.bytes).text, is_enough ? ": without it this request would have fitted" : "");
+    oom->finding->fix = verdict_text(oom->verdict, "`del %s` once it has been used, or keep it on the CPU; %s, %s",
+                                     path, is_enough ? "if the step needs still more" : "besides", oom->finding->fix);
+}
+
 static void tell_working_set(const struct description *oom) {
     const struct diagnosis *diagnosis = oom->diagnosis;
     const struct pool *pool = oom->failure->pool;
@@ -252,13 +271,14 @@ static void tell_working_set(const struct description *oom) {
         verdict_say(oom->verdict, &oom->finding->details,
                     "it is at least %s over, and more if the step had further to go", bytes_text(over).text);
     }
-    name_holders(oom);
+    name_lines(oom);
     if (pool && !diagnosis->is_capped && pool_idle(&own) >= fmax(over, oom->totals->own / 50))
         verdict_say(oom->verdict, &oom->finding->notes,
                     "%s is idle in pieces that the pool cannot give back, which would just cover it",
                     bytes_text(pool_idle(&own)).text);
     oom->finding->fix =
         pool && diagnosis->is_capped ? raising_fix(oom, pool, live + diagnosis->requested) : shrinking_fix(oom);
+    name_unused_variable(oom, isnan(over) ? diagnosis->requested : over);
 }
 
 static void tell_unknown(const struct description *oom) {

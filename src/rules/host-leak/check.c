@@ -43,7 +43,7 @@ static void report_next_line(const struct rule_context *context, const struct le
     if (!context->is_suppressed || !part.lines.second.site || part.objects_per_second > 0 ||
         !context->is_suppressed(context, first->id, first->cause, first->location))
         return;
-    part.lines = (struct holders){part.lines.second, .total = part.lines.second.amount};
+    part.lines = (struct top_lines){part.lines.second, .total = part.lines.second.amount};
     part.site = part.lines.first.site;
     part.stack = part.site->row.stack;
     part.series = part.site->bytes;

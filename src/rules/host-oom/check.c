@@ -96,15 +96,15 @@ static void relate_victim(const struct host_diagnosis *diagnosis, struct finding
     *LIST_PUSH(&finding->related) = request;
 }
 
-static struct holder largest_line(const struct host_diagnosis *diagnosis, const struct process *process,
-                                  unsigned kinds) {
-    return holders_by_size(diagnosis->context->model, process, kinds, diagnosis->usage.time,
-                           diagnosis->shortage.time + 0.2)
+static struct line_total largest_line(const struct host_diagnosis *diagnosis, const struct process *process,
+                                      unsigned kinds) {
+    return lines_by_size(diagnosis->context->model, process, kinds, diagnosis->usage.time,
+                         diagnosis->shortage.time + 0.2)
         .first;
 }
 
 static void blame_line(const struct host_diagnosis *diagnosis, struct finding *finding, const struct process *process,
-                       struct holder holder) {
+                       struct line_total holder) {
     finding->location =
         locate(diagnosis->context, process->row.id, holder.site ? holder.site->row.stack : 0, NO_DEVICE);
     if (holder.site)
@@ -122,7 +122,7 @@ static void adopt_leak(const struct host_diagnosis *diagnosis, struct finding *f
 
 static void blame_leak(const struct host_diagnosis *diagnosis) {
     const struct leak *leak = diagnosis->leak;
-    const char *why = HOST_LEAK_WORDS.summary(diagnosis->context, leak);
+    const char *why = leak_summary(diagnosis->context, &HOST_LEAK_WORDS, leak);
     if (leak->parts.count == 1 && leak->parts.items[0].process != diagnosis->shortage.victim)
         why = verdict_text(diagnosis->context->verdict, "in %s, %s",
                            process_label(diagnosis->context->verdict, leak->parts.items[0].process), why);
@@ -132,7 +132,7 @@ static void blame_leak(const struct host_diagnosis *diagnosis) {
 static void blame_shared_memory(const struct host_diagnosis *diagnosis) {
     bool leaks = diagnosis->leak && diagnosis->leak->parts.items[0].cause == LEAK_SHARED_MEMORY;
     struct finding *finding = open_finding(diagnosis, "shared-memory",
-                                           leaks ? HOST_LEAK_WORDS.summary(diagnosis->context, diagnosis->leak)
+                                           leaks ? leak_summary(diagnosis->context, &HOST_LEAK_WORDS, diagnosis->leak)
                                                  : "the job needs more shared memory than there is");
     if (leaks) {
         adopt_leak(diagnosis, finding);
@@ -228,8 +228,8 @@ static void blame_working_set(const struct host_diagnosis *diagnosis) {
     const struct host_usage *usage = &diagnosis->usage;
     // A process can fill the memory between two samples, but not without allocating it.
     const struct process *process = usage->processes.count ? usage->processes.items[0].process : shortage->victim;
-    struct holder line = largest_line(diagnosis, process, HOST_KINDS),
-                  own = largest_line(diagnosis, shortage->victim, HOST_KINDS);
+    struct line_total line = largest_line(diagnosis, process, HOST_KINDS),
+                      own = largest_line(diagnosis, shortage->victim, HOST_KINDS);
     if (own.amount > line.amount && own.amount > usage->job / 2) process = shortage->victim, line = own;
     bool is_request = shortage->request && (double)shortage->request->bytes > line.amount;
     bool is_oversized = is_request && (double)shortage->request->bytes > shortage->limit;
@@ -275,6 +275,7 @@ static bool is_start_up(const struct leak *leak) {
 
 static void check(const struct rule_context *context) {
     struct host_diagnosis diagnosis = {.context = context};
+    if (!context->options.live) name_host_peak(context);
     if (!shortage_find(context->model, &diagnosis.shortage)) return;
     diagnosis.usage = host_usage_at(context, &diagnosis.shortage);
     struct trend_window until = chosen_window(context);

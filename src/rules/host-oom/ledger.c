@@ -3,6 +3,7 @@
 
 #include "analysis/host/lines.h"
 #include "rules/host-oom/ledger.h"
+#include "rules/shared/holder_text.h"
 #include "schema/names_host.h"
 
 enum { PROCESSES_SHOWN = 8 };
@@ -51,8 +52,8 @@ static void add_job(const struct rule_context *context, struct host_usage *usage
         }
         const struct row_process *row = &held.process->row;
         add_row(usage->ledger, "process", verdict_text(context->verdict, "%s", row->name), row->pid, held.bytes);
-        struct holder holder =
-            holders_by_size(context->model, held.process, HOST_KINDS, usage->time, usage->time).first;
+        struct line_total holder =
+            lines_by_size(context->model, held.process, HOST_KINDS, usage->time, usage->time).first;
         if (holder.amount >= held.bytes / 4 && held.bytes >= usage->job / 20)
             usage->ledger->rows.items[i].where = locate(context, row->id, holder.site->row.stack, NO_DEVICE).where;
     }
@@ -99,6 +100,9 @@ struct host_usage host_usage_at(const struct rule_context *context, const struct
     double total = fmax(shortage->limit, usage.used);
     usage.ledger = verdict_new_ledger(context->verdict, NO_DEVICE, usage.time, total);
     add_job(context, &usage);
+    if (usage.processes.count)
+        name_parts(context, host_memory_parts(model, usage.processes.items[0].process, shortage->time), usage.job / 50,
+                   &usage.ledger->parts);
     double rest = add_neighbours(context, &usage, usage.used - usage.job);
     double files = fmin(fmax(series_at(host_series(model, NULL, METRIC_SHM_USED), usage.time), 0), rest);
     if (files > total / 20) {
@@ -110,4 +114,18 @@ struct host_usage host_usage_at(const struct rule_context *context, const struct
             shortage->is_per_process ? "free, or mapped and not in use" : "free at the last sample", 0,
             total - usage.used);
     return usage;
+}
+
+void name_host_peak(const struct rule_context *context) {
+    const struct process *largest = NULL;
+    struct point peak = {0};
+    for (size_t i = 0; i < context->model->processes.count; i++) {
+        const struct process *process = context->model->processes.items[i];
+        const struct series *series = host_series(context->model, process, METRIC_HOST_FOOTPRINT);
+        for (size_t j = 0; series && j < series->points.count; j++)
+            if (series->points.items[j].value > peak.value) peak = series->points.items[j], largest = process;
+    }
+    if (largest)
+        name_parts(context, host_memory_parts(context->model, largest, peak.time), peak.value / 20,
+                   &context->verdict->host_parts);
 }

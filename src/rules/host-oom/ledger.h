@@ -17,3 +17,4 @@ struct host_usage {
 };
 
 struct host_usage host_usage_at(const struct rule_context *context, const struct shortage *shortage);
+void name_host_peak(const struct rule_context *context); // sets the verdict's host_parts

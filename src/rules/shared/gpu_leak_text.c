@@ -165,7 +165,7 @@ static void add_notes(const struct rule_context *context, const struct leak *lea
 static void give_host_growth(const struct rule_context *context, const struct leak_part *part,
                              struct finding *finding) {
     const struct model *model = context->model;
-    struct holder line = holders_by_growth(model, part->process, PRIVATE_KINDS, BY_BYTES, &part->growth.trend).first;
+    struct line_total line = lines_by_growth(model, part->process, PRIVATE_KINDS, BY_BYTES, &part->growth.trend).first;
     if (line.site && line.amount * part_seconds(part) >= 4 * MIB &&
         stack_line_key(model, line.site->row.stack) == stack_line_key(model, part->stack))
         finding_add_host_growth(context->verdict, finding, line.amount);

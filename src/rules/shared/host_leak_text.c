@@ -104,7 +104,7 @@ static void describe_copying(const struct rule_context *context, const struct le
         series_at(host_series(context->model, part->process, METRIC_HOST_ANONYMOUS), part->growth.trend.from);
     evidence_number(finding, "inherited_bytes", inherited);
     verdict_say(verdict, &finding->details, "each can copy up to the %s that it inherited", bytes_text(inherited).text);
-    struct holder data = holders_by_size(context->model, parent, PRIVATE_KINDS, forked, forked + 0.5).first;
+    struct line_total data = lines_by_size(context->model, parent, PRIVATE_KINDS, forked, forked + 0.5).first;
     if (data.amount < inherited / 16 || !data.site) return;
     finding->location = locate(context, parent->row.id, data.site->row.stack, NO_DEVICE);
     verdict_say(verdict, &finding->notes, "the line shown made the largest part of what the workers inherited");
@@ -112,7 +112,7 @@ static void describe_copying(const struct rule_context *context, const struct le
 
 static void describe_lines(const struct rule_context *context, const struct leak_part *part, struct finding *finding) {
     struct verdict *verdict = context->verdict;
-    const struct holders *lines = &part->lines;
+    const struct top_lines *lines = &part->lines;
     if (part->cause == LEAK_IN_REGION) {
         verdict_say(verdict, &finding->notes,
                     "the allocator maps a large region once, as mimalloc does, so its blocks cannot be seen%s",

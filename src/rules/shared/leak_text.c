@@ -1,8 +1,11 @@
 #include "rules/shared/leak_text.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 #include "base/units.h"
+#include "rules/shared/holder_text.h"
+#include "rules/shared/leak_holders.h"
 
 // What is too uncertain for an alarm is a note with its line. The rest is only listed by --why-not.
 static const struct {
@@ -26,6 +29,7 @@ static const struct {
     [EXCUSE_GRAPHS_GONE] = {false, "its graphs do not pile up, and the pool can give back what the old ones had"},
     [EXCUSE_FILLING] = {false, "it only writes to memory that it allocated earlier, so the growth will stop"},
     [EXCUSE_SETTLING] = {false, "live blocks do not grow with it, and it is small beside the heap"},
+    [EXCUSE_BOUNDED] = {false, "it is in a container with a limit, which fits when it is full"},
     [EXCUSE_TINY] = {false, "it is too little to matter so far"},
     [EXCUSE_SMALL] = {true, "too little so far to be an alarm"},
     [EXCUSE_SLOW] = {true, "at this rate there is room for more than a month"},
@@ -101,6 +105,13 @@ void describe_leak(const struct rule_context *context, const struct leak_words *
     set_fit(context->verdict, &leak->parts.items[0], finding);
     give_rates(context, leak, finding);
     words->describe(context, leak, finding);
+    bool is_full = finding_is(finding, TRAIT_OUT_OF_MEMORY);
+    describe_holders(context, leak, is_full ? 0 : words->forecast(context, leak).seconds, finding);
+}
+
+const char *leak_summary(const struct rule_context *context, const struct leak_words *words, const struct leak *leak) {
+    struct keepers keepers = keepers_of(context->model, leak);
+    return keepers.count ? keeper_summary(context, keepers.list, leak->parts.items) : words->summary(context, leak);
 }
 
 static void give_forecast(struct verdict *verdict, const struct growth *growth, struct forecast forecast,
@@ -122,10 +133,9 @@ static void give_forecast(struct verdict *verdict, const struct growth *growth, 
                     count_text(steps).text, seconds_text(forecast.seconds).text);
 }
 
-struct finding *report_leak(const struct rule_context *context, const struct leak_words *words,
-                            const struct leak *leak) {
+static struct finding *weigh_and_report(const struct rule_context *context, const struct leak_words *words,
+                                        const struct leak *leak) {
     struct verdict *verdict = context->verdict;
-    if (!leak->parts.count) return NULL;
     const struct leak_part *lead = &leak->parts.items[0];
     struct forecast forecast = words->forecast(context, leak);
     bool is_over = is_seen_to_end(context, lead->process);
@@ -148,9 +158,24 @@ struct finding *report_leak(const struct rule_context *context, const struct lea
     if (reason && !(EXCUSES[reason].is_note && is_worth_a_note)) return NULL;
     struct finding *finding =
         verdict_add(verdict, words->id, words->cause(lead), reason ? SEVERITY_NOTE : SEVERITY_WARNING);
-    finding->summary = words->summary(context, leak);
+    finding->summary = leak_summary(context, words, leak);
     describe_leak(context, words, leak, finding);
     give_forecast(verdict, &lead->growth, forecast, finding);
     if (reason) verdict_say(verdict, &finding->notes, "%s", EXCUSES[reason].why);
+    return finding;
+}
+
+struct finding *report_leak(const struct rule_context *context, const struct leak_words *words,
+                            const struct leak *leak) {
+    struct leak rest = {0};
+    for (size_t i = 0; i < leak->parts.count; i++) *LIST_PUSH(&rest.parts) = leak->parts.items[i];
+    if (!rest.parts.count) return NULL;
+    enum excuse excuse = leak->parts.items[0].excuse;
+    const char *bounded = excuse && !EXCUSES[excuse].is_note
+                              ? NULL
+                              : discount_bounded_growth(context, &rest, words->forecast(context, leak).seconds);
+    if (bounded) verdict_say(context->verdict, &context->verdict->cleared, "%s", bounded);
+    struct finding *finding = weigh_and_report(context, words, &rest);
+    free(rest.parts.items);
     return finding;
 }

@@ -22,6 +22,8 @@ extern const struct leak_words GPU_LEAK_WORDS, HOST_LEAK_WORDS;
 // Makes an alarm, a note or an entry for --why-not of it. Gives the finding, if there is one.
 struct finding *report_leak(const struct rule_context *context, const struct leak_words *words,
                             const struct leak *leak);
+// It names the variable, where one was found.
+const char *leak_summary(const struct rule_context *context, const struct leak_words *words, const struct leak *leak);
 // Fills in a finding's place, fitted line, evidence and fix.
 void describe_leak(const struct rule_context *context, const struct leak_words *words, const struct leak *leak,
                    struct finding *finding);

@@ -23,15 +23,29 @@ struct location copy_location(struct verdict *verdict, const struct location *lo
     return copy;
 }
 
+static void copy_rows(struct verdict *verdict, ledger_rows *to, const ledger_rows *from) {
+    for (size_t i = 0; i < from->count; i++) {
+        struct ledger_row row = from->items[i];
+        row.label = arena_strdup(&verdict->arena, row.label);
+        row.path = arena_strdup(&verdict->arena, row.path);
+        row.where = copy_frame(verdict, row.where);
+        *LIST_PUSH(to) = row;
+    }
+}
+
 struct ledger *copy_ledger(struct verdict *verdict, const struct ledger *ledger) {
     struct ledger *copy = verdict_new_ledger(verdict, ledger->device, ledger->time, ledger->total_bytes);
-    for (size_t i = 0; i < ledger->rows.count; i++) {
-        struct ledger_row row = ledger->rows.items[i];
-        row.label = arena_strdup(&verdict->arena, row.label);
-        row.where = copy_frame(verdict, row.where);
-        *LIST_PUSH(&copy->rows) = row;
-    }
+    copy_rows(verdict, &copy->rows, &ledger->rows);
+    copy_rows(verdict, &copy->parts, &ledger->parts);
     return copy;
+}
+
+static struct kept_by copy_kept_by(struct verdict *verdict, struct kept_by holder) {
+    holder.path = arena_strdup(&verdict->arena, holder.path);
+    holder.type = arena_strdup(&verdict->arena, holder.type);
+    holder.description = arena_strdup(&verdict->arena, holder.description);
+    holder.scope = copy_frame(verdict, holder.scope);
+    return holder;
 }
 
 static void copy_texts(struct verdict *verdict, text_list *to, const text_list *from) {
@@ -54,6 +68,8 @@ struct finding *copy_finding(struct verdict *verdict, const struct finding *find
         evidence.text = arena_strdup(&verdict->arena, evidence.text);
         *LIST_PUSH(&copy->evidence) = evidence;
     }
+    for (size_t i = 0; i < finding->kept_by.count; i++)
+        *LIST_PUSH(&copy->kept_by) = copy_kept_by(verdict, finding->kept_by.items[i]);
     copy_texts(verdict, &copy->details, &finding->details);
     copy_texts(verdict, &copy->notes, &finding->notes);
     if (finding->ledger) copy->ledger = copy_ledger(verdict, finding->ledger);
