@@ -88,6 +88,7 @@ enum holder_form holder_form_named(const char *name);
 struct holder_advice {
     const char *owner; // the class of the holder or of an object on its path
     const char *path;  // a shell pattern
+    const char *item;  // the class of something that it keeps
     const char *contents;
     enum holder_form form;
     enum advice_case {

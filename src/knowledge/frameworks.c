@@ -14,7 +14,8 @@ static bool has_either(const char *text, const char *const parts[2]) {
 }
 
 bool framework_has_file(const struct framework *framework, const char *file) {
-    return has_either(file, framework->folders);
+    const char *package = strstr(or_empty(file), "-packages/"); // an environment may be named after a framework
+    return has_either(package ? package : file, framework->folders);
 }
 
 const struct framework *framework_of_library(const char *name) {

@@ -7,7 +7,7 @@
 #include "base/strings.h"
 
 // Of the leak's growth: for all its holders together, and for each. And of a holder's growth, for one below it.
-static const double EXPLAINS = 0.25, MATTERS = 0.08, CARRIES = 0.2, DOMINATES = 0.5;
+static const double EXPLAINS = 0.25, MATTERS = 0.04, CARRIES = 0.15, DOMINATES = 0.5;
 static const double SLACK_SECONDS = 1, LEAST_OBJECTS = 4;
 
 struct search {

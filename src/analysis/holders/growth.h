@@ -2,7 +2,7 @@
 #pragma once
 #include "analysis/leaks/leak.h"
 
-enum { MOST_KEEPERS = 3 };
+enum { MOST_KEEPERS = 16 };
 
 // A holder as two reads of the heap show it.
 struct keeper {

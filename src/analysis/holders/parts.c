@@ -8,7 +8,7 @@
 #include "base/map.h"
 #include "schema/names_host.h"
 
-static const double MOST_OF_IT = 0.6, STALE_SECONDS = 5;
+static const double MOST_OF_IT = 0.6, STALE_SECONDS = 5, SAMPLE_SECONDS = 0.2;
 
 // The holder under whose name a holder's own memory is shown, with what that is.
 struct naming {
@@ -82,14 +82,16 @@ static memory_parts finish(struct division *division) {
     return division->parts;
 }
 
-// Each naming's `own` comes in as all that the holder leads to. Gives the bytes that were shared out.
-static double share_out(struct division *division, double most, bool in_backward) {
+// Each naming's `own` comes in as all that the holder leads to. Of `most` bytes, this gives those that it shared
+// out. If the holders had most of all that there was at the read, they also get what has been added since.
+static double share_out(struct division *division, double most, double all_then, bool in_backward) {
     const struct process *process = division->process;
     double total = 0;
     for (size_t i = 0; i < process->holders.count; i++)
         if (process->holders.items[i]->parent)
             naming_of(division, process->holders.items[i]->parent)->own -= division->namings[i].own;
     for (size_t i = 0; i < process->holders.count; i++) total += or_zero(division->namings[i].own);
+    double named = fmax(fmin(total, most), total >= MOST_OF_IT * all_then && total > 0 ? most - fmax(all_then - total, 0) : 0);
     for (size_t i = 0; i < process->holders.count; i++) {
         struct naming naming = division->namings[i];
         enum part_kind kind = naming.role == CLASS_OPTIMIZER ? PART_OPTIMIZER
@@ -102,9 +104,9 @@ static double share_out(struct division *division, double most, bool in_backward
             kind = PART_SAVED;
         bool is_named = kind != PART_GRADIENTS && kind != PART_SAVED;
         add_part(division,
-                 (struct memory_part){kind, is_named ? naming.name : NULL, 0, naming.own * fmin(1, most / total)});
+                 (struct memory_part){kind, is_named ? naming.name : NULL, 0, naming.own * named / total});
     }
-    return fmin(total, most);
+    return named;
 }
 
 // A site of 0 stands for what came from a pool that cannot be seen into.
@@ -117,7 +119,8 @@ static double share_out_site(struct division *division, int site, double bytes, 
                 own = or_zero(series_at(holder->sites.items[j], division->time));
         division->namings[i].own = own;
     }
-    return share_out(division, bytes, in_backward);
+    const struct site *made = model_site(division->model, site);
+    return share_out(division, bytes, made ? series_high(made->bytes, division->time - 1, division->time + SAMPLE_SECONDS) : NAN, in_backward);
 }
 
 static struct memory_part unheld_part(const struct division *division, const struct site *site, double bytes) {
@@ -127,6 +130,7 @@ static struct memory_part unheld_part(const struct division *division, const str
     if (site->row.in_backward) return (struct memory_part){PART_GRADIENTS, .bytes = bytes};
     if (stack_is_in_forward_pass(division->model, site->row.stack))
         return (struct memory_part){trains ? PART_SAVED : PART_ACTIVATIONS, .bytes = bytes};
+    if (stack_has_tag(stack_below_user(model_stack(division->model, site->row.stack)), TAG(OPTIMIZER))) return (struct memory_part){PART_OPTIMIZER, .bytes = bytes};
     return (struct memory_part){PART_UNNAMED, NULL, site->row.stack, bytes};
 }
 
@@ -156,7 +160,7 @@ memory_parts host_memory_parts(const struct model *model, const struct process *
         division.namings[i].own = holder_host_bytes(process->holders.items[i], division.time);
     // An array takes no memory until it is written to.
     share_out(&division,
-              series_high(model_series(model, METRIC_HOST_RESIDENT, process->row.id, NO_DEVICE), 0, INFINITY), false);
+              series_high(model_series(model, METRIC_HOST_RESIDENT, process->row.id, NO_DEVICE), 0, INFINITY), NAN, false);
     return finish(&division);
 }
 

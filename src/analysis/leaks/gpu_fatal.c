@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "analysis/gpu/sites.h"
-#include "analysis/leaks/leak.h"
+#include "analysis/holders/growth.h"
 
 static const double SAMPLE_SECONDS = 0.1;
 // A leak that fills the device between a few samples shows no trend, only a loop and its many live objects.
@@ -91,6 +91,14 @@ static void keep_larger(struct leak *kept, struct leak candidate, double factor)
     if (is_larger) *kept = candidate;
 }
 
+// A library may enlarge one buffer for as long as a task lasts. That is harmless only while it fits.
+static bool is_one_growing_variable(const struct model *model, struct leak_part *part) {
+    if (part->excuse != EXCUSE_WORKING_SET) return false;
+    struct keepers keepers = keepers_of(model, &(struct leak){{part, 1, 1}});
+    return keepers.count && keepers.list[0].holder->row.objects == 1 && !keepers.list[0].holder->items &&
+           keepers.list[0].grown >= keepers.expected / 2 && part->growth.clock.kind == BY_STEPS;
+}
+
 // What grew until `to` with no excuse, and was still held at the failure.
 static struct leak leak_until(struct gpu_user user, struct trend_window window, double to, double failed) {
     window.to = fmin(window.to, to);
@@ -98,7 +106,8 @@ static struct leak leak_until(struct gpu_user user, struct trend_window window, 
     struct leak leak = {gpu_parts(user, window)};
     size_t kept = 0;
     for (size_t i = 0; i < leak.parts.count; i++) {
-        const struct leak_part *part = &leak.parts.items[i];
+        struct leak_part *part = &leak.parts.items[i];
+        if (is_one_growing_variable(user.model, part)) part->excuse = EXCUSE_NONE;
         bool is_gone = part->site && series_low(part->site->count, part->growth.trend.to, failed - SAMPLE_SECONDS) <
                                          series_at(part->site->count, part->growth.trend.to) / 2;
         if (!part->excuse && !is_gone) leak.parts.items[kept++] = *part;

@@ -11,6 +11,7 @@ const struct known_class ARRAYS_CLASSES[] = {
     {"pyarrow.lib.*Array", CLASS_UNSIZED, .plural = "Arrow arrays"},
     {"pyarrow.lib.Buffer", CLASS_UNSIZED, .plural = "Arrow buffers"},
     {"polars.dataframe.frame.DataFrame", CLASS_UNSIZED, .plural = "tables"},
+    {"polars.series.series.Series", CLASS_UNSIZED, .plural = "columns"},
     {0},
 };
 

@@ -30,7 +30,7 @@ const struct framework CUPY = {
 // clang-format on
 
 const struct known_class CUPY_CLASSES[] = {
-    {"cupy._core.core._ndarray_base", .kind = CLASS_CUPY_ARRAY},
+    {"cupy._core.core._ndarray_base", CLASS_CUPY_ARRAY, .plural = "CuPy arrays"},
     {"cupy.cuda.memory.*MemoryPool", .kind = CLASS_LEAF}, // its blocks are those that the arrays are cut from
     {"cupy.cuda.memory.BaseMemory", CLASS_CUPY_BLOCK, .plural = "CuPy arrays"},
     {0},

@@ -56,6 +56,7 @@ const struct known_class PYTHON_CLASSES[] = {
     {"functools._lru_cache_wrapper", .kind = CLASS_LRU_CACHE, .limit_name = "maxsize"},
     {"queue.Queue", .limit = "maxsize", .stored = "queue", .limit_name = "maxsize"},
     {"asyncio.queues.Queue", .limit = "_maxsize", .stored = "_queue", .limit_name = "maxsize"},
+    // With `getsizeof` its limit is a size, and then no more items than that fit either.
     {"cachetools.Cache", .limit = "_Cache__maxsize", .stored = "_Cache__data", .limit_name = "maxsize"},
 
     {"int", .kind = CLASS_INTEGER},
@@ -96,10 +97,11 @@ const struct holder_advice PYTHON_ADVICE[] = {
      .fix = "store `str(error)` or `traceback.format_exc()` in `{}`, not the exception: its traceback keeps every "
             "variable of the failed call"},
     {"functools._lru_cache_wrapper",
-     .fix = "give `{owner}` a small `maxsize`, or call `{owner}.cache_clear()`: the cache keeps each call's result and "
+     .fix = "decorate `{owner}` with `lru_cache(maxsize=N)` for a small N, or call `{owner}.cache_clear()`: the cache keeps each call's result and "
             "arguments, a method's `self` among them"},
-    {"queue.Queue", .fix = "give `{owner}` a `maxsize`, so that the producer waits for the consumer"},
-    {"asyncio.queues.Queue", .fix = "give `{owner}` a `maxsize`, so that the producer waits for the consumer"},
+    {"queue.Queue", .fix = "give `{owner}` a `maxsize`, so that `put()` waits for the consumer"},
+    {"asyncio.queues.Queue", .fix = "give `{owner}` a `maxsize`, so that `put()` waits for the consumer"},
+    {.item = "concurrent.futures._base.Future", .fix = "remove each future from `{}` once its result has been read: it keeps that result"},
     {"logging.Logger", "*.handlers",
      .fix = "call `{owner}.addHandler()` once, or `removeHandler()` and `close()` each handler after its use"},
     {.contents = "open *", .fix = "close each item of `{}` when it has been used, or open it in a `with`"},

@@ -119,12 +119,14 @@ const struct known_class PYTORCH_CLASSES[] = {
 };
 
 const struct holder_advice PYTORCH_ADVICE[] = {
-    {.path = "*_hooks",
+    {.path = "*._*_hooks",
      .fix = "register the hook once, or keep the handle that registering returns and call `handle.remove()`: `{}` "
             "keeps every hook, with all that it refers to"},
-    {"torch.cuda.graphs.CUDAGraph",
-     .fix = "pad inputs to a few shapes or bound `{}`, and let the graphs share their memory with "
-            "`torch.cuda.graph(graph, pool=pool)`, for one `pool = torch.cuda.graph_pool_handle()`"},
+    {.item = "torch.cuda.graphs.CUDAGraph",
+     .fix = "pad inputs to a few shapes or bound `{}`; if the graphs run one at a time, let them share their memory "
+            "with `torch.cuda.graph(graph, pool=pool)`, for one `pool = torch.cuda.graph_pool_handle()`, and clone the outputs that you keep"},
+    {"torch.utils.data.dataloader._MultiProcessingDataLoaderIter",
+     .fix = "lower the DataLoader's `prefetch_factor` or `num_workers`: their product is how many batches wait in `{}`"},
     {.contents = "tensors",
      .when = IF_SHARED,
      .fix = "store `x.clone()` in `{}`: a tensor from a DataLoader's worker lives in shared memory, and holds a file "
@@ -140,9 +142,9 @@ const struct holder_advice PYTORCH_ADVICE[] = {
     {.form = FORM_GRAPHS, .fix = "store `x.item()` or `x.detach()` in `{}`, not a tensor with its graph"},
     {.contents = "tensors",
      .form = FORM_VIEWS,
-     .fix = "store `x.clone()` in `{}`: a slice keeps the whole tensor that it was cut from"},
+     .fix = "store `x.detach().clone()` in `{}`: a slice keeps the whole tensor that it was cut from"},
     {.contents = "tensors",
      .when = IF_ON_GPU,
-     .fix = "keep only what is needed in `{}`, such as `x.item()` or `x.cpu()`, or clear it as you go"},
+     .fix = "keep only what is needed in `{}`, such as `x.item()` or `x.detach().cpu()`, or clear it as you go"},
     {0},
 };

@@ -51,6 +51,7 @@ struct heap_reading heap_read(const struct heap_request *request) {
     free(walk->edges.list.items);
     map_free(&walk->visited);
     map_free(&walk->claimed);
+    map_free(&walk->coroutines);
     paths_free(&walk->paths);
     objects_free(&walk->objects);
     free(walk);

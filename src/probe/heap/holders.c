@@ -7,7 +7,7 @@
 #include "probe/heap/walk.h"
 #include "probe/source/redact.h"
 
-enum { MOST_NEW = 96, MOST_NAMED = 384, LEAST_ITEMS_GROWN = 16, LEAST_REMEMBERED_BYTES = 16 << 10 };
+enum { MOST_NEW = 96, MOST_NAMED = 384, LEAST_REMEMBERED_ITEMS = 16, LEAST_REMEMBERED_BYTES = 16 << 10 };
 static const double LEAST_SHARE = 0.02, LEAST_BYTES = 128 * KIB, LEAST_COUNT = 4;
 static const double LARGE_HOST_BYTES = 4 * MIB; // libraries have tables of nearly this size
 
@@ -27,6 +27,10 @@ static double score_of(const struct walk *walk, const struct node *node, const d
     const struct heap_history *history = walk->request->history;
     struct holder_figures last = last_figures(history, node);
     const double *totals = node_at(&walk->paths, 0)->figures.amounts;
+    const struct scope *scope = &walk->paths.scopes.items[node->scope];
+    // A library that was imported since the last read is new, and has not grown.
+    bool can_grow = history->reads && (scope->is_user || scope->function || scope->is_garbage ||
+                                       map_get(&history->places, node_at(&walk->paths, node_at(&walk->paths, node->variable)->parent)->key));
     double score = 0;
     for (enum resource resource = 0; resource < RESOURCE_COUNT; resource++) {
         double amount = node->figures.amounts[resource], growth = amount - last.amounts[resource];
@@ -35,12 +39,10 @@ static double score_of(const struct walk *walk, const struct node *node, const d
             resource != RESOURCE_UNSIZED &&
             amount >= fmax(resource == RESOURCE_HOST ? LARGE_HOST_BYTES : least, LEAST_SHARE * totals[resource]);
         if (is_large) score = fmax(score, amount / totals[resource] / node->depth);
-        if (history->reads && growth >= fmax(least, LEAST_SHARE * grown[resource]))
+        if (can_grow && growth >= fmax(least, LEAST_SHARE * grown[resource]))
             score = fmax(score, 1 + growth / fmax(growth, grown[resource]));
     }
-    // Its items may be small, and stand for much that this reader cannot see.
-    double items_grown = history->reads ? node->figures.items - last.items : 0;
-    return items_grown >= LEAST_ITEMS_GROWN ? fmax(score, LEAST_SHARE * items_grown / node->figures.items) : score;
+    return score;
 }
 
 static int best_first(const void *left, const void *right) {
@@ -107,7 +109,7 @@ static struct heap_holder holder_of(struct walk *walk, uint32_t number, struct a
                                 .parent_key = node->depth > 1 ? node_at(paths, node->parent)->key : 0,
                                 .path = masked_path(paths, number, arena),
                                 .classes = arena_strdup(arena, node->type->classes),
-                                .contents = node->contents,
+                                .contents = arena_strdup(arena, node->contents),
                                 .file = arena_strdup(arena, scope->file),
                                 .function = arena_strdup(arena, scope->function),
                                 .line = scope->line,
@@ -158,7 +160,7 @@ static void remember(const struct paths *paths, struct heap_history *history) {
         const struct holder_figures *figures = &paths->nodes.items[i].figures;
         double counts = 0;
         for (size_t r = RESOURCE_DESCRIPTORS; r < RESOURCE_COUNT; r++) counts += figures->amounts[r];
-        if (figures_bytes(figures) < LEAST_REMEMBERED_BYTES && !counts && !(figures->items >= LEAST_ITEMS_GROWN))
+        if (paths->nodes.items[i].parent && figures_bytes(figures) < LEAST_REMEMBERED_BYTES && !counts && !(figures->items >= LEAST_REMEMBERED_ITEMS))
             continue;
         *LIST_PUSH(&history->figures) = *figures;
         map_set(&history->places, paths->nodes.items[i].key, history->figures.count);

@@ -87,21 +87,36 @@ static size_t read_stacks(struct walk *walk, struct stack_of_frames *stacks) {
     return count;
 }
 
+static bool describe_scope(struct objects *objects, struct python_frame frame, struct scope *scope) {
+    struct python_place place;
+    if (!interpreter_describe(objects->layout, objects->memory, frame, &place)) return false;
+    *scope = (struct scope){"", arena_strdup(&objects->arena, place.file), arena_strdup(&objects->arena, place.function),
+                            place.line, .is_user = origin_is_user_python(place.file, place.function, place.line)};
+    return true;
+}
+
+uint32_t scope_of_coroutine(struct walk *walk, uint64_t coroutine) {
+    struct objects *objects = &walk->objects;
+    struct python_frame frame;
+    struct scope scope;
+    if (!python_read_frame(objects->layout, objects->memory, suspended_frame(objects->layout, objects->memory, coroutine), &frame)) return 0;
+    if (!map_get(&walk->coroutines, frame.code))
+        map_set(&walk->coroutines, frame.code, 1 + (describe_scope(objects, frame, &scope) && scope.is_user ? paths_add_scope(&walk->paths, scope) : 0));
+    return (uint32_t)map_get(&walk->coroutines, frame.code) - 1;
+}
+
 // Outer frames last longer, so their names come first.
 static void add_frames(struct walk *walk, const struct stack_of_frames *stack, namespace_list *namespaces) {
     struct objects *objects = &walk->objects;
     unsigned user_cost = COST_OUTERMOST_USER_FRAME, library_cost = COST_LIBRARY_FRAME;
     for (size_t i = stack->count; i--;) {
         struct running_frame frame = stack->frames[i];
-        struct python_place place;
-        if (!interpreter_describe(objects->layout, objects->memory, frame.frame, &place)) continue;
-        struct scope scope = {"", arena_strdup(&objects->arena, place.file),
-                              arena_strdup(&objects->arena, place.function), place.line,
-                              .is_user = origin_is_user_python(place.file, place.function, place.line)};
+        struct scope scope;
+        if (!describe_scope(objects, frame.frame, &scope)) continue;
         uint64_t globals = word_at(objects, frame.address + objects->layout->at.frame_globals);
         if (scope.is_user) add_globals(walk, globals, NULL, namespaces);
         uint32_t module = (uint32_t)map_get(&walk->visited, globals);
-        if (module && text_is(place.function, "<module>")) {
+        if (module && text_is(scope.function, "<module>")) {
             struct scope *running = &walk->paths.scopes.items[node_at(&walk->paths, module)->scope];
             running->file = scope.file, running->line = scope.line;
         }

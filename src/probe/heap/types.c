@@ -115,6 +115,8 @@ static void read_bases(struct objects *objects, struct type *type) {
         add_members(objects, base, type, &slots);
     }
     type->known = known_of_classes(classes.data);
+    if (type->is_foreign && !type->known.plural && !type->known.kind)
+        type->known.plural = arena_printf(&objects->arena, "%s objects", class_short_name(type->name));
     enum class_kind kind = type->known.kind;
     if (kind == CLASS_PLAIN || kind == CLASS_EXCEPTION || kind == CLASS_CUPY_ARRAY)
         add_native_words(objects, type, &slots);

@@ -157,7 +157,10 @@ static void visit(struct walk *walk, struct pending pending) {
         node->limit = isnan(node->figures.items) ? limit : node->limit + limit;
         node->figures.items = fmax(node->figures.items, 0) + items;
     }
-    walk_follow(walk, edge, number, pending.cost + (isnan(limit) ? 0 : COST_BOUNDED));
+    const struct scope *scope = &walk->paths.scopes.items[node->scope];
+    bool is_task = type->known.kind == CLASS_GENERATOR && !scope->is_garbage && (!scope->is_user || !pending.label);
+    uint32_t own_scope = is_task ? scope_of_coroutine(walk, edge.object) : 0;
+    walk_follow(walk, edge, own_scope ? own_scope : number, pending.cost + (isnan(limit) ? 0 : COST_BOUNDED));
 }
 
 void walk_run(struct walk *walk) {

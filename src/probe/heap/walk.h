@@ -40,6 +40,7 @@ struct walk {
     struct objects objects;
     struct paths paths;
     struct map visited, claimed; // from an object, and from the address of a buffer, to its node
+    struct map coroutines;       // from their code to the node of its scope, plus one
     LIST(struct pending) queues[COST_COUNT], sole;
     LIST(struct claim) claims;
     struct edges edges;
@@ -58,6 +59,9 @@ bool walk_may_go_on(struct walk *walk); // counts a unit of work against the lim
 
 // roots.c
 void walk_from_roots(struct walk *walk);
+// A task of the user's is found through a library's tables or among others, and its own function is the better start for a name.
+// Gives that function's node, or 0 if it is not the user's.
+uint32_t scope_of_coroutine(struct walk *walk, uint64_t coroutine);
 
 // garbage.c
 void walk_garbage(struct walk *walk);

@@ -1,12 +1,10 @@
 // Reads the variables of Python processes, one at a time and within a budget.
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/resource.h>
 
-#include "base/strings.h"
 #include "base/units.h"
-#include "knowledge/frames.h"
-#include "probe/thread/interpreter.h"
 #include "record/heap/state.h"
 #include "schema/names_heap.h"
 
@@ -18,7 +16,6 @@ static const double LEAST_ROOM = 256 * MIB, ROOM_PER_OBJECT = 800, MOST_OBJECTS 
 struct heap_sampler {
     struct heap_task *task;
     double credit, last_tick;
-    struct remote remote;
 };
 
 static void note_unread(struct recorder *recorder, const struct member *member, const char *why) {
@@ -46,25 +43,6 @@ static void finish_task(struct recorder *recorder, struct heap_sampler *sampler)
     sampler->task = NULL;
 }
 
-static bool is_importing(struct recorder *recorder, struct remote *remote, const struct member *member,
-                         const struct python_layout *layout) {
-    enum { MOST_THREADS = 8, MOST_FRAMES = 128 };
-    struct python_thread threads[MOST_THREADS];
-    struct running_frame frames[MOST_FRAMES];
-    size_t count = interpreter_threads(layout, remote, threads, MOST_THREADS);
-    count =
-        count ? interpreter_frames(layout, remote_as_python(remote), threads[count - 1].state, frames, MOST_FRAMES) : 0;
-    bool is_in_user_module = false;
-    for (size_t i = 0; i < count && !is_in_user_module; i++) {
-        struct python_place place;
-        if (!interpreter_describe(layout, remote_as_python(remote), frames[i].frame, &place)) continue;
-        struct frame frame = member_python_frame(recorder, member, place.file, place.function, place.line);
-        if (frame_tags(&frame, TAG(IMPORT))) return true;
-        is_in_user_module = frame.is_user && text_is(place.function, "<module>"); // which may hold the whole job
-    }
-    return false;
-}
-
 static double room_for_reading(const struct recorder *recorder) {
     struct rlimit limit;
     return getrlimit(RLIMIT_AS, &limit) == 0 ? fmin(recorder->host_room, (double)limit.rlim_cur / 4)
@@ -75,12 +53,7 @@ static void start_task(struct recorder *recorder, struct heap_sampler *sampler, 
     struct heap_watch *watch = heap_watch_of(member);
     struct python_layout layout;
     watch->looked_at = recorder->now;
-    remote_begin(&sampler->remote, member->row.pid);
     if (!member_python(member, &layout)) return;
-    if (!is_dying && is_importing(recorder, &sampler->remote, member, &layout)) {
-        watch->gauges[GAUGE_HOST].climb.rises = 0;
-        return;
-    }
     double room = room_for_reading(recorder);
     if (room < LEAST_ROOM) {
         note_unread(recorder, member, "too little memory was left to read it safely");

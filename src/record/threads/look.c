@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/strings.h"
+#include "knowledge/frames.h"
 #include "record/threads/state.h"
 #include "schema/names_threads.h"
 
@@ -140,6 +141,13 @@ static bool may_await_threads(const struct observation *seen, const struct sampl
     return !stack->count || text_ends(stack->frames[0].file, "/threading.py");
 }
 
+// The top level of a module of the user's may hold the whole job.
+static bool is_importing(const struct sampled_stack *stack) {
+    for (size_t i = 0, user = innermost_user_frame(stack); i < user; i++)
+        if (frame_tags(&stack->frames[i], TAG(IMPORT))) return true;
+    return false;
+}
+
 static void look_afresh(struct threads *threads, struct watched_process *process, struct watched_thread *thread,
                         bool has_slept) {
     struct observation *seen = &thread->seen;
@@ -148,7 +156,10 @@ static void look_afresh(struct threads *threads, struct watched_process *process
     read_gpu_wait(threads, process, thread);
     struct sampled_stack stack;
     stack_read_python(threads, process, thread, &stack);
-    if (thread->id.tid == thread->id.pid) see_iterations(threads, process, &stack);
+    if (thread->id.tid == thread->id.pid) {
+        see_iterations(threads, process, &stack);
+        process->member->is_importing = is_importing(&stack);
+    }
     see_through_asyncio(seen, &stack);
     if (seen->wait.kind == WAIT_TIMER && isfinite(seen->wait.timeout))
         snprintf(seen->wait.detail, sizeof seen->wait.detail, "%.0f", ceil(fmax(seen->wait.timeout, 0)));

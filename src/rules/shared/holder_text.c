@@ -43,8 +43,8 @@ static const char *describe_holder(const struct rule_context *context, const str
     if (is_one)
         text = verdict_text(verdict, "%s %s", *name && strchr("AEIOaeio", *name) ? "an" : "a", name);
     else
-        text = verdict_text(verdict, "%s of type %s", count_text(holder->row.objects).text, name);
-    bool is_plain = has_plain_items(model_process(context->model, holder->row.process), holder);
+        text = verdict_text(verdict, "%s %s objects", count_text(holder->row.objects).text, name);
+    bool is_plain = holder->row.contents && has_plain_items(model_process(context->model, holder->row.process), holder);
     if (items > 0)
         text = verdict_text(verdict, "%s %s %s %s", text, is_one ? "of" : "with", count_text(items).text,
                             items == 1 ? "item"
@@ -88,9 +88,9 @@ const char *keeper_summary(const struct rule_context *context, const struct keep
     if (keeper_is_bounded(keeper))
         return verdict_text(verdict, "`%s` has a limit, but there is no room for that many %s", path,
                             contents_of(holder));
-    const char *what = form == FORM_GRAPHS       ? "autograd graphs"
-                       : form == FORM_EXCEPTIONS ? "exceptions, with the variables of their calls,"
-                                                 : contents_of(holder);
+    if (form == FORM_EXCEPTIONS) return verdict_text(verdict, "`%s` keeps more and more exceptions, each with the variables of its call", path);
+    const char *what = form == FORM_GRAPHS ? "autograd graphs" : contents_of(holder);
+    if (keeper->resource == RESOURCE_HANDLES && part->site) what = gpu_kind(is_graph_pool(part->site) ? SITE_GRAPH : part->site->row.kind)->plural;
     if (!(keeper->items_grown > 0) && !form && part->is_resized)
         return verdict_text(verdict, "`%s` gets larger %s", path, when);
     return verdict_text(verdict, "`%s` keeps more %s %s%s", path, what, when,
@@ -115,15 +115,21 @@ static bool is_case(enum advice_case when, const struct keeper *keeper, const st
                                     : true;
 }
 
-// The nearest on the path, or else one among what it keeps.
-static const struct holder *owner_of(const struct process *process, const struct holder *holder, const char *pattern) {
-    for (const struct holder *above = holder; above; above = above->parent)
-        if (classes_include(above->row.classes, pattern)) return above;
+static const struct holder *owner_of(const struct holder *holder, const char *pattern) {
+    while (holder && pattern && !classes_include(holder->row.classes, pattern)) holder = holder->parent;
+    return holder;
+}
+
+static bool keeps_class(const struct process *process, const struct holder *holder, const char *pattern) {
     for (size_t i = 0; i < process->holders.count; i++)
-        if (classes_include(process->holders.items[i]->row.classes, pattern) &&
-            holder_descends_from(process->holders.items[i], holder))
-            return process->holders.items[i];
-    return NULL;
+        if (classes_include(process->holders.items[i]->row.classes, pattern) && holder_descends_from(process->holders.items[i], holder))
+            return true;
+    return false;
+}
+
+// Advice for a class or a path says more than that for a form, and that more than any other.
+static int rank_of(const struct holder_advice *advice) {
+    return advice->owner || advice->item || advice->path ? 3 : advice->form ? 2 : 1;
 }
 
 static const char *fill_in(struct verdict *verdict, const char *advice, const char *path, const char *owner) {
@@ -138,15 +144,14 @@ static const char *fill_in(struct verdict *verdict, const char *advice, const ch
 const char *keeper_fix(const struct rule_context *context, const struct keeper *keeper, const struct leak_part *part) {
     const struct holder *holder = keeper->holder;
     const char *path = holder->row.path;
-    for (size_t i = 0;; i++) {
-        const struct holder_advice *advice = advice_at(i);
-        if (!advice) break;
-        const struct holder *owner = advice->owner ? owner_of(part->process, holder, advice->owner) : holder;
-        if (owner && (!advice->path || fnmatch(advice->path, path, 0) == 0) &&
+    const struct holder_advice *best = NULL, *advice;
+    for (size_t i = 0; (advice = advice_at(i)); i++)
+        if ((!best || rank_of(advice) > rank_of(best)) && owner_of(holder, advice->owner) &&
+            (!advice->item || keeps_class(part->process, holder, advice->item)) && (!advice->path || fnmatch(advice->path, path, 0) == 0) &&
             (!advice->contents || fnmatch(advice->contents, contents_of(holder), 0) == 0) &&
             (!advice->form || advice->form == holder_form_of(holder)) && is_case(advice->when, keeper, part))
-            return fill_in(context->verdict, advice->fix, path, owner->row.path);
-    }
+            best = advice;
+    if (best) return fill_in(context->verdict, best->fix, path, owner_of(holder, best->owner)->row.path);
     if (!(keeper->items_grown > 0))
         return verdict_text(context->verdict, "keep in `%s` only the part that is still needed", path);
     return verdict_text(
@@ -161,20 +166,20 @@ const char *holder_limit_name(const struct holder *holder) {
 
 void name_parts(const struct rule_context *context, memory_parts parts, double least, ledger_rows *rows) {
     static const struct {
-        const char *group, *label;
-    } KINDS[] = {[PART_VARIABLE] = {"variable", ""},
-                 [PART_MODEL] = {"parameters", "parameters of "},
-                 [PART_OPTIMIZER] = {"optimizer", "optimizer state in "},
-                 [PART_GRADIENTS] = {"gradients", "gradients"},
-                 [PART_SAVED] = {"activations", "activations saved for backward"},
-                 [PART_ACTIVATIONS] = {"activations", "activations"},
-                 [PART_UNNAMED] = {"unnamed", "buffers made"}};
+        const char *group, *label, *before_path;
+    } KINDS[] = {[PART_VARIABLE] = {"variable", NULL, ""},
+                 [PART_MODEL] = {"parameters", NULL, "parameters of "},
+                 [PART_OPTIMIZER] = {"optimizer", "the optimizer's buffers", "optimizer state in "},
+                 [PART_GRADIENTS] = {"gradients", "gradients and backward buffers", NULL},
+                 [PART_SAVED] = {"activations", "activations saved for backward", NULL},
+                 [PART_ACTIVATIONS] = {"activations", "activations", NULL},
+                 [PART_UNNAMED] = {"unnamed", "buffers made", NULL}};
     struct verdict *verdict = context->verdict;
     for (size_t i = 0; i < parts.count && i < MOST_PARTS && parts.items[i].bytes >= least; i++) {
         const struct memory_part *part = &parts.items[i];
         const char *path = part->holder ? verdict_text(verdict, "%s", part->holder->row.path) : NULL;
         const char *label =
-            path ? verdict_text(verdict, "%s`%s`", KINDS[part->kind].label, path) : KINDS[part->kind].label;
+            path ? verdict_text(verdict, "%s`%s`", KINDS[part->kind].before_path, path) : KINDS[part->kind].label;
         *LIST_PUSH(rows) =
             (struct ledger_row){KINDS[part->kind].group, label, locate(context, 0, part->stack, NO_DEVICE).where,
                                 .bytes = round(part->bytes), .path = path};

@@ -7,6 +7,7 @@
 #include "rules/shared/holder_text.h"
 #include "schema/names_heap.h"
 
+enum { MOST_NAMED = 3 };
 // The allocator's own share of small objects is not in a holder's bytes, so one that has this much has it all.
 static const double ACCOUNTS_FOR_IT = 0.6, LEAST_REST = 0.01, USABLE_ROOM = 0.9;
 
@@ -105,7 +106,7 @@ void describe_holders(const struct rule_context *context, const struct leak *lea
     const struct leak_part *lead = leak->parts.items;
     if (!leak_may_have_holder(lead)) return;
     struct keepers keepers = keepers_of(context->model, leak);
-    for (size_t i = 0; i < keepers.count; i++) {
+    for (size_t i = 0; i < keepers.count && i < MOST_NAMED; i++) {
         const struct keeper *keeper = &keepers.list[i];
         double bytes = lead->cause == LEAK_ON_GPU ? holder_gpu_bytes(keeper->holder, keeper->time)
                                                   : holder_host_bytes(keeper->holder, keeper->time);
