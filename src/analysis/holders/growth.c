@@ -17,6 +17,7 @@ struct search {
     enum resource resource;
     bool joins_sites;
     double from, to; // the reads; `from` is NAN where there is only one
+    double middle;   // a read between those; NAN for none
     double least;    // growth
     bool skips_bounded;
     struct keepers found;
@@ -46,6 +47,8 @@ static struct keeper measure(const struct search *search, const struct holder *h
                             holder->items ? rise(search, holder->items) : NAN,
                             or_zero(series_at(amounts, search->to)),
                             rise(search, amounts)};
+    // What was loaded once, early on, has stood still since.
+    if (keeper.amount - series_at(amounts, search->middle) < keeper.grown / 100) keeper.grown = 0;
     double from_lines = 0;
     for (size_t i = 0; i < holder->sites.count && search->joins_sites; i++)
         if (is_leaking_line(search, model_site(search->model, holder->sites.items[i]->key.site)))
@@ -67,20 +70,21 @@ static void keep(struct search *search, struct keeper keeper) {
 static void descend(struct search *search, struct keeper keeper, int depth) {
     enum { DEEPEST = 32 };
     LIST(struct keeper) below = {0};
-    bool has_dominant = false;
+    bool has_dominant = false, has_better = false;
     for (size_t i = 0; i < search->process->holders.count && depth < DEEPEST; i++) {
         const struct holder *child = search->process->holders.items[i];
         if (child->parent != keeper.holder) continue;
         struct keeper next = measure(search, child);
         bool is_link =
             !child->items && text_is(child->row.classes, keeper.holder->row.classes) && child->row.objects > 1;
-        if (next.grown < fmax(search->least, CARRIES * keeper.grown) || is_link) continue;
+        if (next.grown < fmax(search->least / 2, MATTERS * keeper.grown) || is_link) continue;
+        has_better |= next.grown >= CARRIES * keeper.grown || keeper_is_bounded(&next);
         has_dominant |= next.grown >= DOMINATES * keeper.grown && child->row.objects <= keeper.holder->row.objects &&
                         (next.items_grown > 0 || !holder_is_item(child));
         *LIST_PUSH(&below) = next;
     }
     bool is_cycle = holder_form_of(keeper.holder) == FORM_GARBAGE;
-    if (!below.count || is_cycle || (keeper.items_grown > 0 && !has_dominant))
+    if (!has_better || is_cycle || (keeper.items_grown > 0 && !has_dominant))
         keep(search, keeper);
     else
         for (size_t i = 0; i < below.count; i++) descend(search, below.items[i], depth + 1);
@@ -127,6 +131,7 @@ static struct keepers search_reads(struct search search, bool is_measured) {
     for (size_t last = end; last > first && last + 2 > end && !found.count; last--) {
         search.to = reads->points.items[last - 1].time;
         search.from = last - 1 > first ? reads->points.items[first].time : NAN;
+        search.middle = last - 2 > first ? reads->points.items[(first + last - 1) / 2].time : NAN;
         if (search.joins_sites || !isnan(search.from)) found = search_between(search, is_measured);
     }
     return found;

@@ -91,7 +91,8 @@ static double share_out(struct division *division, double most, double all_then,
         if (process->holders.items[i]->parent)
             naming_of(division, process->holders.items[i]->parent)->own -= division->namings[i].own;
     for (size_t i = 0; i < process->holders.count; i++) total += or_zero(division->namings[i].own);
-    double named = fmax(fmin(total, most), total >= MOST_OF_IT * all_then && total > 0 ? most - fmax(all_then - total, 0) : 0);
+    double named =
+        fmax(fmin(total, most), total >= MOST_OF_IT * all_then && total > 0 ? most - fmax(all_then - total, 0) : 0);
     for (size_t i = 0; i < process->holders.count; i++) {
         struct naming naming = division->namings[i];
         enum part_kind kind = naming.role == CLASS_OPTIMIZER ? PART_OPTIMIZER
@@ -103,8 +104,7 @@ static double share_out(struct division *division, double most, double all_then,
             !naming.role)
             kind = PART_SAVED;
         bool is_named = kind != PART_GRADIENTS && kind != PART_SAVED;
-        add_part(division,
-                 (struct memory_part){kind, is_named ? naming.name : NULL, 0, naming.own * named / total});
+        add_part(division, (struct memory_part){kind, is_named ? naming.name : NULL, 0, naming.own * named / total});
     }
     return named;
 }
@@ -120,7 +120,9 @@ static double share_out_site(struct division *division, int site, double bytes, 
         division->namings[i].own = own;
     }
     const struct site *made = model_site(division->model, site);
-    return share_out(division, bytes, made ? series_high(made->bytes, division->time - 1, division->time + SAMPLE_SECONDS) : NAN, in_backward);
+    return share_out(division, bytes,
+                     made ? series_high(made->bytes, division->time - 1, division->time + SAMPLE_SECONDS) : NAN,
+                     in_backward);
 }
 
 static struct memory_part unheld_part(const struct division *division, const struct site *site, double bytes) {
@@ -130,7 +132,8 @@ static struct memory_part unheld_part(const struct division *division, const str
     if (site->row.in_backward) return (struct memory_part){PART_GRADIENTS, .bytes = bytes};
     if (stack_is_in_forward_pass(division->model, site->row.stack))
         return (struct memory_part){trains ? PART_SAVED : PART_ACTIVATIONS, .bytes = bytes};
-    if (stack_has_tag(stack_below_user(model_stack(division->model, site->row.stack)), TAG(OPTIMIZER))) return (struct memory_part){PART_OPTIMIZER, .bytes = bytes};
+    if (stack_has_tag(stack_below_user(model_stack(division->model, site->row.stack)), TAG(OPTIMIZER)))
+        return (struct memory_part){PART_OPTIMIZER, .bytes = bytes};
     return (struct memory_part){PART_UNNAMED, NULL, site->row.stack, bytes};
 }
 
@@ -153,14 +156,24 @@ memory_parts gpu_memory_parts(const struct model *model, const struct row_event 
     return finish(&division);
 }
 
-memory_parts host_memory_parts(const struct model *model, const struct process *process, double time) {
-    if (!heap_reads(model, process)) return (memory_parts){0};
+memory_parts host_memory_parts(const struct model *model, const struct process *process) {
+    const struct series *reads = heap_reads(model, process);
+    double time = NAN, most = 0;
+    for (size_t i = 0; reads && i < reads->points.count; i++) {
+        double bytes = 0;
+        for (size_t j = 0; j < process->holders.count; j++)
+            if (!process->holders.items[j]->parent)
+                bytes += holder_host_bytes(process->holders.items[j], reads->points.items[i].time);
+        if (bytes > most) most = bytes, time = reads->points.items[i].time;
+    }
+    if (isnan(time)) return (memory_parts){0};
     struct division division = divide(model, process, time, holder_host_bytes);
     for (size_t i = 0; i < process->holders.count; i++)
         division.namings[i].own = holder_host_bytes(process->holders.items[i], division.time);
     // An array takes no memory until it is written to.
     share_out(&division,
-              series_high(model_series(model, METRIC_HOST_RESIDENT, process->row.id, NO_DEVICE), 0, INFINITY), NAN, false);
+              series_high(model_series(model, METRIC_HOST_RESIDENT, process->row.id, NO_DEVICE), 0, INFINITY), NAN,
+              false);
     return finish(&division);
 }
 

@@ -40,6 +40,7 @@ const struct known_class INTERACTIVE_CLASSES[] = {{0}};
 const struct holder_advice INTERACTIVE_ADVICE[] = {
     {.path = "*Gcf.figs", .fix = "call `plt.close(figure)` after saving each: pyplot keeps every open figure in `{}`"},
     {.path = "Out",
-     .fix = "end such cells with `;`, as the notebook keeps every cell's result in `{}`; `%reset -f out` frees all but the last three"},
+     .fix = "end such cells with `;`, as the notebook keeps every cell's result in `{}`; `%reset -f out` frees all but "
+            "the last three"},
     {0},
 };

@@ -23,11 +23,13 @@ const struct holder_advice MODELS_ADVICE[] = {
     {"transformers.trainer_pt_utils.EvalLoopContainer",
      .fix = "pass `preprocess_logits_for_metrics` to keep in `{owner}` only what the metric needs, such as the argmax"},
     {"*lightning*.loops.prediction_loop._PredictionLoop",
-     .fix = "pass `return_predictions=False` to `predict()` and write results with a `BasePredictionWriter(\"batch\")`: `{}` "
+     .fix = "pass `return_predictions=False` to `predict()` and write results with a "
+            "`BasePredictionWriter(\"batch\")`: `{}` "
             "keeps every batch's"},
     {.path = "*_step_outputs", .fix = "call `{}.clear()` in the matching `on_*_epoch_end` hook"},
     {.item = "transformers.generation.utils.Generate*Output",
      .fix = "store only `.sequences` in `{}`: what `generate()` returns also has the key-value cache and any scores"},
-    {"transformers.cache_utils.Cache", .fix = "start a new cache in place of `{owner}` for each conversation: it grows with every token"},
+    {"transformers.cache_utils.Cache",
+     .fix = "start a new cache in place of `{owner}` for each conversation: it grows with every token"},
     {0},
 };

@@ -96,12 +96,18 @@ const struct holder_advice PYTHON_ADVICE[] = {
     {.form = FORM_EXCEPTIONS,
      .fix = "store `str(error)` or `traceback.format_exc()` in `{}`, not the exception: its traceback keeps every "
             "variable of the failed call"},
-    {"functools._lru_cache_wrapper",
-     .fix = "decorate `{owner}` with `lru_cache(maxsize=N)` for a small N, or call `{owner}.cache_clear()`: the cache keeps each call's result and "
-            "arguments, a method's `self` among them"},
+    {"functools._lru_cache_wrapper", .fix = "decorate `{owner}` with `lru_cache(maxsize=N)` for a small N, or call "
+                                            "`{owner}.cache_clear()`: the cache keeps each call's result and "
+                                            "arguments, a method's `self` among them"},
     {"queue.Queue", .fix = "give `{owner}` a `maxsize`, so that `put()` waits for the consumer"},
     {"asyncio.queues.Queue", .fix = "give `{owner}` a `maxsize`, so that `put()` waits for the consumer"},
-    {.item = "concurrent.futures._base.Future", .fix = "remove each future from `{}` once its result has been read: it keeps that result"},
+    {.item = "concurrent.futures._base.Future",
+     .fix = "remove each future from `{}` once its result has been read: it keeps that result"},
+    {.path = "*finalize._registry",
+     .fix = "give `weakref.finalize` a function and arguments that do not refer to the object: a bound method keeps it "
+            "in `{}` for ever"},
+    {.path = "*.__defaults__*",
+     .fix = "default that argument to `None`: a default is made once, so `{}` lasts from call to call"},
     {"logging.Logger", "*.handlers",
      .fix = "call `{owner}.addHandler()` once, or `removeHandler()` and `close()` each handler after its use"},
     {.contents = "open *", .fix = "close each item of `{}` when it has been used, or open it in a `with`"},

@@ -124,9 +124,11 @@ const struct holder_advice PYTORCH_ADVICE[] = {
             "keeps every hook, with all that it refers to"},
     {.item = "torch.cuda.graphs.CUDAGraph",
      .fix = "pad inputs to a few shapes or bound `{}`; if the graphs run one at a time, let them share their memory "
-            "with `torch.cuda.graph(graph, pool=pool)`, for one `pool = torch.cuda.graph_pool_handle()`, and clone the outputs that you keep"},
+            "with `torch.cuda.graph(graph, pool=pool)`, for one `pool = torch.cuda.graph_pool_handle()`, and clone the "
+            "outputs that you keep"},
     {"torch.utils.data.dataloader._MultiProcessingDataLoaderIter",
-     .fix = "lower the DataLoader's `prefetch_factor` or `num_workers`: their product is how many batches wait in `{}`"},
+     .fix =
+         "lower the DataLoader's `prefetch_factor` or `num_workers`: their product is how many batches wait in `{}`"},
     {.contents = "tensors",
      .when = IF_SHARED,
      .fix = "store `x.clone()` in `{}`: a tensor from a DataLoader's worker lives in shared memory, and holds a file "

@@ -7,7 +7,7 @@
 #include "probe/thread/frame_slots.h"
 
 // The keys of a larger dict are data, and no part of a path.
-enum { MOST_NAMED_ENTRIES = 64, FRESH_ITEMS = 64, MOST_ITEMS = 1 << 27, MOST_ATTRIBUTES = 1 << 16 };
+enum { MOST_NAMED_ENTRIES = 16, MOST_CELLS = 256, FRESH_ITEMS = 64, MOST_ITEMS = 1 << 27, MOST_ATTRIBUTES = 1 << 16 };
 
 static void add(struct edges *edges, enum edge_kind kind, uint64_t object, uint64_t name, size_t index) {
     if (may_be_pointer(object)) *LIST_PUSH(&edges->list) = (struct edge){object, name, (uint32_t)index, .kind = kind};
@@ -101,7 +101,7 @@ static void add_function(struct objects *objects, uint64_t function, struct edge
 }
 
 static void add_cells(struct objects *objects, struct edge closure, struct edges *edges) {
-    size_t count = (size_t)fmin((double)field_of(objects, closure.object, 0), MOST_NAMED_ENTRIES);
+    size_t count = (size_t)fmin((double)field_of(objects, closure.object, 0), MOST_CELLS);
     for (size_t i = 0; i < count; i++)
         add(edges, EDGE_VARIABLE, word_at(objects, closure.object + objects->layout->at.tuple_items + i * WORD),
             free_variable_name(objects->layout, objects->memory, closure.name, i, count), 0);

@@ -29,8 +29,10 @@ static double score_of(const struct walk *walk, const struct node *node, const d
     const double *totals = node_at(&walk->paths, 0)->figures.amounts;
     const struct scope *scope = &walk->paths.scopes.items[node->scope];
     // A library that was imported since the last read is new, and has not grown.
-    bool can_grow = history->reads && (scope->is_user || scope->function || scope->is_garbage ||
-                                       map_get(&history->places, node_at(&walk->paths, node_at(&walk->paths, node->variable)->parent)->key));
+    bool can_grow =
+        history->reads &&
+        (scope->is_user || scope->function || scope->is_garbage ||
+         map_get(&history->places, node_at(&walk->paths, node_at(&walk->paths, node->variable)->parent)->key));
     double score = 0;
     for (enum resource resource = 0; resource < RESOURCE_COUNT; resource++) {
         double amount = node->figures.amounts[resource], growth = amount - last.amounts[resource];
@@ -160,7 +162,8 @@ static void remember(const struct paths *paths, struct heap_history *history) {
         const struct holder_figures *figures = &paths->nodes.items[i].figures;
         double counts = 0;
         for (size_t r = RESOURCE_DESCRIPTORS; r < RESOURCE_COUNT; r++) counts += figures->amounts[r];
-        if (paths->nodes.items[i].parent && figures_bytes(figures) < LEAST_REMEMBERED_BYTES && !counts && !(figures->items >= LEAST_REMEMBERED_ITEMS))
+        if (paths->nodes.items[i].parent && figures_bytes(figures) < LEAST_REMEMBERED_BYTES && !counts &&
+            !(figures->items >= LEAST_REMEMBERED_ITEMS))
             continue;
         *LIST_PUSH(&history->figures) = *figures;
         map_set(&history->places, paths->nodes.items[i].key, history->figures.count);

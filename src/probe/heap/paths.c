@@ -106,7 +106,8 @@ void paths_add_up(struct paths *paths) {
 static void add_step(const struct paths *paths, const struct node *node, struct buffer *text) {
     const struct node *parent = node_at(paths, node->parent);
     if (!parent->parent)
-        buffer_printf(text, "%s%s", paths->scopes.items[node->scope].prefix, (node->label ? node->label : &node->type->unnamed)->text);
+        buffer_printf(text, "%s%s", paths->scopes.items[node->scope].prefix,
+                      (node->label ? node->label : &node->type->unnamed)->text);
     else if (node->step == EDGE_ATTRIBUTE)
         buffer_printf(text, ".%s", node->label->text);
     else if (node->step == EDGE_VARIABLE)

@@ -90,8 +90,9 @@ static size_t read_stacks(struct walk *walk, struct stack_of_frames *stacks) {
 static bool describe_scope(struct objects *objects, struct python_frame frame, struct scope *scope) {
     struct python_place place;
     if (!interpreter_describe(objects->layout, objects->memory, frame, &place)) return false;
-    *scope = (struct scope){"", arena_strdup(&objects->arena, place.file), arena_strdup(&objects->arena, place.function),
-                            place.line, .is_user = origin_is_user_python(place.file, place.function, place.line)};
+    *scope =
+        (struct scope){"", arena_strdup(&objects->arena, place.file), arena_strdup(&objects->arena, place.function),
+                       place.line, .is_user = origin_is_user_python(place.file, place.function, place.line)};
     return true;
 }
 
@@ -99,9 +100,13 @@ uint32_t scope_of_coroutine(struct walk *walk, uint64_t coroutine) {
     struct objects *objects = &walk->objects;
     struct python_frame frame;
     struct scope scope;
-    if (!python_read_frame(objects->layout, objects->memory, suspended_frame(objects->layout, objects->memory, coroutine), &frame)) return 0;
+    if (!python_read_frame(objects->layout, objects->memory,
+                           suspended_frame(objects->layout, objects->memory, coroutine), &frame))
+        return 0;
     if (!map_get(&walk->coroutines, frame.code))
-        map_set(&walk->coroutines, frame.code, 1 + (describe_scope(objects, frame, &scope) && scope.is_user ? paths_add_scope(&walk->paths, scope) : 0));
+        map_set(
+            &walk->coroutines, frame.code,
+            1 + (describe_scope(objects, frame, &scope) && scope.is_user ? paths_add_scope(&walk->paths, scope) : 0));
     return (uint32_t)map_get(&walk->coroutines, frame.code) - 1;
 }
 

@@ -106,7 +106,8 @@ static void learn_route(struct walk *walk, struct objects_of_type *group) {
     for (size_t i = 0; i < count; i += count / SAMPLES + 1) {
         struct route route = search(walk, group->claims.items[i], kind == CLASS_PLAIN ? DEEPEST_FOR_UNKNOWN : DEEPEST);
         size_t reached = blocks_reached(walk, group, route);
-        if (reached > most || (reached && reached == most && route.length < group->route.length)) most = reached, group->route = route;
+        if (reached > most || (reached && reached == most && route.length < group->route.length))
+            most = reached, group->route = route;
     }
 }
 
@@ -126,7 +127,8 @@ void charge_native_objects(struct walk *walk) {
     for (size_t i = 0; i < groups.count; i++) {
         struct objects_of_type *group = &groups.items[i];
         learn_route(walk, group);
-        for (size_t j = 0; j < group->claims.count && walk_may_go_on(walk); j++) charge(walk, group->claims.items[j], group->route);
+        for (size_t j = 0; j < group->claims.count && walk_may_go_on(walk); j++)
+            charge(walk, group->claims.items[j], group->route);
         free((void *)group->claims.items);
     }
     free(groups.items);

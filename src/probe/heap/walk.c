@@ -144,8 +144,8 @@ static void visit(struct walk *walk, struct pending pending) {
     struct node *node = node_at(&walk->paths, number);
     if (node->parent == pending.from) node->source = pending.source, node->source_kind = pending.source_kind;
     if (is_claim)
-        *LIST_PUSH(&walk->claims) =
-            (struct claim){edge.object, type, number, pending.is_owned, .is_base = edge.kind == EDGE_HIDDEN};
+        *LIST_PUSH(&walk->claims) = (struct claim){edge.object, type, number, pending.is_owned,
+                                                   .is_base = edge.kind == EDGE_HIDDEN && number == pending.from};
     if (!is_first) return;
     map_set(&walk->visited, edge.object, number);
     charge_object(walk, number, object_bytes(&walk->objects, edge.object, type), type);

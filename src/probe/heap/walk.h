@@ -59,8 +59,8 @@ bool walk_may_go_on(struct walk *walk); // counts a unit of work against the lim
 
 // roots.c
 void walk_from_roots(struct walk *walk);
-// A task of the user's is found through a library's tables or among others, and its own function is the better start for a name.
-// Gives that function's node, or 0 if it is not the user's.
+// A task of the user's is found through a library's tables or among others, and its own function is the better start
+// for a name. Gives that function's node, or 0 if it is not the user's.
 uint32_t scope_of_coroutine(struct walk *walk, uint64_t coroutine);
 
 // garbage.c

@@ -320,7 +320,8 @@ struct gpu_totals gpu_totals_at(const struct rule_context *context, const struct
     if (totals->total > 0 && isfinite(totals->total)) {
         balance(&draft);
         totals->ledger = write_ledger(&draft);
-        name_parts(context, gpu_memory_parts(model, event), fmax(MIB, entered_bytes(&draft) / 200), &totals->ledger->parts);
+        name_parts(context, gpu_memory_parts(model, event), fmax(MIB, entered_bytes(&draft) / 200),
+                   &totals->ledger->parts);
     }
     for (size_t i = 0; i < draft.entries.count; i++) {
         const struct entry *entry = &draft.entries.items[i];

@@ -101,7 +101,7 @@ struct host_usage host_usage_at(const struct rule_context *context, const struct
     usage.ledger = verdict_new_ledger(context->verdict, NO_DEVICE, usage.time, total);
     add_job(context, &usage);
     if (usage.processes.count)
-        name_parts(context, host_memory_parts(model, usage.processes.items[0].process, shortage->time), usage.job / 50,
+        name_parts(context, host_memory_parts(model, usage.processes.items[0].process), usage.job / 50,
                    &usage.ledger->parts);
     double rest = add_neighbours(context, &usage, usage.used - usage.job);
     double files = fmin(fmax(series_at(host_series(model, NULL, METRIC_SHM_USED), usage.time), 0), rest);
@@ -118,14 +118,12 @@ struct host_usage host_usage_at(const struct rule_context *context, const struct
 
 void name_host_peak(const struct rule_context *context) {
     const struct process *largest = NULL;
-    struct point peak = {0};
+    double peak = 0;
     for (size_t i = 0; i < context->model->processes.count; i++) {
         const struct process *process = context->model->processes.items[i];
-        const struct series *series = host_series(context->model, process, METRIC_HOST_FOOTPRINT);
-        for (size_t j = 0; series && j < series->points.count; j++)
-            if (series->points.items[j].value > peak.value) peak = series->points.items[j], largest = process;
+        double bytes = series_high(host_series(context->model, process, METRIC_HOST_FOOTPRINT), 0, INFINITY);
+        if (bytes > peak) peak = bytes, largest = process;
     }
     if (largest)
-        name_parts(context, host_memory_parts(context->model, largest, peak.time), peak.value / 20,
-                   &context->verdict->host_parts);
+        name_parts(context, host_memory_parts(context->model, largest), peak / 20, &context->verdict->host_parts);
 }

@@ -79,8 +79,9 @@ const char *keeper_summary(const struct rule_context *context, const struct keep
                            const struct leak_part *part) {
     struct verdict *verdict = context->verdict;
     const struct holder *holder = keeper->holder;
-    const char *path = holder->row.path,
-               *when = part->growth.clock.kind == BY_STEPS ? "with every step" : "all the time";
+    const char *path = holder->row.path, *when = "";
+    const char *more = "more and more";
+    if (part->growth.clock.kind == BY_STEPS) more = "more", when = " with every step";
     enum holder_form form = holder_form_of(holder);
     if (form == FORM_GARBAGE)
         return verdict_text(verdict, "%s pile up in reference cycles through `%s`, until the garbage collector comes",
@@ -88,12 +89,14 @@ const char *keeper_summary(const struct rule_context *context, const struct keep
     if (keeper_is_bounded(keeper))
         return verdict_text(verdict, "`%s` has a limit, but there is no room for that many %s", path,
                             contents_of(holder));
-    if (form == FORM_EXCEPTIONS) return verdict_text(verdict, "`%s` keeps more and more exceptions, each with the variables of its call", path);
+    if (form == FORM_EXCEPTIONS)
+        return verdict_text(verdict, "`%s` keeps more and more exceptions, each with the variables of its call", path);
     const char *what = form == FORM_GRAPHS ? "autograd graphs" : contents_of(holder);
-    if (keeper->resource == RESOURCE_HANDLES && part->site) what = gpu_kind(is_graph_pool(part->site) ? SITE_GRAPH : part->site->row.kind)->plural;
+    if (keeper->resource == RESOURCE_HANDLES && part->site)
+        what = gpu_kind(is_graph_pool(part->site) ? SITE_GRAPH : part->site->row.kind)->plural;
     if (!(keeper->items_grown > 0) && !form && part->is_resized)
-        return verdict_text(verdict, "`%s` gets larger %s", path, when);
-    return verdict_text(verdict, "`%s` keeps more %s %s%s", path, what, when,
+        return verdict_text(verdict, "`%s` keeps getting larger", path);
+    return verdict_text(verdict, "`%s` keeps %s %s%s%s", path, more, what, when,
                         keeper->resource == RESOURCE_DESCRIPTORS && !text_starts(what, "open ")
                             ? ", and each holds a file descriptor"
                             : "");
@@ -122,7 +125,8 @@ static const struct holder *owner_of(const struct holder *holder, const char *pa
 
 static bool keeps_class(const struct process *process, const struct holder *holder, const char *pattern) {
     for (size_t i = 0; i < process->holders.count; i++)
-        if (classes_include(process->holders.items[i]->row.classes, pattern) && holder_descends_from(process->holders.items[i], holder))
+        if (classes_include(process->holders.items[i]->row.classes, pattern) &&
+            holder_descends_from(process->holders.items[i], holder))
             return true;
     return false;
 }
@@ -147,7 +151,8 @@ const char *keeper_fix(const struct rule_context *context, const struct keeper *
     const struct holder_advice *best = NULL, *advice;
     for (size_t i = 0; (advice = advice_at(i)); i++)
         if ((!best || rank_of(advice) > rank_of(best)) && owner_of(holder, advice->owner) &&
-            (!advice->item || keeps_class(part->process, holder, advice->item)) && (!advice->path || fnmatch(advice->path, path, 0) == 0) &&
+            (!advice->item || keeps_class(part->process, holder, advice->item)) &&
+            (!advice->path || fnmatch(advice->path, path, 0) == 0) &&
             (!advice->contents || fnmatch(advice->contents, contents_of(holder), 0) == 0) &&
             (!advice->form || advice->form == holder_form_of(holder)) && is_case(advice->when, keeper, part))
             best = advice;

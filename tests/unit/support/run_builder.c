@@ -97,7 +97,7 @@ static int add_series(struct run_builder *run, struct row_series series) {
 
 int process_series(struct run_builder *run, const char *metric, int process, int device) {
     const struct series *known = model_series(run->model, metric, process, device);
-    return known ? known->key.id : add_series(run, (struct row_series){0, process, 0, device, metric, 0});
+    return known ? known->key.id : add_series(run, (struct row_series){0, process, 0, device, .metric = metric});
 }
 
 int site_series(struct run_builder *run, int site, const char *metric) {
@@ -106,7 +106,7 @@ int site_series(struct run_builder *run, int site, const char *metric) {
     if (text_is(metric, METRIC_SITE_BYTES)) known = owner->bytes;
     if (text_is(metric, METRIC_SITE_COUNT)) known = owner->count;
     if (known) return known->key.id;
-    return add_series(run, (struct row_series){0, owner->row.process, site, owner->row.device, metric, 0});
+    return add_series(run, (struct row_series){0, owner->row.process, site, owner->row.device, .metric = metric});
 }
 
 void add_sample(struct run_builder *run, int series, double time, double value) {

@@ -1,0 +1,158 @@
+"""jobs.py NAME runs one job, in which a variable keeps memory, or seems to."""
+
+import collections
+import ctypes
+import gc
+import sys
+import time
+
+STEPS = 500
+
+
+def paced():
+    for step in range(STEPS):
+        yield step
+        time.sleep(0.012)
+
+
+def block(size=400_000):
+    return bytes([1]) * size
+
+
+def filling():
+    recent = collections.deque(maxlen=1500)
+    for _ in paced():
+        recent.append(block())
+
+
+def many_filling():
+    windows = {f"sensor{number}": collections.deque(maxlen=1500) for number in range(12)}
+    for _ in paced():
+        for window in windows.values():
+            window.append(block(40_000))
+
+
+def too_large():
+    recent = collections.deque(maxlen=10**9)
+    for _ in paced():
+        recent.append(block())
+
+
+def leak_beside_a_limit():
+    recent, everything = collections.deque(maxlen=1500), []
+    for _ in paced():
+        recent.append(block())
+        everything.append(block(200_000))
+
+
+def native_leak_beside_a_list():
+    libc, data, losses = ctypes.CDLL(None), [block() for _ in range(200)], []
+    libc.malloc.restype = ctypes.c_void_p
+    for step in paced():
+        ctypes.memset(ctypes.c_void_p(libc.malloc(400_000)), 1, 400_000)
+        losses.append(step / len(data))
+
+
+class Episode:
+    def __init__(self):
+        self.frames, self.on_end = block(), self.end
+
+    def end(self):
+        pass
+
+
+def cycles():
+    gc.disable()
+    for _ in paced():
+        Episode()
+
+
+def open_files():
+    logs = []
+    for _ in paced():
+        logs.append(open(__file__))  # noqa: SIM115
+
+
+def views():
+    import numpy
+
+    corners = []
+    for _ in paced():
+        corners.append(numpy.ones((250, 250))[:2, :2])
+
+
+def tensor_views():
+    import torch
+
+    firsts = []
+    for _ in paced():
+        firsts.append(torch.ones(400, 250)[0])
+
+
+def graphs():
+    import torch
+
+    layer, losses = torch.nn.Linear(250, 250), []
+    for _ in paced():
+        losses.append(layer(torch.ones(200, 250)).tanh().mean())
+
+
+def running_total():
+    import torch
+
+    layer, total = torch.nn.Linear(250, 250), 0
+    for _ in paced():
+        total = total + layer(torch.ones(200, 250)).tanh().mean()
+
+
+def hooks():
+    import torch
+
+    model = torch.nn.Sequential(collections.OrderedDict(head=torch.nn.Linear(2, 2)))
+    for _ in paced():
+        mask = torch.ones(100_000)
+        model.head.register_forward_hook(lambda *_, mask=mask: None)
+
+
+def on_the_gpu():
+    import fake_cuda
+    from fake_torch import Tensor
+
+    fake_cuda.start()
+    weights, outputs = [Tensor(1 << 20) for _ in range(700)], {}
+    for step in paced():
+        outputs[step] = Tensor(1 << 20)
+    return weights
+
+
+def fill_the_gpu(load):
+    import fake_cuda
+    from fake_torch import Tensor
+
+    fake_cuda.start()
+    checkpoint = {"weights": Tensor(1 << 30)}
+    model = load(checkpoint)
+    for _ in range(3):
+        activations = [Tensor(1 << 30) for _ in range(1000)]
+    return model, activations
+
+
+def unused_checkpoint():
+    fill_the_gpu(len)
+
+
+def shared_checkpoint():
+    fill_the_gpu(lambda checkpoint: [checkpoint["weights"]])
+
+
+def survives_failure():
+    import atexit
+    import contextlib
+
+    with contextlib.suppress(MemoryError):
+        bytearray(1 << 60)
+    time.sleep(1.5)
+    atexit.register(print, "its own handler")
+
+
+globals()[sys.argv[1]]()
