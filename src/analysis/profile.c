@@ -12,10 +12,13 @@ bool stack_awaits_queue(struct stack stack) {
 static enum use use_of(const struct row_activity *activity, struct stack stack) {
     struct stack inner = stack_below_user(stack);
     if (stack_has_tag(stack, TAG(COMPILER))) return USE_COMPILER;
+    if (text_is(activity->object, OBJECT_COLLECTOR)) return USE_COLLECTOR;
+    if (stack_has_tag(inner, TAG(EMPTIES_CACHE))) return USE_EMPTYING;
     if (text_is(activity->object, OBJECT_GPU)) return USE_GPU_WAIT;
     if (stack_is_importing(stack)) return USE_OTHER;
     if (stack_has_tag(stack, TAG(DATA_LOADER)) || stack_has_tag(inner, TAG(QUEUE))) return USE_INPUT;
     if (text_is(activity->state, STATE_RUNNING)) return USE_HOST;
+    if (stack_has_tag(inner, TAG(BACKWARD))) return USE_BACKWARD; // another thread launches its kernels
     bool reads_a_file = text_is(activity->object, OBJECT_FILE) && text_has(activity->call, "read");
     return reads_a_file ? USE_INPUT : USE_OTHER;
 }

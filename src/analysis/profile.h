@@ -4,7 +4,17 @@
 
 enum { STEADY_PARTS = 3 };
 
-enum use { USE_OTHER, USE_INPUT, USE_COMPILER, USE_GPU_WAIT, USE_HOST, USE_COUNT };
+enum use {
+    USE_OTHER,
+    USE_INPUT,
+    USE_COMPILER,
+    USE_GPU_WAIT,
+    USE_HOST,
+    USE_BACKWARD,
+    USE_COLLECTOR,
+    USE_EMPTYING,
+    USE_COUNT
+};
 
 struct hot_line {
     const struct frame *frame;
@@ -19,6 +29,8 @@ struct starvation {
     const struct process *process;
     int device, thread; // the thread that feeds the GPU
     struct span steady;
+    const struct loop *loop; // its main one; may be NULL
+    double steps;            // meanwhile; NAN without one
     double idle_share;
     double launches_per_second, copies_per_second, waits_per_second, wait_share;
     double shares[USE_COUNT];       // of the steady span

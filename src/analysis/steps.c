@@ -135,10 +135,35 @@ static interval_list intervals_of(const struct series *turns, double least_secon
 }
 
 // One sample dates a turn only to a tenth of a second, so several are taken together, but not across a pause.
-double loop_turn_seconds(const struct loop *loop) {
+static double usual_turn(const struct series *turns) {
     const double pause = 3, joined_seconds = 2;
-    double roughly = median_turn(intervals_of(loop->turns, 0, INFINITY));
-    return median_turn(intervals_of(loop->turns, joined_seconds, pause * roughly));
+    double roughly = median_turn(intervals_of(turns, 0, INFINITY));
+    return median_turn(intervals_of(turns, joined_seconds, pause * roughly));
+}
+
+double loop_turn_seconds(const struct loop *loop) {
+    return usual_turn(loop->turns);
+}
+
+double loop_turn_seconds_in(const struct loop *loop, double from, double to) {
+    size_t first = series_count_to(loop->turns, from), end = series_count_to(loop->turns, to);
+    first -= first > 0;
+    return end > first ? usual_turn(&(struct series){.points = {loop->turns->points.items + first, end - first, 0}})
+                       : NAN;
+}
+
+struct series loop_turn_series(const struct loop *loop) {
+    const double least_seconds = 0.5;
+    struct series series = {0};
+    const struct point *points = loop->turns ? loop->turns->points.items : NULL;
+    for (size_t from = 0, to = 1, count = points ? loop->turns->points.count : 0; to < count; to++) {
+        double seconds = points[to].time - points[from].time, each = seconds / (points[to].value - points[from].value);
+        if (!(each > 0 && isfinite(each)) || (seconds < least_seconds && to + 1 < count)) continue;
+        *LIST_PUSH(&series.points) = (struct point){points[from].time, each, each, each};
+        if (to + 1 == count) *LIST_PUSH(&series.points) = (struct point){points[to].time, each, each, each};
+        from = to;
+    }
+    return series;
 }
 
 double loop_busy_seconds(const struct loop *loop) {

@@ -20,4 +20,7 @@ struct stage stage_of_loop(const struct model *model, const struct loop *loop);
 void stages_sort(stage_list *stages);
 
 double loop_turn_seconds(const struct loop *loop); // the median; NAN if it was too quick to tell
+double loop_turn_seconds_in(const struct loop *loop, double from, double to);
+// The seconds of a turn, each over a second or so. Release it with free(series.points.items).
+struct series loop_turn_series(const struct loop *loop);
 double loop_busy_seconds(const struct loop *loop); // without its pauses

@@ -1,6 +1,7 @@
 #include "base/units.h"
 
 #include <math.h>
+#include <stdbool.h>
 #include <stdio.h>
 
 #include "base/alloc.h"
@@ -29,6 +30,15 @@ struct figure seconds_text(double seconds) {
     if (seconds < 2 * 3600) return with_unit(seconds / 60, 0, "min");
     if (seconds < 48 * 3600) return with_unit(seconds / 3600, seconds < 9.95 * 3600, "h");
     return with_unit(seconds / 86400, 0, "days");
+}
+
+struct figure duration_text(double seconds) {
+    if (!(seconds >= 0 && seconds < 0.9995)) return seconds_text(seconds);
+    struct figure figure;
+    bool is_tiny = seconds > 0 && seconds < 1e-4;
+    snprintf(figure.text, sizeof figure.text, is_tiny ? "%.2g us" : "%.3g ms",
+             is_tiny ? fmin(seconds * 1e6, 99) : seconds * 1e3);
+    return figure;
 }
 
 struct figure count_text(double count) {

@@ -4,15 +4,18 @@
 
 #include "base/strings.h"
 #include "cli/cli.h"
+#include "cli/many.h"
 #include "cli/output.h"
 #include "report/compare/print.h"
 #include "schema/names.h"
 #include "verdict/verdict.h"
 
 enum { MOST_RUNS = 100 };
+static const struct judge_options WHOLE_RUN = {.from = NAN, .to = NAN};
 
 static const char USAGE[] = "usage: gpuwhy compare [OPTIONS] RECORDING RECORDING...\n\n"
-                            "Sets runs side by side, and says of each later one whether it fixed the first.\n"
+                            "Sets runs side by side, and says of each later one whether it fixed the first,\n"
+                            "and whether it is faster. A folder of recordings is one run.\n"
                             "A run is named by its `gpuwhy run --label`, else by its file.\n\n"
                             "  --format FORMAT    text (the default), json or markdown\n"
                             "  -o, --output FILE  write there instead of to standard output\n";
@@ -41,17 +44,31 @@ static void name_runs(struct runs *runs) {
     }
 }
 
-static bool load_run(struct runs *runs, const char *path) {
+static void hide_names(void *hidden, const struct model *model) {
+    private_names_add_run(hidden, model);
+}
+
+// A folder has one verdict. Its figures are those of the recording with the worst finding, or else of the first.
+static struct model *load_folder(struct runs *runs, char *path, struct verdict *verdict, struct error *error) {
+    if (!judge_many(&path, 1, WHOLE_RUN, (struct model_visitor){hide_names, &runs->hidden}, verdict, error))
+        return NULL;
+    const char *worst = verdict->findings.count ? finding_text(verdict->findings.items[0], "recording") : NULL;
+    return model_load(worst ? worst : verdict->first_recording, error);
+}
+
+static bool load_run(struct runs *runs, char *path) {
     struct error error;
-    struct model *model = model_load(path, &error);
+    size_t at = runs->count++;
+    bool is_folder = are_many(&path, 1);
+    struct model *model = runs->models[at] =
+        is_folder ? load_folder(runs, path, &runs->verdicts[at], &error) : model_load(path, &error);
     if (!model) {
         complain("%s", error.text);
         return false;
     }
-    size_t at = runs->count++;
-    runs->models[at] = model;
-    judge_run(model, (struct judge_options){.from = NAN, .to = NAN}, &runs->verdicts[at]);
+    if (!is_folder) judge_run(model, WHOLE_RUN, &runs->verdicts[at]);
     private_names_add_run(&runs->hidden, model);
+    for (size_t length = strlen(path); length > 1 && path[length - 1] == '/';) path[--length] = '\0';
     runs->compared[at] = (struct compared_run){.path = path, .model = model, .verdict = &runs->verdicts[at]};
     return true;
 }

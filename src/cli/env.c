@@ -74,7 +74,7 @@ static void survey_gpus(struct survey *survey, struct nvml_watch *watch) {
     if (cuda) put_fact(model, FACT_NVML_CUDA, arena_printf(&survey->arena, "%d.%d", cuda / 1000, cuda % 1000 / 10));
     uint64_t readable = 0;
     for (int i = 0; i < inventory->count; i++) readable |= (uint64_t)inventory->gpus[i].is_readable << i;
-    nvml_watch_ask(watch, readable, readable, false);
+    nvml_watch_ask(watch, (struct nvml_question){readable, .utilizations = readable});
     const struct nvml_round *round = nvml_watch_answer(watch, NVML_PATIENCE);
     for (int i = 0; i < inventory->count; i++) {
         const struct gpu *gpu = &inventory->gpus[i];

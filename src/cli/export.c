@@ -16,17 +16,26 @@ static const char USAGE[] =
     "usage: gpuwhy export --format FORMAT -o PATH RECORDING\n\n"
     "Writes a recording for another tool. A PATH of - is standard output.\n\n"
     "formats:\n"
-    "  perfetto  counters and findings, for Perfetto (Trace Event JSON)\n"
-    "  pprof     live bytes by stack, at each process's peak\n"
-    "  csv       every sample, a row each\n"
-    "  smonitor  the .npy arrays of Opticks' smonitor, one per process and GPU, in the folder PATH;\n"
-    "            a PATH that ends in .npy is the file's name, or the start of the files' names\n";
+    "  perfetto    counters, steps and findings, for Perfetto (Trace Event JSON)\n"
+    "  pprof       live bytes by stack, at each process's peak\n"
+    "  speedscope  where each thread's time went\n"
+    "  csv         every sample, a row each\n"
+    "  smonitor    the .npy arrays of Opticks' smonitor, one per process and GPU, in the folder PATH;\n"
+    "              a PATH that ends in .npy is the file's name, or the start of the files' names\n";
 
-static bool write_csv(const struct model *model, const char *path) {
+static bool write_with(void (*export)(FILE *, const struct model *), const struct model *model, const char *path) {
     struct output output;
     if (!output_open(&output, path)) return false;
-    export_csv(output.stream, model);
+    export(output.stream, model);
     return output_close(&output);
+}
+
+static bool write_csv(const struct model *model, const char *path) {
+    return write_with(export_csv, model, path);
+}
+
+static bool write_speedscope(const struct model *model, const char *path) {
+    return write_with(export_speedscope, model, path);
 }
 
 static bool write_perfetto(const struct model *model, const char *path) {
@@ -101,7 +110,11 @@ static bool write_smonitor(const struct model *model, const char *path) {
 static const struct format {
     const char *name;
     bool (*write)(const struct model *model, const char *path);
-} FORMATS[] = {{"perfetto", write_perfetto}, {"pprof", write_pprof}, {"csv", write_csv}, {"smonitor", write_smonitor}};
+} FORMATS[] = {{"perfetto", write_perfetto},
+               {"pprof", write_pprof},
+               {"speedscope", write_speedscope},
+               {"csv", write_csv},
+               {"smonitor", write_smonitor}};
 
 static bool export_recording(const struct format *format, const char *recording, const char *path) {
     struct error error;
@@ -123,9 +136,9 @@ int command_export(int argc, char **argv) {
     for (size_t i = 0; i < COUNT_OF(FORMATS); i++)
         if (text_is(options.format, FORMATS[i].name)) format = &FORMATS[i];
     if (!options.format)
-        complain("export needs --format: perfetto, pprof, csv or smonitor");
+        complain("export needs --format: perfetto, pprof, speedscope, csv or smonitor");
     else if (!format)
-        complain("--format takes perfetto, pprof, csv or smonitor, not '%s'", options.format);
+        complain("--format takes perfetto, pprof, speedscope, csv or smonitor, not '%s'", options.format);
     else if (!options.path)
         complain("export needs -o PATH");
     else if (argc - optind != 1)

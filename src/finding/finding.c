@@ -97,6 +97,7 @@ void verdict_free(struct verdict *verdict) {
     free(verdict->excused.items);
     free(verdict->alerts.items);
     free(verdict->steps.items);
+    free(verdict->paces.items);
     free(verdict->checked.items);
     free(verdict->cleared.items);
     free(verdict->peaks.items);
@@ -161,6 +162,11 @@ void evidence_text(struct verdict *verdict, struct finding *finding, const char 
 double finding_number(const struct finding *finding, const char *key) {
     const struct evidence *evidence = find_evidence(finding, key);
     return evidence ? evidence->number : NAN;
+}
+
+const char *finding_text(const struct finding *finding, const char *key) {
+    const struct evidence *evidence = find_evidence(finding, key);
+    return evidence ? evidence->text : NULL;
 }
 
 const char *severity_name(enum severity severity) {

@@ -78,6 +78,9 @@ enum trait {
     TRAIT_COLLECTIVE = 1 << 17,
     TRAIT_LIKE_WATCHDOG = 1 << 18, // it died of a signal that watchdogs use
     TRAIT_COMPILES = 1 << 19,      // the line compiles new programs all the time
+    TRAIT_SLOW = 1 << 20,
+    TRAIT_SLOWS_DOWN = 1 << 21,
+    TRAIT_EXPLAINS_ONLY = 1 << 22, // a note that is needless where an alarm says why the GPU is idle
 };
 
 struct finding {
@@ -129,13 +132,34 @@ struct steps {
     bool is_stage; // its turns are steps of the job, and it is neither a part of one nor a round of many
 };
 
+struct time_share {
+    const char *phase; // a constant; NULL for code that is in none
+    struct location location;
+    double share;
+};
+
+// How fast one process went in its steady state, and where the time went. Any figure may be NAN.
+struct pace {
+    struct location location; // of its loop
+    int thread;
+    double rank, from, to;
+    double start_up, steps;                              // the time of its first step, and how many there were in all
+    double step_seconds, step_error, usual_step_seconds; // the mean with half its 95% interval, and the median
+    double gpu_busy, multiprocessors, tensor_cores;      // shares
+    double waiting[3];                                   // for its GPU or other ranks, as a share of each third
+    struct time_share *phases, *lines;                   // the largest few of each; only the first pace has phases
+    size_t phase_count, line_count;
+};
+
 struct verdict {
     LIST(struct finding *) findings; // worst first
     LIST(struct not_checked) not_checked;
     LIST(struct excused) excused;
     LIST(struct alert_outcome) alerts;
     LIST(struct steps) steps;    // the main loop first
+    LIST(struct pace) paces;     // of the processes that run it
     const char *clock;           // what growth was judged against: "steps", "objects", "launches" or "seconds"
+    const char *first_recording; // in a verdict on several
     bool shows_excused;          // the reader asked for them
     text_list checked;           // "GPU memory", "stalls"
     text_list cleared;           // what looks alarming and is not, in sentences
@@ -171,7 +195,8 @@ struct ledger *verdict_new_ledger(struct verdict *verdict, int device, double ti
 // Setting a key again replaces its value.
 void evidence_number(struct finding *finding, const char *key, double number);
 void evidence_text(struct verdict *verdict, struct finding *finding, const char *key, const char *text);
-double finding_number(const struct finding *finding, const char *key); // NAN when absent
+double finding_number(const struct finding *finding, const char *key);    // NAN when absent
+const char *finding_text(const struct finding *finding, const char *key); // NULL when absent
 // For a leak on a GPU. The first rate that is given stands.
 void finding_add_host_growth(struct verdict *verdict, struct finding *finding, double bytes_per_second);
 

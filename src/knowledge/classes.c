@@ -59,7 +59,8 @@ static void inherit(struct known_class *known, const struct known_class *base) {
         memcpy((void *)known->namespaces, (const void *)base->namespaces, sizeof base->namespaces);
     if (!known->borrowed) known->borrowed = base->borrowed;
     if (!known->limit_name)
-        known->limit = base->limit, known->stored = base->stored, known->limit_name = base->limit_name;
+        known->limit = base->limit, known->stored = base->stored, known->level = base->level,
+        known->limit_name = base->limit_name;
 }
 
 struct known_class known_of_classes(const char *classes) {

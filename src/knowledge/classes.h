@@ -51,6 +51,7 @@ struct known_class {
     const char *namespaces[3];  // attributes that are dicts, whose entries users write as attributes
     const char *borrowed;       // an attribute that refers to what others own
     const char *limit, *stored; // the attribute that bounds it, and the container that it bounds
+    const char *level;          // the attribute that is held against the limit, where that is no count of items
     const char *limit_name;     // as its user sets it
 };
 

@@ -9,8 +9,9 @@ static const struct {
     const char *call;
     tag_set tags;
 } BUILT_INS[] = {
-    {"input(", TAG(READS_LINE)}, {".acquire(", TAG(LOCK)},  {"sleep(", TAG(SLEEP)},
-    {".query(", TAG(GPU_WAIT)},  {"waitKey(", TAG(WINDOW)}, {"block_until_ready(", TAG(GPU_WAIT)},
+    {"input(", TAG(READS_LINE)},    {".acquire(", TAG(LOCK)},  {"sleep(", TAG(SLEEP)},
+    {".query(", TAG(GPU_WAIT)},     {"waitKey(", TAG(WINDOW)}, {"block_until_ready(", TAG(GPU_WAIT)},
+    {"gc.collect(", TAG(COLLECTS)},
 };
 
 // The first letter settles most, and costs far less than fnmatch.

@@ -9,10 +9,15 @@ typedef uint64_t tag_set;
 
 enum frame_tag {
     // Work.
-    TAG_FORWARD,   // a model's forward pass
-    TAG_BACKWARD,  // its backward pass
-    TAG_OPTIMIZER, // an update of its weights
+    TAG_FORWARD,         // a model's forward pass
+    TAG_BACKWARD,        // its backward pass
+    TAG_OPTIMIZER,       // an update of its weights
+    TAG_TENDS_GRADIENTS, // an optimizer's work that is no update
     TAG_LOADS_MODEL,
+    TAG_SAVES,
+    TAG_LOGS,
+    TAG_EMPTIES_CACHE, // gives a pool's idle memory back
+    TAG_COLLECTS,      // asks for Python's garbage to be collected
     TAG_IMPORT,
     TAG_DYNAMIC_LINKER,
     TAG_COMPILER,

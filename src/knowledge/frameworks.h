@@ -79,6 +79,11 @@ struct framework {
 
     const struct published_build *builds; // for CUDA
     const char *use_gpu;                  // advice for a job that never launches a kernel
+    const char *fewer_launches;           // advice for one whose kernels are shorter than their launches
+    const char *cpu_module;               // and for one whose forward pass is partly on the CPU
+    struct {
+        const char *metric, *fix; // counts the programs that it runs, of which a step should have few
+    } eager;
     struct pool pool;
     struct handle_cache handle_cache;
 };

@@ -38,7 +38,7 @@ struct holder {
     struct row_holder row;
     const struct holder *parent;                  // may be NULL
     const struct series *amounts[RESOURCE_COUNT]; // each of these may be NULL too
-    const struct series *items, *aliased;
+    const struct series *items, *limit, *aliased;
     LIST(const struct series *) sites;
 };
 

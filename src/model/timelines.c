@@ -13,6 +13,7 @@ static void attach_to_holder(struct series *series, struct holder *holder) {
     for (size_t i = 0; i < RESOURCE_COUNT; i++)
         if (text_is(metric, METRICS[i])) holder->amounts[i] = series;
     if (text_is(metric, METRIC_HOLDER_ITEMS)) holder->items = series;
+    if (text_is(metric, METRIC_HOLDER_LIMIT)) holder->limit = series;
     if (text_is(metric, METRIC_HOLDER_ALIASED)) holder->aliased = series;
     if (text_is(metric, METRIC_HOLDER_SITE) && series->key.site && holder->sites.count < MOST_SITES)
         *LIST_PUSH(&holder->sites) = series;

@@ -10,7 +10,7 @@ enum { OLDEST_MINOR = 8, FIRST_SELF_DESCRIBING_MINOR = 13, NEWEST_MINOR = 15, LA
 
 #define OBJECT_OFFSETS                                                                                             \
     .object_type = 8, .bytes_size = 16, .bytes_data = 32, .text_length = 16, .text_state = 32, .text_kind_bit = 2, \
-    .tuple_items = 24
+    .tuple_items = 24, .collector_is_running = 200
 
 #define FRAME_OBJECT_OFFSETS                                                                                \
     .runtime_finalizing = 16, .runtime_interpreters = 32, .interpreter_threads = 8, .thread_next = 8,       \
@@ -56,26 +56,42 @@ static const struct {
     size_t field;
     uint16_t place[NEWEST_MINOR - FIRST_SELF_DESCRIBING_MINOR + 1];
 } PUBLISHED_OFFSETS[] = {
-    PUBLISHED(runtime_finalizing, 32, 32, 32),     PUBLISHED(runtime_interpreters, 40, 40, 40),
-    PUBLISHED(interpreter_next, 64, 64, 64),       PUBLISHED(interpreter_threads, 72, 72, 72),
-    PUBLISHED(thread_next, 168, 192, 192),         PUBLISHED(thread_frame, 184, 208, 208),
-    PUBLISHED(thread_pthread, 192, 216, 240),      PUBLISHED(thread_native_id, 200, 224, 248),
-    PUBLISHED(frame_previous, 232, 256, 320),      PUBLISHED(frame_code, 240, 264, 328),
-    PUBLISHED(frame_instruction, 248, 272, 336),   PUBLISHED(frame_owner, 264, 288, 352),
-    PUBLISHED(frame_copy_index, 0, 304, 368),      PUBLISHED(code_file, 280, 320, 384),
-    PUBLISHED(code_name, 288, 328, 392),           PUBLISHED(code_lines, 304, 344, 408),
-    PUBLISHED(code_first_line, 312, 352, 416),     PUBLISHED(code_instructions, 344, 384, 448),
-    PUBLISHED(code_copies, 0, 392, 456),           PUBLISHED(object_type, 360, 408, 472),
-    PUBLISHED(bytes_size, 520, 600, 696),          PUBLISHED(bytes_data, 528, 608, 704),
-    PUBLISHED(text_state, 544, 624, 720),          PUBLISHED(text_length, 552, 632, 728),
-    PUBLISHED(text_ascii_data, 560, 640, 736),     PUBLISHED(interpreter_modules, 88, 96, 96),
-    PUBLISHED(interpreter_collector, 80, 88, 88),  PUBLISHED(frame_variables, 256, 280, 344),
-    PUBLISHED(code_variable_names, 328, 368, 432), PUBLISHED(tuple_items, 408, 456, 552),
+    PUBLISHED(runtime_finalizing, 32, 32, 32),
+    PUBLISHED(runtime_interpreters, 40, 40, 40),
+    PUBLISHED(interpreter_next, 64, 64, 64),
+    PUBLISHED(interpreter_threads, 72, 72, 72),
+    PUBLISHED(thread_next, 168, 192, 192),
+    PUBLISHED(thread_frame, 184, 208, 208),
+    PUBLISHED(thread_pthread, 192, 216, 240),
+    PUBLISHED(thread_native_id, 200, 224, 248),
+    PUBLISHED(frame_previous, 232, 256, 320),
+    PUBLISHED(frame_code, 240, 264, 328),
+    PUBLISHED(frame_instruction, 248, 272, 336),
+    PUBLISHED(frame_owner, 264, 288, 352),
+    PUBLISHED(frame_copy_index, 0, 304, 368),
+    PUBLISHED(code_file, 280, 320, 384),
+    PUBLISHED(code_name, 288, 328, 392),
+    PUBLISHED(code_lines, 304, 344, 408),
+    PUBLISHED(code_first_line, 312, 352, 416),
+    PUBLISHED(code_instructions, 344, 384, 448),
+    PUBLISHED(code_copies, 0, 392, 456),
+    PUBLISHED(object_type, 360, 408, 472),
+    PUBLISHED(bytes_size, 520, 600, 696),
+    PUBLISHED(bytes_data, 528, 608, 704),
+    PUBLISHED(text_state, 544, 624, 720),
+    PUBLISHED(text_length, 552, 632, 728),
+    PUBLISHED(text_ascii_data, 560, 640, 736),
+    PUBLISHED(interpreter_modules, 88, 96, 96),
+    PUBLISHED(interpreter_collector, 80, 88, 88),
+    PUBLISHED(frame_variables, 256, 280, 344),
+    PUBLISHED(code_variable_names, 328, 368, 432),
+    PUBLISHED(tuple_items, 408, 456, 552),
+    PUBLISHED(collector_is_running, 576, 656, 760),
 };
 
 static bool read_published_offsets(struct python_memory memory, struct python_layout *layout) {
     enum { VERSION = 1, FREE_THREADED = 2, RELEASE_CANDIDATE = 0xC };
-    uint64_t words[93];
+    uint64_t words[96];
     if (!memory.read(memory.context, layout->runtime, words, sizeof words)) return false;
     // The table itself moves between the alphas and betas of a version.
     if (memcmp(words, "xdebugpy", 8) != 0 || (words[VERSION] >> 4 & 0xF) < RELEASE_CANDIDATE) return false;

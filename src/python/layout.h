@@ -40,7 +40,7 @@ struct python_offsets {
     uint32_t code_first_traceable, code_instructions, code_copies;
     uint32_t object_type, bytes_size, bytes_data;
     // For variables. Before 3.11 a generator points to its frame, and the count leaves out cells.
-    uint32_t interpreter_modules, interpreter_collector;
+    uint32_t interpreter_modules, interpreter_collector, collector_is_running;
     uint32_t frame_globals, frame_variables, generator_frame;
     uint32_t code_variable_names, code_variable_count, code_stack_size;
     uint32_t tuple_items, type_shared_keys;

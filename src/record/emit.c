@@ -70,7 +70,7 @@ void record_fact(struct recorder *recorder, int process, const char *key, const 
     free(value);
 }
 
-void record_point(struct recorder *recorder, struct row_series key, struct row_sample sample) {
+static void record_point(struct recorder *recorder, struct row_series key, struct row_sample sample) {
     if (!isfinite(sample.value)) return;
     struct sent_rows *sent = sent_for(recorder, key.process);
     uint64_t hash = hash_text(
@@ -91,6 +91,10 @@ void record_point(struct recorder *recorder, struct row_series key, struct row_s
 
 void record_range(struct recorder *recorder, struct row_series key, double value, double low, double high) {
     record_point(recorder, key, (struct row_sample){0, recorder->now, value, low, high});
+}
+
+void record_earlier(struct recorder *recorder, struct row_series key, double time, double value) {
+    record_point(recorder, key, (struct row_sample){0, time, value, value, value});
 }
 
 void record_sample(struct recorder *recorder, const char *metric, int process, int device, double value) {

@@ -56,7 +56,6 @@ static inline int next_id(struct recorder *recorder, enum row_kind kind) {
 }
 
 // emit.c
-void record_point(struct recorder *recorder, struct row_series key, struct row_sample sample); // at a time of its own
 void record_range(struct recorder *recorder, struct row_series key, double value, double low, double high);
 // The index of a device that the hooks saw. `uuid` may be NULL.
 int record_hooked_device(struct recorder *recorder, const char *uuid, int ordinal, double total_bytes);

@@ -3,7 +3,6 @@
 #include "base/alloc.h"
 #include "base/map.h"
 #include "probe/symbols/symbols.h"
-#include "python/layout.h"
 #include "schema/rows.h"
 #include "schema/wire.h"
 
@@ -58,6 +57,7 @@ void record_row(struct recorder *recorder, const struct row *row);
 void record_fact(struct recorder *recorder, int process, const char *key, const char *format, ...)
     __attribute__((format(printf, 4, 5)));
 void record_sample(struct recorder *recorder, const char *metric, int process, int device, double value);
+void record_earlier(struct recorder *recorder, struct row_series key, double time, double value); // not before its last
 // Gives the event its id. Of one kind in one process, the first few and the latest few are kept.
 void record_event(struct recorder *recorder, struct row_event event);
 // An event of this kind at this tick, with every other field empty or unknown.
@@ -80,6 +80,7 @@ const char *member_last_kernel(const struct member *member); // its mangled name
 
 // The recording's site for one of the job's; NULL if it has none yet.
 const struct row_site *member_site(const struct member *member, uint32_t number);
+struct python_layout;
 bool member_python(const struct member *member, struct python_layout *layout); // false unless it is known
 struct frame member_python_frame(struct recorder *recorder, const struct member *member, const char *file,
                                  const char *function, int line);

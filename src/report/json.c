@@ -125,6 +125,28 @@ static json_t *of_steps(const struct steps *steps) {
     return object;
 }
 
+static json_t *of_time(const struct pace *pace) {
+    json_t *object = json_object(), *parts = json_array();
+    for (size_t i = 0; i < pace->phase_count; i++) {
+        const struct time_share *part = &pace->phases[i];
+        json_array_append_new(parts,
+                              json_pack("{so so so}", "phase", json_of_text(part->phase), "share",
+                                        json_of_number(part->share), "where", frame_or_null(part->location.where)));
+    }
+    json_set(object, "pid", json_integer(pace->location.pid));
+    json_set(object, "rank", json_of_number(pace->rank));
+    json_set(object, "from", json_of_number(pace->from));
+    json_set(object, "to", json_of_number(pace->to));
+    json_set(object, "start_up_seconds", json_of_number(pace->start_up));
+    json_set(object, "step_seconds", json_of_number(pace->step_seconds));
+    json_set(object, "step_seconds_error", json_of_number(pace->step_error));
+    json_set(object, "gpu_busy", json_of_number(pace->gpu_busy));
+    json_set(object, "sm_activity", json_of_number(pace->multiprocessors));
+    json_set(object, "tensor_activity", json_of_number(pace->tensor_cores));
+    json_set(object, "parts", parts);
+    return object;
+}
+
 static json_t *of_alert(const struct alert_outcome *alert) {
     json_t *object = json_object();
     json_set(object, "id", json_of_text(alert->id));
@@ -187,6 +209,7 @@ void report_json(FILE *out, const struct model *model, const struct verdict *ver
     json_set(report, "findings", findings);
     SET_LIST(report, "alerts", verdict->alerts, of_alert);
     SET_LIST(report, "steps", verdict->steps, of_steps);
+    json_set(report, "time", verdict->paces.count ? of_time(verdict->paces.items) : json_null());
     json_set(report, "clock", json_of_text(verdict->clock));
     if (verdict->shows_excused) SET_LIST(report, "why_not", verdict->excused, of_excused);
     json_set(report, "not_checked", gaps);

@@ -83,6 +83,7 @@ static void put_summary(FILE *out, struct markdown *markdown, const struct model
     text_list excused = phrase_excused(phrases, verdict);
     put_items(out, markdown, "Alerts", &alerts);
     put_items(out, markdown, "Steps", &steps);
+    put_item(out, markdown, "Time", phrase_time(phrases, verdict));
     put_items(out, markdown, "Peak", &peaks);
     put_item(out, markdown, "Checked", phrase_list(phrases, &verdict->checked));
     put_items(out, markdown, "Harmless", &verdict->cleared);

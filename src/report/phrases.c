@@ -209,6 +209,8 @@ const char *phrase_tally(struct phrases *phrases, const struct model *model, con
     if (*text) return text;
     for (size_t i = 0; i < verdict->findings.count && !model_fact(model, 0, FACT_FINISHED); i++)
         if (finding_is(verdict->findings.items[i], TRAIT_LEAK)) return "memory grows, but it is too early for an alarm";
+    for (size_t i = 0; i < verdict->findings.count && !job_failed(model); i++)
+        if (finding_is(verdict->findings.items[i], TRAIT_IDLE_GPU)) return "no alarm, but the GPU was mostly idle";
     return job_failed(model) ? "nothing that it checks explains the failure" : "no problems found";
 }
 

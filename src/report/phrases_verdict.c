@@ -5,9 +5,7 @@
 #include "report/phrases.h"
 
 static const char *turn_text(struct phrases *phrases, double seconds) {
-    if (!(seconds > 0)) return "";
-    if (seconds >= 1) return phrase(phrases, ", %s each", seconds_text(seconds).text);
-    return phrase(phrases, ", %.3g ms each", 1000 * seconds);
+    return seconds > 0 ? phrase(phrases, ", %s each", duration_text(seconds).text) : "";
 }
 
 // The user's line may be only the call that starts a trainer, so the library's loop is named too.
@@ -27,6 +25,11 @@ text_list phrase_steps(struct phrases *phrases, const struct verdict *verdict) {
             *LIST_PUSH(&list) = phrase(phrases, "%s of %s%s", count_text(steps->count).text,
                                        loop_text(phrases, &steps->location), turn_text(phrases, steps->seconds));
     }
+    const struct pace *pace = verdict->paces.count ? verdict->paces.items : NULL;
+    if (list.count && pace && pace->start_up >= 1 &&
+        frames_share_line(pace->location.where, verdict->steps.items[0].location.where))
+        list.items[0] =
+            phrase(phrases, "%s; the first %s were start-up", list.items[0], seconds_text(pace->start_up).text);
     if (!list.count && verdict->clock)
         *LIST_PUSH(&list) = phrase(phrases, "no loop was found, so growth is judged against %s", verdict->clock);
     return list;

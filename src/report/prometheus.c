@@ -1,7 +1,9 @@
 #include "report/prometheus.h"
 
 #include <math.h>
+#include <stdlib.h>
 
+#include "analysis/steps.h"
 #include "base/map.h"
 #include "base/printable.h"
 #include "base/strings.h"
@@ -108,6 +110,7 @@ static const struct family OF_RUN[] = {
     {"host_memory_used_bytes", "What counts against the limit, less reclaimable cache.", METRIC_HOST_USED},
     {"gpu_memory_used_bytes", "The GPU's memory in use, by anyone.", METRIC_GPU_USED},
     {"gpu_utilization_ratio", "The share of time with any kernel running.", METRIC_GPU_UTILIZATION},
+    {"gpu_sm_activity_ratio", "The share of its multiprocessors that is at work.", METRIC_GPU_SM_ACTIVITY},
 };
 
 static const struct family OF_PROCESS[] = {
@@ -127,6 +130,27 @@ static const struct family OF_FINDING[] = {
     {"finding_growth_bytes_per_second", "How fast the leak grows.", "bytes_per_second"},
     {"finding_time_to_full_seconds", "When memory runs out if the leak continues.", "seconds_to_full"},
 };
+
+// Of each process's main loop.
+static void put_steps(struct page *page, const struct model *model) {
+    static const struct family FAMILIES[] = {
+        {"process_steps_total", "Turns of the process's main loop.", NULL},
+        {"process_step_seconds", "Its usual step, over the last 10 s in which it made any.", NULL}};
+    for (const struct family *family = FAMILIES; family < FAMILIES + COUNT_OF(FAMILIES); family++)
+        for (size_t i = 0; i < model->processes.count; i++) {
+            const struct process *process = model->processes.items[i];
+            stage_list stages = isnan(process->row.ended) ? stages_of(model, process) : (stage_list){0};
+            if (stages.count) {
+                struct stage stage = stages.items[0];
+                number_label(page, "pid", process->row.pid);
+                label(page, "process", process->row.name);
+                put(page, family,
+                    family == FAMILIES ? stage.turns
+                                       : loop_turn_seconds_in(stage.loop, stage.to - RATE_SECONDS, stage.to));
+            }
+            free(stages.items);
+        }
+}
 
 static void label_finding(struct page *page, const struct finding *finding) {
     const struct location *location = &finding->location;
@@ -170,6 +194,7 @@ void report_prometheus(struct buffer *out, const struct model *model, const stru
                 put_series(&page, &OF_PROCESS[i], &process->row, process->series.items, process->series.count);
         }
     }
+    put_steps(&page, model);
     put_findings(&page, verdict);
     buffer_free(&page.labels);
     map_free(&page.written);

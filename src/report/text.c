@@ -116,6 +116,7 @@ static void put_summary(struct terminal *terminal, const struct model *model, co
     terminal_end_line(terminal);
     put_and_free(terminal, "alerts", SUMMARY_COLUMN, phrase_alerts(phrases, verdict, false));
     put_and_free(terminal, "steps", SUMMARY_COLUMN, phrase_steps(phrases, verdict));
+    terminal_field(terminal, INK_BOLD, "time", SUMMARY_COLUMN, phrase_time(phrases, verdict));
     put_and_free(terminal, "peak", SUMMARY_COLUMN, phrase_peaks(phrases, model, verdict));
     terminal_field(terminal, INK_BOLD, "checked", SUMMARY_COLUMN, phrase_list(phrases, &verdict->checked));
     put_list(terminal, "harmless", SUMMARY_COLUMN, &verdict->cleared);

@@ -23,7 +23,8 @@ struct rule {
 };
 
 // Findings of one severity are shown in this order.
-#define EACH_RULE(X) X(GPU_LEAK) X(GPU_OOM) X(HOST_LEAK) X(HOST_OOM) X(STALLED) X(GPU_UNUSED) X(GPU_STARVED) X(CRASH)
+#define EACH_RULE(X) \
+    X(GPU_LEAK) X(GPU_OOM) X(HOST_LEAK) X(HOST_OOM) X(STALLED) X(GPU_UNUSED) X(SLOW) X(GPU_STARVED) X(CRASH)
 #define X(name) extern const struct rule name##_RULE;
 EACH_RULE(X)
 #undef X

@@ -10,6 +10,7 @@
 
 // Of a holder, at each read.
 #define METRIC_HOLDER_ITEMS "holder.items"
+#define METRIC_HOLDER_LIMIT "holder.limit" // of all the containers that its path stands for
 #define METRIC_HOLDER_HOST "holder.host_bytes"
 #define METRIC_HOLDER_GPU "holder.gpu_bytes"
 #define METRIC_HOLDER_SHARED "holder.shared_bytes"

@@ -5,6 +5,12 @@
 #define METRIC_GPU_USED "gpu.used"               // total less free, so the driver's own reserve is in it
 #define METRIC_GPU_RESERVED "gpu.reserved"       // that reserve, which belongs to no process
 #define METRIC_GPU_UTILIZATION "gpu.utilization" // 0 to 1
+// Likewise from 0 to 1, every 1 to 10 s while the job is on it.
+#define METRIC_GPU_SM_ACTIVITY "gpu.sm_activity"         // of its multiprocessors; from Hopper on
+#define METRIC_GPU_TENSOR_ACTIVITY "gpu.tensor_activity" // of its tensor cores
+#define METRIC_GPU_CLOCK "gpu.clock"                     // of its highest
+#define METRIC_GPU_TOO_HOT "gpu.too_hot"                 // 1 while heat holds the clock down
+#define METRIC_GPU_BRAKED "gpu.braked"                   // 1 while a power brake or the like does
 // Of a process on a device, the job's or a neighbour's. It drops to 0 when the process leaves the device.
 #define METRIC_GPU_PROCESS_BYTES "gpu.process_bytes"
 

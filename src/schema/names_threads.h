@@ -27,6 +27,7 @@
 #define OBJECT_LISTENER "listener"   // the address at which clients are awaited
 #define OBJECT_EVENT "event"         // descriptors of another kind, or that could not be read
 #define OBJECT_DEBUGGER "debugger"
+#define OBJECT_COLLECTOR "collector" // of a running thread: Python is collecting garbage
 
 // Of the run. Seconds since the job last made progress; 0 until that is a quarter of FACT_STALL_AFTER.
 #define METRIC_QUIET_SECONDS "job.quiet_seconds"

@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "schema/names.h"
 #include "verdict/alerts.h"
+#include "verdict/paces.h"
 #include "verdict/relate.h"
 #include "verdict/steps.h"
 #include "verdict/suppress.h"
@@ -43,6 +44,7 @@ void judge_run(const struct model *model, struct judge_options options, struct v
     if (options.to < model->duration)
         verdict_not_checked(verdict, "the end of the run", "--to leaves out its last %s, and what had only just begun",
                             seconds_text(model->duration - options.to).text);
+    list_paces(&context);
     for (size_t i = 0; i < RULE_COUNT; i++) run_rule(RULES[i], &context);
     suppress_findings(verdict, suppressed);
     relate_findings(verdict, options.live);

@@ -178,6 +178,26 @@ int nvmlDeviceGetUtilizationRates(struct gpu *gpu, unsigned rates[2]) {
     return has_fault("mig") ? NOT_SUPPORTED : health("no-utilization");
 }
 
+int nvmlDeviceGetCurrentClocksEventReasons(struct gpu *gpu, unsigned long long *reasons) {
+    (void)gpu;
+    *reasons = has_fault("hot") ? 0x48 : has_fault("power-brake") ? 0x88 : has_fault("power-cap") ? 0x4 : 0;
+    return health("no-clocks");
+}
+
+int nvmlDeviceGetMaxClockInfo(struct gpu *gpu, unsigned kind, unsigned *megahertz) {
+    (void)gpu, (void)kind;
+    *megahertz = 2000;
+    return health("no-clocks");
+}
+
+int nvmlDeviceGetClockInfo(struct gpu *gpu, unsigned kind, unsigned *megahertz) {
+    (void)kind;
+    unsigned long long reasons;
+    int result = nvmlDeviceGetCurrentClocksEventReasons(gpu, &reasons);
+    *megahertz = reasons ? 1000 : 2000;
+    return result;
+}
+
 static int list_processes(struct gpu *gpu, unsigned *count, struct process *processes, bool is_asked_kind) {
     struct gpu_user users[MAX_USERS];
     int result = is_refused(gpu) ? NO_PERMISSION : health("no-processes");

@@ -1,6 +1,7 @@
 #include "analysis/holders/growth.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "analysis/holders/figures.h"
@@ -8,7 +9,7 @@
 
 // Of the leak's growth: for all its holders together, and for each. And of a holder's growth, for one below it.
 static const double EXPLAINS = 0.25, MATTERS = 0.04, CARRIES = 0.15, DOMINATES = 0.5;
-static const double SLACK_SECONDS = 1, LEAST_OBJECTS = 4;
+static const double SLACK_SECONDS = 1, LEAST_OBJECTS = 4, STEADY_SIZE = 1.1, LARGER_ITEMS = 1.5;
 
 struct search {
     const struct model *model;
@@ -38,6 +39,24 @@ static double rise(const struct search *search, const struct series *series) {
            (isnan(search->from) ? 0 : or_zero(series_at(series, search->from)));
 }
 
+// More and more containers have no limit, and neither has one whose items grow or that was full long ago.
+static bool is_filling(const struct search *search, const struct keeper *keeper) {
+    const struct holder *holder = keeper->holder;
+    double limit = holder->row.max_items, earlier = isnan(search->middle) ? search->from : search->middle;
+    double seconds = search->to - (isnan(search->from) ? search->leak->parts.items[0].growth.trend.from : search->from);
+    double items_at_end =
+        keeper->items + keeper->items_grown / seconds * (search->leak->parts.items[0].growth.trend.to - search->to);
+    double size_before =
+        series_at(holder->amounts[search->resource], search->from) / series_at(holder->items, search->from);
+    bool has_fixed_limit = holder->row.objects == 1 ||
+                           series_at(holder->limit, earlier) >= series_at(holder->limit, search->to) / STEADY_SIZE;
+    bool was_full = series_at(holder->items, earlier) >= limit;
+    return keeper->items_grown > 0 && fmax(keeper->items, items_at_end / STEADY_SIZE) <= limit && has_fixed_limit &&
+           !was_full &&
+           !(series_at(holder->items, search->from) >= LEAST_OBJECTS &&
+             keeper->amount / keeper->items > LARGER_ITEMS * size_before);
+}
+
 static struct keeper measure(const struct search *search, const struct holder *holder) {
     const struct series *amounts = holder->amounts[search->resource];
     struct keeper keeper = {holder,
@@ -46,7 +65,8 @@ static struct keeper measure(const struct search *search, const struct holder *h
                             series_at(holder->items, search->to),
                             holder->items ? rise(search, holder->items) : NAN,
                             or_zero(series_at(amounts, search->to)),
-                            rise(search, amounts)};
+                            .grown = rise(search, amounts)};
+    keeper.is_bounded = is_filling(search, &keeper);
     // What was loaded once, early on, has stood still since.
     if (keeper.amount - series_at(amounts, search->middle) < keeper.grown / 100) keeper.grown = 0;
     double from_lines = 0;
@@ -57,9 +77,32 @@ static struct keeper measure(const struct search *search, const struct holder *h
     return keeper;
 }
 
+static bool stack_is_in(struct stack stack, const char *class) {
+    char package[128];
+    snprintf(package, sizeof package, "/%.*s", (int)strcspn(class, ". "), class);
+    for (size_t i = 0; i < stack.count && !(stack.frames[i]->is_user && stack.frames[i]->is_python); i++)
+        if (text_has(stack.frames[i]->module, package) || text_has(stack.frames[i]->file, package)) return true;
+    return false;
+}
+
+// A count of objects says nothing of bytes, so the package of their class must also be what allocates.
+static bool is_of_leaking_library(const struct search *search, const struct holder *holder) {
+    const struct leak_part *lead = search->leak->parts.items;
+    for (size_t i = 0; i < search->process->holders.count; i++) {
+        const struct holder *kept = search->process->holders.items[i];
+        const char *classes = kept->row.classes;
+        if (!holder_descends_from(kept, holder) || classes[strcspn(classes, ". ")] != '.' || kept->items) continue;
+        if (stack_is_in(model_stack(search->model, lead->stack), classes) ||
+            (lead->cause == LEAK_IN_REGION && known_of_classes(classes).kind == CLASS_UNSIZED))
+            return true;
+    }
+    return false;
+}
+
 static void keep(struct search *search, struct keeper keeper) {
     struct keepers *found = &search->found;
-    if (search->skips_bounded && keeper_is_bounded(&keeper)) return;
+    if (search->resource == RESOURCE_UNSIZED && !is_of_leaking_library(search, keeper.holder)) return;
+    if (search->skips_bounded && keeper.is_bounded) return;
     size_t at = found->count < MOST_KEEPERS ? found->count++ : MOST_KEEPERS;
     for (; at && found->list[at - 1].grown < keeper.grown; at--)
         if (at < MOST_KEEPERS) found->list[at] = found->list[at - 1];
@@ -78,7 +121,7 @@ static void descend(struct search *search, struct keeper keeper, int depth) {
         bool is_link =
             !child->items && text_is(child->row.classes, keeper.holder->row.classes) && child->row.objects > 1;
         if (next.grown < fmax(search->least / 2, MATTERS * keeper.grown) || is_link) continue;
-        has_better |= next.grown >= CARRIES * keeper.grown || keeper_is_bounded(&next);
+        has_better |= next.grown >= CARRIES * keeper.grown || next.is_bounded;
         has_dominant |= next.grown >= DOMINATES * keeper.grown && child->row.objects <= keeper.holder->row.objects &&
                         (next.items_grown > 0 || !holder_is_item(child));
         *LIST_PUSH(&below) = next;
@@ -101,7 +144,12 @@ static double expected_growth(const struct search *search) {
             rate += resource_is_bytes(search->resource) ? part->bytes_per_second - part->overhead
                                                         : part->objects_per_second;
     }
-    return rate * (fmin(search->to, fmax(trend->to, lead->growth.until)) - from);
+    double to = fmin(search->to, fmax(trend->to, lead->growth.until));
+    if (lead->cause == LEAK_ON_GPU || !lead->series || search->resource != RESOURCE_HOST || to > trend->to)
+        return rate * (to - from);
+    // The job's speed varies, so what the floor really rose by is nearer than the rate.
+    double rise = series_low(lead->series, to, trend->to) - series_low(lead->series, from, trend->to);
+    return rise > 0 ? rise * rate / trend->slope : rate * (to - from);
 }
 
 static struct keepers search_between(struct search search, bool is_measured) {

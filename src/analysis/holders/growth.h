@@ -11,6 +11,7 @@ struct keeper {
     double time;               // of the later read
     double items, items_grown; // NAN unless it is a container
     double amount, grown;      // of the resource
+    bool is_bounded;           // it is filling up towards a limit, with items of a steady size
 };
 
 struct keepers {
@@ -22,8 +23,3 @@ struct keepers {
 
 bool leak_may_have_holder(const struct leak_part *part); // false for threads, processes and copied pages
 struct keepers keepers_of(const struct model *model, const struct leak *leak);
-
-// It is filling up towards a limit.
-static inline bool keeper_is_bounded(const struct keeper *keeper) {
-    return keeper->items_grown > 0 && keeper->holder->row.max_items >= keeper->items;
-}

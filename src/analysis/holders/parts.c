@@ -170,9 +170,8 @@ memory_parts host_memory_parts(const struct model *model, const struct process *
     struct division division = divide(model, process, time, holder_host_bytes);
     for (size_t i = 0; i < process->holders.count; i++)
         division.namings[i].own = holder_host_bytes(process->holders.items[i], division.time);
-    // An array takes no memory until it is written to.
     share_out(&division,
-              series_high(model_series(model, METRIC_HOST_RESIDENT, process->row.id, NO_DEVICE), 0, INFINITY), NAN,
+              series_high(model_series(model, METRIC_HOST_FOOTPRINT, process->row.id, NO_DEVICE), 0, INFINITY), NAN,
               false);
     return finish(&division);
 }

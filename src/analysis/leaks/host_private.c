@@ -54,7 +54,7 @@ static double live_bytes(const struct model *model, const struct leak_part *part
     return lines_by_size(model, part->process, PRIVATE_KINDS, time, time).total;
 }
 
-static enum leak_cause cause_of_site(const struct site *site) {
+enum leak_cause host_cause_of_site(const struct site *site) {
     return site->row.kind == SITE_HEAP      ? LEAK_NATIVE_HEAP
            : site->row.kind == SITE_MAPPING ? LEAK_MAPPING
                                             : LEAK_PYTHON_OBJECTS;
@@ -120,7 +120,7 @@ static bool find_in_noise(const struct clocks *clocks, const struct series *whol
                                 : trend_over(clocks->window.from, clocks->window.to);
         struct top_lines lines = lines_by_growth(clocks->model, clocks->process, PRIVATE_KINDS, BY_BYTES, &span);
         if (!lines.first.site || lines.first.most_blocks < 4 * LEAST_BLOCKS ||
-            !host_part_of(clocks, cause_of_site(lines.first.site), lines.first.site->bytes, LEAST_BYTES, part))
+            !host_part_of(clocks, host_cause_of_site(lines.first.site), lines.first.site->bytes, LEAST_BYTES, part))
             continue;
         const struct trend *trend = &part->growth.trend;
         double middle = trend->marks[TREND_MARKS / 2];
@@ -157,7 +157,7 @@ static enum excuse explain(const struct model *model, struct leak_part *part) {
         part->lines = resized;
     }
     if (!part->lines.first.site) return EXCUSE_TINY;
-    part->cause = cause_of_site(part->lines.first.site);
+    part->cause = host_cause_of_site(part->lines.first.site);
     if (part->cause == LEAK_NATIVE_HEAP && part->lines.first.most_blocks >= BLOCKS_TO_TRUST)
         part->overhead = fmax(trend->slope - part->lines.total, 0);
     return is_filling_few_blocks(part) ? EXCUSE_FILLING : EXCUSE_NONE;

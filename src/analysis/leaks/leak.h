@@ -109,6 +109,7 @@ void leaks_free(leak_list *leaks);
 bool host_part_of(const struct clocks *clocks, enum leak_cause cause, const struct series *series, double least,
                   struct leak_part *part);
 double host_part_rate(const struct model *model, const struct leak_part *part, const char *metric); // of its process
+enum leak_cause host_cause_of_site(const struct site *site);                                        // of a private kind
 bool find_private_part(const struct clocks *clocks, struct leak_part *part);
 bool find_copied_part(const struct clocks *clocks, struct leak_part *part);
 

@@ -19,6 +19,7 @@ const struct framework CUPY = {
     .core_files = {"*/cupy/_core/core.*"},
     .frames = FRAMES,
     .builds = BUILDS,
+    .fewer_launches = "work on larger arrays at once, or join element-wise operations with `cupy.fuse`",
     .pool = {
         .name = "cupy", .title = "CuPy",
         .callers = {"/cupy"},

@@ -28,6 +28,8 @@ const struct frame_pattern INTERACTIVE_FRAMES[] = {
     {"/IPython/terminal/", "prompt_for_code", TAG(PROMPT)},
     {"/ipykernel/kernelapp.py", "start", TAG(NOTEBOOK)},
 
+    {"/tqdm/", "refresh", TAG(LOGS)},
+    {"/matplotlib/", "savefig", TAG(SAVES)},
     {"/tqdm/", NULL, TAG(PROGRESS_BAR)},
     {"/rich/progress.py", NULL, TAG(PROGRESS_BAR)},
     {0},

@@ -14,6 +14,8 @@ static const struct frame_pattern FRAMES[] = {
     {NULL, "tsl::AllocatorRetry::*", TAG(MEMORY_WAIT)},
     {"/jax/", NULL, TAG(ASKS_FOR_GPU)},
     {"xla_cuda_plugin*", NULL, TAG(EVENT_PER_ARRAY)},
+    {"/optax/", NULL, TAG(TENDS_GRADIENTS)},
+    {"/orbax/", "save", TAG(SAVES)},
     {"/grain/", NULL, TAG(DATA_LOADER)},
     {"/orbax/", "restore", TAG(LOADS_MODEL)},
     {0},
@@ -34,6 +36,8 @@ const struct framework JAX = {
     .platform_variables = {"JAX_PLATFORMS", "JAX_PLATFORM_NAME"},
     .builds = BUILDS,
     .use_gpu = "check jax.devices(), and remove any jax_platforms setting or jax.default_device that names the CPU",
+    .fewer_launches = "put the whole step under one `jax.jit`, run many steps in one call with `jax.lax.scan`, or use a larger batch",
+    .eager = {METRIC_JAX_EXECUTIONS, "these operations run one by one from Python: put them, and best the whole step, under `jax.jit`"},
     .pool = {
         .name = JAX_POOL, .title = "JAX",
         .callers = {"/xla_cuda_plugin", "/jaxlib/"},

@@ -21,6 +21,8 @@ const struct frame_pattern PYTHON_FRAMES[] = {
     {"/concurrent/futures/process.py", NULL, TAG(CHILD_WAIT)},
     {"/asyncio/base_events.py", "_run_once", TAG(EVENT_LOOP)},
 
+    {"/logging/__init__.py", NULL, TAG(LOGS)},
+
     {"/subprocess.py", NULL, TAG(CHILD_WAIT)},
     {"/multiprocessing/process.py", "_bootstrap", TAG(WORKER_START)},
     {"/multiprocessing/pool.py", NULL, TAG(CHILD_WAIT) | TAG(QUEUE)},
@@ -56,8 +58,8 @@ const struct known_class PYTHON_CLASSES[] = {
     {"functools._lru_cache_wrapper", .kind = CLASS_LRU_CACHE, .limit_name = "maxsize"},
     {"queue.Queue", .limit = "maxsize", .stored = "queue", .limit_name = "maxsize"},
     {"asyncio.queues.Queue", .limit = "_maxsize", .stored = "_queue", .limit_name = "maxsize"},
-    // With `getsizeof` its limit is a size, and then no more items than that fit either.
-    {"cachetools.Cache", .limit = "_Cache__maxsize", .stored = "_Cache__data", .limit_name = "maxsize"},
+    {"cachetools.Cache", .limit = "_Cache__maxsize", .stored = "_Cache__data", .level = "_Cache__currsize",
+     .limit_name = "maxsize"},
 
     {"int", .kind = CLASS_INTEGER},
     {"str", CLASS_TEXT, .plural = "strings"},

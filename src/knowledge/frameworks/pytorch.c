@@ -11,6 +11,14 @@ static const struct frame_pattern FRAMES[] = {
     {"/torch/optim/optimizer.py", "wrapper", TAG(OPTIMIZER)},
     {"/torch/nn/utils/clip_grad.py", NULL, TAG(OPTIMIZER)},
 
+    {"/torch/amp/grad_scaler.py", "step", TAG(TENDS_GRADIENTS)},
+    {"/torch/amp/grad_scaler.py", "u*", TAG(TENDS_GRADIENTS)},
+    {"/torch/optim/optimizer.py", "zero_grad", TAG(TENDS_GRADIENTS)},
+    {"/torch/serialization.py", "save", TAG(SAVES)},
+    {"/torch/distributed/checkpoint/", "*save", TAG(SAVES)},
+    {"/torch/utils/tensorboard/", NULL, TAG(LOGS)},
+    {"/torch/cuda/memory.py", "empty_cache", TAG(EMPTIES_CACHE)},
+
     {"/torch/nn/", "__init__", TAG(LOADS_MODEL)},
     {"/torch/nn/", "_apply", TAG(LOADS_MODEL)},
     {"/torch/optim/", "_init_group", TAG(LOADS_MODEL)},
@@ -78,6 +86,9 @@ const struct framework PYTORCH = {
     .builds = BUILDS,
     .use_gpu = "move the model and every batch to the GPU: model.to(\"cuda\") and batch = batch.to(\"cuda\"); for a "
                "trainer, set its accelerator",
+    .fewer_launches = "give each launch more work with a larger batch, or make fewer: `torch.compile(model, mode=\"reduce-overhead\")` or a CUDA graph, "
+                      "and `fused=True` for the optimizer. A model this small may be faster on the CPU",
+    .cpu_module = "this module computes on the CPU: move it and its inputs to the GPU with `.to(\"cuda\")`",
     .pool = {
         .name = "pytorch", .title = "PyTorch",
         .callers = {"/libc10_cuda"},

@@ -16,7 +16,6 @@ struct process_list_call {
     size_t entry_bytes;
 };
 
-// Every function may be missing from an old driver.
 static struct {
     enum nvml_result (*init)(void);
     enum nvml_result (*driver_version)(char *text, unsigned size);
@@ -38,7 +37,9 @@ static struct {
     unsigned mig_parts[NVML_MOST_DEVICES]; // the most that each can have; 0 without MIG
 } nvml;
 
-#define CALL(function, ...) (nvml.function ? nvml.function(__VA_ARGS__) : NVML_NOT_SUPPORTED)
+void *nvml_handle(int device) {
+    return nvml.devices[device];
+}
 
 const char *nvml_explain(enum nvml_result result) {
     switch (result) {
@@ -92,27 +93,27 @@ static struct process_list_call find_process_list(void *library, const char *kin
 
 static void describe(int index, struct gpu *gpu) {
     *gpu = (struct gpu){.total_bytes = NAN, .reserved_bytes = NAN};
-    if (CALL(handle, (unsigned)index, &nvml.devices[index]) != NVML_OK) return;
+    if (NVML_CALL(handle, (unsigned)index, &nvml.devices[index]) != NVML_OK) return;
     void *device = nvml.devices[index];
     gpu->is_readable = true;
-    if (CALL(uuid, device, gpu->uuid, sizeof gpu->uuid) != NVML_OK) gpu->uuid[0] = '\0';
-    if (CALL(name, device, gpu->name, sizeof gpu->name) != NVML_OK) gpu->name[0] = '\0';
+    if (NVML_CALL(uuid, device, gpu->uuid, sizeof gpu->uuid) != NVML_OK) gpu->uuid[0] = '\0';
+    if (NVML_CALL(name, device, gpu->name, sizeof gpu->name) != NVML_OK) gpu->name[0] = '\0';
     int major = 0, minor = 0;
-    if (CALL(capability, device, &major, &minor) == NVML_OK) gpu->compute_capability = major * 10 + minor;
+    if (NVML_CALL(capability, device, &major, &minor) == NVML_OK) gpu->compute_capability = major * 10 + minor;
     unsigned mig = 0, pending = 0;
-    gpu->has_mig = CALL(mig_mode, device, &mig, &pending) == NVML_OK && mig;
+    gpu->has_mig = NVML_CALL(mig_mode, device, &mig, &pending) == NVML_OK && mig;
     struct nvml_memory memory;
-    enum nvml_result result = CALL(memory, device, &memory);
+    enum nvml_result result = NVML_CALL(memory, device, &memory);
     if (result == NVML_OK && memory.total) gpu->total_bytes = (double)memory.total;
     if (gpu->has_mig) {
-        if (CALL(mig_count, device, &nvml.mig_parts[index]) != NVML_OK) nvml.mig_parts[index] = 0;
+        if (NVML_CALL(mig_count, device, &nvml.mig_parts[index]) != NVML_OK) nvml.mig_parts[index] = 0;
         return; // the whole GPU's reserve is no instance's
     }
     // nvml.h gives this result for a GPU that is built into the processor.
     gpu->shares_host_memory = nvml.memory && result == NVML_NOT_SUPPORTED;
     if (gpu->shares_host_memory) gpu->total_bytes = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
     struct nvml_memory_v2 detailed = {.version = NVML_MEMORY_VERSION_2};
-    if (CALL(memory_v2, device, &detailed) == NVML_OK) gpu->reserved_bytes = (double)detailed.reserved;
+    if (NVML_CALL(memory_v2, device, &detailed) == NVML_OK) gpu->reserved_bytes = (double)detailed.reserved;
 }
 
 void nvml_start(struct gpu_inventory *inventory) {
@@ -123,15 +124,16 @@ void nvml_start(struct gpu_inventory *inventory) {
         return;
     }
     find_functions(library);
+    nvml_find_speed_functions(library);
     unsigned count = 0;
     enum nvml_result result = nvml.init ? nvml.init() : NVML_NOT_SUPPORTED;
-    if (result == NVML_OK) result = CALL(count, &count);
+    if (result == NVML_OK) result = NVML_CALL(count, &count);
     if (result != NVML_OK) {
         inventory->problem = nvml_explain(result);
         return;
     }
-    if (CALL(driver_version, inventory->driver, sizeof inventory->driver) != NVML_OK) inventory->driver[0] = '\0';
-    if (CALL(cuda_version, &inventory->cuda_version) != NVML_OK) inventory->cuda_version = 0;
+    if (NVML_CALL(driver_version, inventory->driver, sizeof inventory->driver) != NVML_OK) inventory->driver[0] = '\0';
+    if (NVML_CALL(cuda_version, &inventory->cuda_version) != NVML_OK) inventory->cuda_version = 0;
     nvml.compute = find_process_list(library, "Compute", inventory->driver);
     nvml.graphics = find_process_list(library, "Graphics", inventory->driver);
     nvml.mps = find_process_list(library, "MPSCompute", inventory->driver);
@@ -180,7 +182,7 @@ static int largest_first(const void *left, const void *right) {
 
 static enum nvml_result read_memory(void *handle, struct gpu_memory *figures) {
     struct nvml_memory memory = {0};
-    enum nvml_result result = CALL(memory, handle, &memory);
+    enum nvml_result result = NVML_CALL(memory, handle, &memory);
     if (result != NVML_OK) return result;
     if (!memory.total || memory.free > memory.total) return NVML_NOT_SUPPORTED;
     *figures = (struct gpu_memory){(double)memory.total, (double)(memory.total - memory.free)};
@@ -201,8 +203,9 @@ static void read_instances(int device, bool insists_on_mps, struct gpu_reading *
     for (unsigned i = 0; i < nvml.mig_parts[device] && i < NVML_MOST_INSTANCES; i++) {
         void *part = NULL;
         unsigned id = 0;
-        if (CALL(mig_handle, nvml.devices[device], i, &part) != NVML_OK || CALL(instance_id, part, &id) != NVML_OK ||
-            id >= NVML_MOST_INSTANCES || read_memory(part, &reading->instances[id]) != NVML_OK)
+        if (NVML_CALL(mig_handle, nvml.devices[device], i, &part) != NVML_OK ||
+            NVML_CALL(instance_id, part, &id) != NVML_OK || id >= NVML_MOST_INSTANCES ||
+            read_memory(part, &reading->instances[id]) != NVML_OK)
             continue;
         enum nvml_result result = read_processes(part, 1U << id, insists_on_mps, reading);
         if (!reading->readable_instances || result == NVML_OK) reading->processes_result = result;
@@ -225,6 +228,6 @@ void nvml_read(int device, bool insists_on_mps, struct gpu_reading *reading) {
 
 double nvml_utilization(int device) {
     struct nvml_utilization utilization;
-    if (CALL(utilization, nvml.devices[device], &utilization) != NVML_OK || utilization.gpu > 100) return NAN;
+    if (NVML_CALL(utilization, nvml.devices[device], &utilization) != NVML_OK || utilization.gpu > 100) return NAN;
     return utilization.gpu / 100.0;
 }

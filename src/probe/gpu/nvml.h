@@ -50,4 +50,18 @@ void nvml_start(struct gpu_inventory *inventory);
 void nvml_read(int device, bool insists_on_mps, struct gpu_reading *reading);
 double nvml_utilization(int device); // 0 to 1; NAN when unknown
 
+// Each is from 0 to 1, and NAN when unknown.
+struct gpu_speed {
+    double too_hot, braked;               // whether that holds its clock down now
+    double clock;                         // of its highest
+    double multiprocessors, tensor_cores; // how much of them was at work since the last call
+};
+
+struct gpu_speed nvml_speed(int device, bool with_counters);
+
+// For the files of this folder, each of which has a table `nvml` of functions. Any may be missing from an old driver.
+#define NVML_CALL(function, ...) (nvml.function ? nvml.function(__VA_ARGS__) : NVML_NOT_SUPPORTED)
+void nvml_find_speed_functions(void *library);
+void *nvml_handle(int device);
+
 const char *nvml_explain(enum nvml_result result);

@@ -28,6 +28,21 @@ struct nvml_utilization {
     unsigned gpu, memory;
 };
 
+enum { NVML_SM_CLOCK = 1, NVML_HARDWARE_SLOWDOWN = 0x8, NVML_TOO_HOT = 0x20 | 0x40, NVML_POWER_BRAKE = 0x80 };
+enum { NVML_METRICS_VERSION = 1, NVML_SM_ACTIVITY = 2, NVML_TENSOR_ACTIVITY = 5 };
+
+// The array grows with each release, so this one has room to spare.
+struct nvml_metrics {
+    unsigned version, count;
+    void *earlier, *later;
+    struct nvml_metric {
+        unsigned id;
+        enum nvml_result result;
+        double value;
+        char *names[3];
+    } metrics[1024];
+};
+
 // How an entry of a process list starts. The later versions of the call add fields.
 struct nvml_process_entry {
     unsigned pid;

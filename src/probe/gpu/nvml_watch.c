@@ -24,9 +24,11 @@ struct nvml_watch {
 static void read_round(const struct gpu_inventory *inventory, struct nvml_round *round) {
     double before = clock_thread_cpu();
     for (int i = 0; i < inventory->count; i++)
-        if (round->devices >> i & 1) nvml_read(i, round->insists_on_mps, &round->readings[i]);
+        if (round->asked.devices >> i & 1) nvml_read(i, round->asked.insists_on_mps, &round->readings[i]);
     for (int i = 0; i < inventory->count; i++)
-        round->utilization[i] = round->utilizations >> i & 1 ? nvml_utilization(i) : NAN;
+        round->utilization[i] = round->asked.utilizations >> i & 1 ? nvml_utilization(i) : NAN;
+    for (int i = 0; i < inventory->count; i++)
+        if (round->asked.speeds >> i & 1) round->speeds[i] = nvml_speed(i, round->asked.with_counters);
     round->cpu_seconds = clock_thread_cpu() - before;
 }
 
@@ -91,10 +93,8 @@ static void raise_flag(struct nvml_watch *watch, bool *flag) {
     pthread_mutex_unlock(&watch->lock);
 }
 
-void nvml_watch_ask(struct nvml_watch *watch, uint64_t devices, uint64_t utilizations, bool insists_on_mps) {
-    watch->round.devices = devices;
-    watch->round.utilizations = utilizations;
-    watch->round.insists_on_mps = insists_on_mps;
+void nvml_watch_ask(struct nvml_watch *watch, struct nvml_question question) {
+    watch->round.asked = question;
     raise_flag(watch, &watch->busy);
 }
 

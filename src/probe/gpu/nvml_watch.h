@@ -4,9 +4,15 @@
 
 #include "probe/gpu/nvml.h"
 
+struct nvml_question {
+    uint64_t devices, utilizations,
+        speeds; // a bit for each device that is to be read, and for each of which these are too
+    bool insists_on_mps, with_counters;
+};
+
 struct nvml_round {
-    uint64_t devices, utilizations; // a bit for each device that is to be read, and for each whose utilisation is too
-    bool insists_on_mps;
+    struct nvml_question asked;
+    struct gpu_speed speeds[NVML_MOST_DEVICES];
     struct gpu_reading readings[NVML_MOST_DEVICES];
     double utilization[NVML_MOST_DEVICES];
     double cpu_seconds; // what the round cost
@@ -22,4 +28,4 @@ void nvml_watch_stop(struct nvml_watch *watch);
 const struct gpu_inventory *nvml_watch_inventory(struct nvml_watch *watch, double patience);
 const struct nvml_round *nvml_watch_answer(struct nvml_watch *watch, double patience); // holds until the next question
 // Only after the inventory, and after the answer to the last question.
-void nvml_watch_ask(struct nvml_watch *watch, uint64_t devices, uint64_t utilizations, bool insists_on_mps);
+void nvml_watch_ask(struct nvml_watch *watch, struct nvml_question question);

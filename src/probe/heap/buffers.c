@@ -25,6 +25,8 @@ void charge_host_buffer(struct walk *walk, uint32_t node, uint64_t address, doub
     if (!(bytes < LARGEST_BUFFER) || use == PAGE_FILE) return;
     struct site_share share = {0, use == PAGE_PRIVATE ? RESOURCE_HOST : RESOURCE_SHARED, bytes};
     if (use == PAGE_OTHER || (block && block->resource == RESOURCE_PINNED)) share.resource = RESOURCE_PINNED;
+    if (share.resource == RESOURCE_HOST && address)
+        share.amount *= pages_written_share(walk->objects.pages, address, bytes);
     paths_charge(&walk->paths, node, share, contents);
     if (use == PAGE_SHARED_UNLINKED)
         paths_charge(&walk->paths, node, (struct site_share){0, RESOURCE_DESCRIPTORS, 1}, NULL);

@@ -94,6 +94,7 @@ void walk_garbage(struct walk *walk) {
     for (size_t i = 0; i < candidates.list.count && walk_may_go_on(walk); i++) {
         const struct candidate *candidate = &candidates.list.items[i];
         if (candidate->is_alive) continue;
+        walk->queued++;
         *LIST_PUSH(&walk->queues[cost_of_name(candidate->type)]) =
             (struct pending){.edge = {candidate->object, .kind = EDGE_ATTRIBUTE},
                              .type = candidate->type,

@@ -23,7 +23,7 @@ struct live_blocks {
 };
 
 struct holder_figures {
-    double items; // NAN unless it is a container
+    double items, limit; // NAN unless it is a container, and has a limit
     double amounts[RESOURCE_COUNT];
 };
 
@@ -43,7 +43,6 @@ struct heap_holder {
     int line;                    // 0 for a module that is not running
     enum holder_form form;
     double objects, aliased_bytes;         // how many the path stands for, and what other variables lead to as well
-    double limit;                          // the most items that it can have; NAN for none
     struct holder_figures now, last_time;  // with all that it leads to
     struct site_share sites[HOLDER_SITES]; // the largest first
 };

@@ -118,7 +118,6 @@ static struct heap_holder holder_of(struct walk *walk, uint32_t number, struct a
                                 .form = form_of(paths, node),
                                 .objects = node->objects,
                                 .aliased_bytes = node->weights[WEIGHT_ALIASED],
-                                .limit = node->limit,
                                 .now = node->figures,
                                 .last_time = last_figures(walk->request->history, node)};
 }

@@ -22,7 +22,7 @@ struct region {
 typedef LIST(struct region) region_list;
 
 struct pages {
-    int descriptor;
+    int descriptor, page_map;
     struct python_memory source;
     region_list regions, extensions; // in order: those that are not read, and the code of extensions
     uint64_t numbers[KEPT_PAGES];    // 0 for none
@@ -71,7 +71,7 @@ static void read_regions(struct pages *pages, int pid) {
 
 struct pages *pages_over(struct python_memory source) {
     struct pages *pages = xcalloc(1, sizeof *pages);
-    pages->descriptor = -1;
+    pages->descriptor = pages->page_map = -1;
     pages->source = source;
     return pages;
 }
@@ -84,6 +84,8 @@ struct pages *pages_open(int pid) {
     struct pages *pages = pages_over((struct python_memory){read_descriptor, NULL});
     pages->source.context = pages;
     pages->descriptor = descriptor;
+    snprintf(path, sizeof path, "/proc/%d/pagemap", pid);
+    pages->page_map = open(path, O_RDONLY | O_CLOEXEC);
     read_regions(pages, pid);
     return pages;
 }
@@ -91,6 +93,7 @@ struct pages *pages_open(int pid) {
 void pages_close(struct pages *pages) {
     if (!pages) return;
     if (pages->descriptor >= 0) close(pages->descriptor);
+    if (pages->page_map >= 0) close(pages->page_map);
     free(pages->regions.items);
     free(pages->extensions.items);
     free(pages);
@@ -108,6 +111,20 @@ static const struct region *region_at(const region_list *regions, uint64_t addre
             low = middle + 1;
     }
     return NULL;
+}
+
+double pages_written_share(const struct pages *pages, uint64_t address, double bytes) {
+    enum { LEAST_BYTES = 128 << 10, BYTES_A_LOOK = 1 << 20, MOST_LOOKS = 64, PRESENT_OR_SWAPPED = 62 };
+    if (bytes < LEAST_BYTES || pages->page_map < 0) return 1;
+    size_t looks = bytes < (double)MOST_LOOKS * BYTES_A_LOOK ? 1 + (size_t)bytes / BYTES_A_LOOK : MOST_LOOKS,
+           written = 0;
+    for (size_t i = 0; i < looks; i++) {
+        uint64_t entry,
+            page = (address + (uint64_t)(bytes * ((double)i + 0.5) / (double)looks)) / (uint64_t)getpagesize();
+        written += pread(pages->page_map, &entry, sizeof entry, (off_t)(page * sizeof entry)) != sizeof entry ||
+                   entry >> PRESENT_OR_SWAPPED;
+    }
+    return (double)written / (double)looks;
 }
 
 bool pages_is_extension(const struct pages *pages, uint64_t code) {

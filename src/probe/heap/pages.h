@@ -25,6 +25,8 @@ enum page_use {
     PAGE_FILE,
     PAGE_OTHER,
 };
+// A buffer takes no memory until it is written to. This estimates the share that has been.
+double pages_written_share(const struct pages *pages, uint64_t address, double bytes);
 bool pages_is_extension(const struct pages *pages, uint64_t code); // in a library that is not Python's own
 enum page_use pages_use(const struct pages *pages, uint64_t address);
 

@@ -8,7 +8,7 @@
 enum { DEEPEST = 24, MOST_NODES = 1 << 19, MOST_REPEATS = 2 };
 
 static uint32_t add_node(struct paths *paths, struct node node) {
-    node.figures.items = node.limit = NAN;
+    node.figures.items = node.figures.limit = NAN;
     *LIST_PUSH(&paths->nodes) = node;
     map_set(&paths->by_key, node.key, paths->nodes.count - 1);
     return (uint32_t)paths->nodes.count - 1;

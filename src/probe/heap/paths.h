@@ -25,7 +25,6 @@ struct node {
     const struct type *type;
     uint64_t source; // an object in which its step was seen
     struct holder_figures figures;
-    double limit;
     float weights[WEIGHT_COUNT], contents_lead;
     const char *contents; // what most of its bytes are
 };

@@ -9,6 +9,7 @@
 #include "base/strings.h"
 
 enum {
+    MANY_EDGES = 4096,
     IMMORTAL = 1 << 29,
     MOST_SECOND_LOOKS = 32,
     WORK_BETWEEN_CHECKS = 2048,
@@ -19,7 +20,7 @@ enum {
 bool walk_may_go_on(struct walk *walk) {
     const atomic_bool *is_cancelled = walk->request->is_cancelled;
     if (++walk->work % WORK_BETWEEN_CHECKS == 0)
-        walk->is_cut_short |= (double)(walk->count + walk->sole.count) > walk->most_objects ||
+        walk->is_cut_short |= (double)(walk->count + walk->queued + walk->claims.count) > walk->most_objects ||
                               clock_thread_cpu() > walk->deadline || (is_cancelled && atomic_load(is_cancelled));
     return !walk->is_cut_short;
 }
@@ -35,14 +36,17 @@ uint64_t object_now(struct walk *walk, const struct node *node) {
     return 0;
 }
 
-// Any other key is data.
-static bool is_like_name(const char *text) {
+// Any other key is data, and so is an attribute that could not be written as one.
+static bool is_like_name(const char *text, bool is_key) {
     size_t length = 0, digits = 0;
     for (; text[length]; length++) {
-        if (!isalnum((unsigned char)text[length]) && !strchr("_-./", text[length])) return false;
+        if (!isalnum((unsigned char)text[length]) && !strchr(is_key ? "_-./" : "_", text[length]) &&
+            (is_key || (unsigned char)text[length] < 128))
+            return false;
         digits += isdigit((unsigned char)text[length]) != 0;
     }
-    return length <= LONGEST_KEY && !isdigit((unsigned char)*text) && digits <= 3;
+    return length && length <= (is_key ? LONGEST_KEY : 2 * LONGEST_KEY) && !isdigit((unsigned char)*text) &&
+           digits <= (is_key ? 3 : 6);
 }
 
 static bool is_namespace(const struct known_class *known, const struct label *label) {
@@ -102,8 +106,7 @@ static void queue_edge(struct walk *walk, struct edge edge, struct edge source, 
 
     const struct label *label = edge_label(objects, edge);
     if (edge.kind <= EDGE_VARIABLE && !label) return;
-    if (label && (isdigit((unsigned char)*label->text) || (edge.kind == EDGE_ENTRY && !is_like_name(label->text))))
-        label = NULL, edge.index = UINT32_MAX;
+    if (label && !is_like_name(label->text, edge.kind == EDGE_ENTRY)) label = NULL, edge.index = UINT32_MAX;
     if (label && edge.kind == EDGE_ATTRIBUTE && owner && type->known.kind == CLASS_DICT &&
         is_namespace(&owner->known, label))
         edge.kind = EDGE_NAMESPACE, edge.is_owned = true;
@@ -112,30 +115,46 @@ static void queue_edge(struct walk *walk, struct edge edge, struct edge source, 
     if (label && owner && owner->known.borrowed && text_is(label->text, owner->known.borrowed)) cost += COST_BORROWED;
 
     cost = cost < COST_COUNT ? cost : COST_COUNT - 1;
+    walk->queued++;
     *(is_sole ? LIST_PUSH(&walk->sole) : LIST_PUSH(&walk->queues[cost])) =
         (struct pending){edge, type, label, source.object, from, (uint8_t)cost, source.kind, source.is_owned};
 }
 
-void walk_follow(struct walk *walk, struct edge source, uint32_t node, unsigned cost) {
-    for (size_t i = 0; i < walk->edges.list.count && walk_may_go_on(walk); i++)
-        queue_edge(walk, walk->edges.list.items[i], source, node, cost);
+static int by_address(const void *left, const void *right) {
+    const struct edge *a = left, *b = right;
+    return (a->object > b->object) - (a->object < b->object);
 }
 
-// A class may keep its limit beside the container that it bounds.
-static double limit_from_owner(struct walk *walk, const struct pending *pending) {
-    const struct node *owner = node_at(&walk->paths, pending->from);
-    if (!owner->type || !owner->type->known.limit || !pending->label ||
-        !text_is(pending->label->text, owner->type->known.stored))
+void walk_follow(struct walk *walk, struct edge source, uint32_t node, unsigned cost) {
+    // In any other order, each item of a large container would cost a page.
+    if (walk->edges.list.count > MANY_EDGES)
+        qsort(walk->edges.list.items, walk->edges.list.count, sizeof source, by_address);
+    for (size_t i = 0; i < walk->edges.list.count && walk_may_go_on(walk); i++)
+        if (!i || walk->edges.list.items[i].kind != EDGE_ITEM ||
+            walk->edges.list.items[i].object != walk->edges.list.items[i - 1].object)
+            queue_edge(walk, walk->edges.list.items[i], source, node, cost);
+}
+
+static double owner_number(struct walk *walk, const struct pending *pending, const char *name) {
+    return integer_value(&walk->objects, pending->source_kind == EDGE_NAMESPACE
+                                             ? dict_entry_named(&walk->objects, pending->source, name)
+                                             : attribute_named(&walk->objects, pending->source, name));
+}
+
+// A class may keep its limit beside the container that it bounds, and may count in something other than items.
+static double limit_from_owner(struct walk *walk, const struct pending *pending, double items) {
+    const struct type *owner = node_at(&walk->paths, pending->from)->type;
+    if (!owner || !owner->known.limit || !pending->label || !text_is(pending->label->text, owner->known.stored))
         return NAN;
-    uint64_t limit = pending->source_kind == EDGE_NAMESPACE
-                         ? dict_entry_named(&walk->objects, pending->source, owner->type->known.limit)
-                         : attribute_named(&walk->objects, pending->source, owner->type->known.limit);
-    double most = integer_value(&walk->objects, limit);
-    return most > 0 ? most : NAN;
+    double most = owner_number(walk, pending, owner->known.limit),
+           level = owner->known.level ? owner_number(walk, pending, owner->known.level) : NAN;
+    if (fabs(level - items) > 1 + items / 10) most = ceil(most * items / level);
+    return most > 0 && isfinite(most) ? most : NAN;
 }
 
 static void visit(struct walk *walk, struct pending pending) {
     struct edge edge = pending.edge;
+    walk->queued--;
     const struct type *type = pending.type;
     bool is_first = is_first_visit(walk, edge.object, pending.from);
     bool is_claim = type->known.kind == CLASS_INTEGER || stands_for_memory(walk, type);
@@ -152,9 +171,9 @@ static void visit(struct walk *walk, struct pending pending) {
     edges_of(&walk->objects, edge, type, &walk->edges);
 
     double items = walk->edges.items,
-           limit = isnan(walk->edges.limit) ? limit_from_owner(walk, &pending) : walk->edges.limit;
+           limit = isnan(walk->edges.limit) ? limit_from_owner(walk, &pending, items) : walk->edges.limit;
     if (!isnan(items) && node->type == type) {
-        node->limit = isnan(node->figures.items) ? limit : node->limit + limit;
+        node->figures.limit = isnan(node->figures.items) ? limit : node->figures.limit + limit;
         node->figures.items = fmax(node->figures.items, 0) + items;
     }
     const struct scope *scope = &walk->paths.scopes.items[node->scope];

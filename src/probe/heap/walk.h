@@ -44,7 +44,7 @@ struct walk {
     LIST(struct pending) queues[COST_COUNT], sole;
     LIST(struct claim) claims;
     struct edges edges;
-    uint64_t count, work, second_looks;
+    uint64_t count, queued, work, second_looks;
     double deadline, most_objects;
     bool is_cut_short;
 };

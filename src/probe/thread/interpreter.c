@@ -120,6 +120,13 @@ size_t interpreter_threads(const struct python_layout *layout, struct remote *re
     return count;
 }
 
+bool interpreter_is_collecting(const struct python_layout *layout, struct python_memory memory) {
+    const struct python_offsets *at = &layout->at;
+    uint64_t interpreter =
+        at->interpreter_collector ? python_word(memory, layout->runtime + at->runtime_interpreters) : 0;
+    return interpreter && python_int(memory, interpreter + at->interpreter_collector + at->collector_is_running) == 1;
+}
+
 size_t interpreter_frames(const struct python_layout *layout, struct python_memory memory, uint64_t thread_state,
                           struct running_frame *frames, size_t capacity) {
     size_t count = 0;

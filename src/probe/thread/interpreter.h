@@ -17,6 +17,8 @@ struct python_thread {
 size_t interpreter_threads(const struct python_layout *layout, struct remote *remote, struct python_thread *threads,
                            size_t capacity);
 
+bool interpreter_is_collecting(const struct python_layout *layout, struct python_memory memory); // garbage
+
 struct running_frame {
     struct python_frame frame;
     uint64_t address;

@@ -7,27 +7,27 @@
 
 static const char *const METRICS[] = RESOURCE_METRICS;
 _Static_assert(COUNT_OF(METRICS) == RESOURCE_COUNT, "each resource has a metric");
-enum { ITEMS_BIT = RESOURCE_COUNT, ALIASED_BIT };
+enum { ITEMS_BIT = RESOURCE_COUNT, LIMIT_BIT, ALIASED_BIT };
 
 static void send(struct recorder *recorder, const struct sent_holder *sent, const char *metric, int site, double time,
                  double value) {
     struct row_series key = {
         .process = sent->row.process, .site = site, .device = NO_DEVICE, .metric = metric, .holder = sent->row.id};
-    record_point(recorder, key, (struct row_sample){0, time, value, value, value});
+    record_earlier(recorder, key, time, value);
 }
 
 // A series starts with its first figure above 0.
 static void send_figure(struct recorder *recorder, struct sent_holder *sent, unsigned bit, double time, double value) {
     if (value > 0) sent->metrics |= 1U << bit;
-    const char *metric = bit == ITEMS_BIT     ? METRIC_HOLDER_ITEMS
-                         : bit == ALIASED_BIT ? METRIC_HOLDER_ALIASED
-                                              : METRICS[bit];
+    static const char *const OTHERS[] = {METRIC_HOLDER_ITEMS, METRIC_HOLDER_LIMIT, METRIC_HOLDER_ALIASED};
+    const char *metric = bit < RESOURCE_COUNT ? METRICS[bit] : OTHERS[bit - RESOURCE_COUNT];
     if (sent->metrics & 1U << bit) send(recorder, sent, metric, 0, time, round(value));
 }
 
 static void send_figures(struct recorder *recorder, struct sent_holder *sent, const struct holder_figures *figures,
                          double time) {
     send_figure(recorder, sent, ITEMS_BIT, time, figures->items);
+    send_figure(recorder, sent, LIMIT_BIT, time, figures->limit);
     for (unsigned i = 0; i < RESOURCE_COUNT; i++) send_figure(recorder, sent, i, time, figures->amounts[i]);
 }
 
@@ -61,7 +61,7 @@ static void send_row(struct recorder *recorder, const struct member *member, str
     row.contents = holder->contents;
     row.form = holder_form_name(holder->form);
     row.objects = holder->objects;
-    row.max_items = holder->limit;
+    row.max_items = holder->now.limit;
     row.is_unused = is_dying && !row.parent && !symbols_may_use(recorder->symbols, &frame, holder->path);
     uint64_t hash =
         hash_text(hash_text(hash_text((uint64_t)row.objects << 1 | row.is_unused, row.path), row.contents), row.form);

@@ -9,9 +9,9 @@
 #include "schema/names_heap.h"
 
 // The credit lets a short run have several reads. Over a long one they keep to the share.
-static const double CPU_SHARE = 0.005, CPU_CREDIT = 6, LONGEST_READ = 12, LONGEST_LAST_READ = 2.4;
+static const double CPU_SHARE = 0.005, CPU_CREDIT = 6, LONGEST_READ = 30, LONGEST_LAST_READ = 2.4;
 // A read takes about 200 bytes an object, and must not be what pushes the job over its limit.
-static const double LEAST_ROOM = 256 * MIB, ROOM_PER_OBJECT = 800, MOST_OBJECTS = 20e6;
+static const double LEAST_ROOM = 256 * MIB, ROOM_PER_OBJECT = 800, MOST_OBJECTS = 16e6;
 
 struct heap_sampler {
     struct heap_task *task;
@@ -112,9 +112,11 @@ static void tick(struct recorder *recorder) {
     }
     if (dying && sampler->task && !sampler->task->request.is_dying) finish_task(recorder, sampler);
     if (sampler->task) return;
-    if (dying && sampler->credit > -CPU_CREDIT) start_task(recorder, sampler, dying, true);
+    if (dying && sampler->credit > -2 * LONGEST_READ) start_task(recorder, sampler, dying, true);
     if (dying && !sampler->task) dying->slot->is_awaiting_read = 0;
-    if (!dying && neediest && sampler->credit > 0) start_task(recorder, sampler, neediest, false);
+    // Growth shows only between two reads, so those may be had on credit.
+    if (!dying && neediest && sampler->credit > (most > 1 && heap_watch_of(neediest)->reads < 2 ? -LONGEST_READ : 0))
+        start_task(recorder, sampler, neediest, false);
 }
 
 static void open_sampler(struct recorder *recorder) {

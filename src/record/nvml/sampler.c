@@ -12,8 +12,11 @@
 // In seconds.
 static const double PATIENCE_AT_START = 0.025, PATIENCE_AT_TICK = 0.005, HUNG_AFTER = 5;
 static const double OTHER_GPU_INTERVAL = 0.45, UTILIZATION_INTERVAL = 0.15, LONGEST_INTERVAL = 1;
+static const double SPEED_SHARE_OF_AGE = 0.04, LONGEST_SPEED_INTERVAL = 10;
 static const double CPU_SHARE = 0.01, COST_SMOOTHING = 0.1;
 
+// DCGM reads the same counters, and each reader can disturb the other.
+#define NO_COUNTERS_VARIABLE "GPUWHY_NO_GPU_COUNTERS"
 #define GAP_NVML FACT_NOT_CHECKED "GPU totals and utilisation"
 #define GAP_MEMORY FACT_NOT_CHECKED "a GPU's memory in use"
 
@@ -24,7 +27,7 @@ struct state {
     bool is_waiting, was_hung;
     double asked, cost;
     double total_bytes[NVML_MOST_DEVICES]; // as last recorded
-    double next_reading[NVML_MOST_DEVICES], next_utilization[NVML_MOST_DEVICES];
+    double next_reading[NVML_MOST_DEVICES], next_utilization[NVML_MOST_DEVICES], speed_read[NVML_MOST_DEVICES];
 };
 
 static void describe(struct recorder *recorder, struct state *state, int device, double total_bytes) {
@@ -90,15 +93,28 @@ static void take_memory(struct recorder *recorder, struct state *state, int devi
                         : "");
 }
 
+// The counters are of the time since the last reading, and a series holds from its sample on.
+static void take_speed(struct recorder *recorder, struct state *state, int device, struct gpu_speed speed) {
+    record_sample(recorder, METRIC_GPU_TOO_HOT, 0, device, speed.too_hot);
+    record_sample(recorder, METRIC_GPU_BRAKED, 0, device, speed.braked);
+    record_sample(recorder, METRIC_GPU_CLOCK, 0, device, speed.clock);
+    record_earlier(recorder, (struct row_series){.device = device, .metric = METRIC_GPU_SM_ACTIVITY},
+                   state->speed_read[device], speed.multiprocessors);
+    record_earlier(recorder, (struct row_series){.device = device, .metric = METRIC_GPU_TENSOR_ACTIVITY},
+                   state->speed_read[device], speed.tensor_cores);
+    state->speed_read[device] = state->asked;
+}
+
 static void take_answer(struct recorder *recorder, struct state *state, double patience) {
     const struct nvml_round *round = nvml_watch_answer(state->watch, patience);
     if (!round) return;
     state->is_waiting = false;
     state->cost += COST_SMOOTHING * (fmin(round->cpu_seconds, 2 * CPU_SHARE * LONGEST_INTERVAL) - state->cost);
     for (int i = 0; i < state->inventory->count; i++) {
-        if (!(round->devices >> i & 1)) continue;
+        if (!(round->asked.devices >> i & 1)) continue;
         const struct gpu_reading *reading = &round->readings[i];
         if (!isnan(round->utilization[i])) record_sample(recorder, METRIC_GPU_UTILIZATION, 0, i, round->utilization[i]);
+        if (round->asked.speeds >> i & 1) take_speed(recorder, state, i, round->speeds[i]);
         holders_update(&state->holders, recorder, i, &state->inventory->gpus[i], reading);
         take_memory(recorder, state, i, reading);
     }
@@ -107,7 +123,7 @@ static void take_answer(struct recorder *recorder, struct state *state, double p
 static void ask(struct recorder *recorder, struct state *state) {
     double now = recorder->now;
     if (now - state->asked < fmin(state->cost / CPU_SHARE, LONGEST_INTERVAL)) return;
-    uint64_t devices = 0, utilizations = 0;
+    uint64_t devices = 0, utilizations = 0, speeds = 0;
     for (int i = 0; i < state->inventory->count; i++) {
         const struct gpu *gpu = &state->inventory->gpus[i];
         bool is_ours =
@@ -117,11 +133,16 @@ static void ask(struct recorder *recorder, struct state *state) {
         state->next_reading[i] = now + OTHER_GPU_INTERVAL;
         if (now < state->next_utilization[i] || gpu->has_mig) continue;
         utilizations |= 1ULL << i;
+        if ((state->holders.devices_of_job >> i & 1 || job_is_on_gpu(recorder, gpu)) &&
+            now - state->speed_read[i] >=
+                fmin(fmax(now * SPEED_SHARE_OF_AGE, LONGEST_INTERVAL), LONGEST_SPEED_INTERVAL))
+            speeds |= 1ULL << i;
         state->next_utilization[i] = now + (is_ours ? UTILIZATION_INTERVAL : LONGEST_INTERVAL);
     }
     if (!devices) return;
     // The job may be a client of an MPS server that is in another container, and so is not listed.
-    nvml_watch_ask(state->watch, devices, utilizations, state->holders.missed_job);
+    nvml_watch_ask(state->watch, (struct nvml_question){devices, utilizations, speeds, state->holders.missed_job,
+                                                        !getenv(NO_COUNTERS_VARIABLE)});
     state->asked = now;
     state->is_waiting = true;
     take_answer(recorder, state, PATIENCE_AT_TICK);

@@ -154,6 +154,9 @@ static void look_afresh(struct threads *threads, struct watched_process *process
     *seen = (struct observation){.state = state_of(thread->status.state)};
     read_wait(threads, thread);
     read_gpu_wait(threads, process, thread);
+    if (is_busy(seen) && thread->python_state &&
+        interpreter_is_collecting(&process->layout, remote_as_python(&threads->remote)))
+        seen->object = OBJECT_COLLECTOR;
     struct sampled_stack stack;
     stack_read_python(threads, process, thread, &stack);
     if (thread->id.tid == thread->id.pid) {

@@ -105,6 +105,7 @@ void comparison_make(struct compared_run *runs, size_t count) {
     setting_list settings = environment_of(&runs->phrases, runs->model);
     for (size_t i = 1; i < count; i++) {
         judge_fix(runs, &runs[i]);
+        compare_speed(runs, &runs[i]);
         compare_sites(runs, &sites, &runs[i]);
         compare_settings(&settings, &runs[i]);
     }

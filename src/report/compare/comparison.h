@@ -27,6 +27,19 @@ struct setting_change {
     bool names_hosts;
 };
 
+enum { MOST_LINE_CHANGES = 4 };
+
+struct speed_change {
+    const char *sentence;  // NULL unless both runs have steps
+    double speedup, error; // the error is half the width of a 95% interval
+    bool is_clear;
+    struct line_change {
+        const struct time_share *line;
+        double before, after; // seconds a step
+    } lines[MOST_LINE_CHANGES];
+    size_t line_count;
+};
+
 struct compared_run {
     const char *name, *path;
     const struct model *model;
@@ -37,6 +50,7 @@ struct compared_run {
     struct phrases phrases;
     enum outcome outcome;
     text_list reasons;
+    struct speed_change speed;
     LIST(struct change) findings, sites;
     LIST(struct setting_change) settings;
 };
@@ -46,6 +60,9 @@ void comparison_free(struct compared_run *runs, size_t count);
 
 // Sets the later run's outcome, reasons and findings.
 void judge_fix(struct compared_run *before, struct compared_run *after);
+
+void compare_speed(const struct compared_run *before, struct compared_run *after);
+const struct pace *main_pace(const struct verdict *verdict); // NULL unless it has enough steps
 
 const char *outcome_name(enum outcome outcome);     // "fixed"
 const char *outcome_sentence(enum outcome outcome); // "the fix worked"

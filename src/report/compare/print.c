@@ -8,10 +8,10 @@
 #include "report/markdown_writer.h"
 #include "report/terminal.h"
 
-enum { COLUMNS = 8, GAP = 2, FIELD_COLUMN = 15 };
+enum { COLUMNS = 9, GAP = 2, FIELD_COLUMN = 15 };
 
-static const char *const HEADINGS[COLUMNS] = {"GPU growth/s", "per launch", "GPU peak", "host growth/s",
-                                              "host peak",    "launches",   "GPU idle", "findings"};
+static const char *const HEADINGS[COLUMNS] = {"GPU growth/s", "per launch", "GPU peak", "host growth/s", "host peak",
+                                              "step",         "launches",   "GPU idle", "findings"};
 static const char UNKNOWN[] = "-";
 
 struct table_row {
@@ -54,6 +54,8 @@ static struct table table_of(struct phrases *phrases, const char *plus_minus, co
             cell(phrases, UNIT_BYTES, figures->gpu_peak),
             growth_cell(phrases, plus_minus, figures->host.per_second, figures->host.per_second_error),
             cell(phrases, UNIT_BYTES, figures->host_peak),
+            cell(phrases, UNIT_MILLISECONDS,
+                 main_pace(runs[i].verdict) ? 1000 * main_pace(runs[i].verdict)->step_seconds : NAN),
             cell(phrases, UNIT_RATE, figures->launch_rate),
             cell(phrases, UNIT_SHARE, figures->idle_share),
             findings_cell(phrases, runs[i].verdict),
@@ -112,6 +114,13 @@ static const char *change_text(struct phrases *phrases, const struct change *cha
     return change->peak_bytes > 0 ? phrase(phrases, "%s (peak %s)", text, bytes_text(change->peak_bytes).text) : text;
 }
 
+static const char *line_change_text(struct phrases *phrases, const struct line_change *change) {
+    return phrase_time_share(phrases, change->line,
+                             phrase(phrases, "from %s to %s",
+                                    change->before > 0 ? duration_text(change->before).text : "next to nothing",
+                                    change->after > 0 ? duration_text(change->after).text : "next to nothing"));
+}
+
 static const char *value_text(const char *value) {
     return !value ? "(absent)" : *value ? value : "(empty)";
 }
@@ -126,6 +135,9 @@ static void put_difference(struct terminal *terminal, const struct compared_run 
     terminal_end_line(terminal);
     for (size_t i = 0; i < run->reasons.count; i++)
         terminal_field(terminal, INK_BOLD, i ? "" : "why", FIELD_COLUMN, run->reasons.items[i]);
+    terminal_field(terminal, INK_BOLD, "speed", FIELD_COLUMN, run->speed.sentence);
+    for (size_t i = 0; i < run->speed.line_count; i++)
+        terminal_field(terminal, INK_BOLD, "", FIELD_COLUMN, line_change_text(phrases, &run->speed.lines[i]));
     for (size_t i = 0; i < run->findings.count; i++)
         terminal_field(terminal, INK_BOLD, i ? "" : "findings", FIELD_COLUMN,
                        change_text(phrases, &run->findings.items[i], run->findings.items[i].place,
@@ -171,6 +183,9 @@ static void put_markdown_difference(FILE *out, struct markdown *markdown, const 
             markdown_code(markdown, first->name), outcome_sentence(run->outcome));
     for (size_t i = 0; i < run->reasons.count; i++)
         fprintf(out, "- %s\n", markdown_prose(markdown, run->reasons.items[i]));
+    if (run->speed.sentence) fprintf(out, "- **Speed:** %s\n", run->speed.sentence);
+    for (size_t i = 0; i < run->speed.line_count; i++)
+        fprintf(out, "  - %s\n", markdown_prose(markdown, line_change_text(&markdown->phrases, &run->speed.lines[i])));
     put_markdown_changes(out, markdown, "Findings", run->findings.items, run->findings.count);
     put_markdown_changes(out, markdown, "Call sites", run->sites.items, run->sites.count);
     fprintf(out, "- **Environment:**%s\n", run->settings.count ? "" : " the same");

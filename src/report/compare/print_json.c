@@ -29,6 +29,8 @@ static json_t *of_run(const struct compared_run *run) {
     json_set(object, "gpu_peak_bytes", json_of_number(run->figures.gpu_peak));
     json_set(object, "host_peak_bytes", json_of_number(run->figures.host_peak));
     json_set(object, "launches_per_second", json_of_number(run->figures.launch_rate));
+    json_set(object, "step_seconds",
+             main_pace(run->verdict) ? json_of_number(main_pace(run->verdict)->step_seconds) : json_null());
     json_set(object, "idle_share", json_of_number(run->figures.idle_share));
     json_set(object, "findings", findings);
     return object;
@@ -44,6 +46,18 @@ static json_t *of_changes(const struct change *changes, size_t count) {
     return array;
 }
 
+static json_t *of_speed(const struct speed_change *speed) {
+    if (!speed->sentence) return json_null();
+    json_t *lines = json_array();
+    for (const struct line_change *line = speed->lines; line < speed->lines + speed->line_count; line++)
+        json_array_append_new(lines,
+                              json_pack("{so so so so}", "where", json_of_frame(line->line->location.where), "phase",
+                                        json_of_text(line->line->phase), "seconds_before", json_of_number(line->before),
+                                        "seconds_after", json_of_number(line->after)));
+    return json_pack("{so so sb so}", "speedup", json_of_number(speed->speedup), "speedup_error",
+                     json_of_number(speed->error), "is_clear", speed->is_clear, "lines", lines);
+}
+
 static json_t *of_difference(const struct compared_run *first, const struct compared_run *run) {
     json_t *object = json_object(), *reasons = json_array(), *settings = json_array();
     for (size_t i = 0; i < run->reasons.count; i++) json_array_append_new(reasons, json_of_text(run->reasons.items[i]));
@@ -57,6 +71,7 @@ static json_t *of_difference(const struct compared_run *first, const struct comp
     json_set(object, "outcome", json_string(outcome_name(run->outcome)));
     json_set(object, "summary", json_string(outcome_sentence(run->outcome)));
     json_set(object, "reasons", reasons);
+    json_set(object, "speed", of_speed(&run->speed));
     json_set(object, "findings", of_changes(run->findings.items, run->findings.count));
     json_set(object, "sites", of_changes(run->sites.items, run->sites.count));
     json_set(object, "environment", settings);

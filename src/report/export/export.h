@@ -7,6 +7,7 @@
 
 void export_csv(FILE *out, const struct model *model);
 void export_perfetto(FILE *out, const struct model *model, const struct verdict *verdict);
+void export_speedscope(FILE *out, const struct model *model);
 bool export_pprof(FILE *out, const struct model *model); // false if it could not be compressed
 
 // The job's processes on each device that they used: a file each.

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "analysis/steps.h"
 #include "base/strings.h"
 #include "report/export/export.h"
 #include "report/figures/job.h"
@@ -76,6 +77,21 @@ static void put_sites(struct trace *trace, const struct verdict *verdict) {
     site_groups_free(&groups);
 }
 
+static void put_steps(struct trace *trace, const struct process *process) {
+    stage_list stages = stages_of(trace->model, process);
+    for (size_t i = 0; i < stages.count; i++) {
+        const struct loop *loop = stages.items[i].loop;
+        struct stack stack = model_stack(trace->model, loop->row.stack);
+        if (!stack.count || !loop->turns) continue;
+        const char *place = phrase_place(&trace->phrases, stack.frames[0]);
+        struct series seconds = loop_turn_series(loop);
+        put_counter(trace, process->row.id, phrase(&trace->phrases, "steps at %s", place), loop->turns);
+        put_counter(trace, process->row.id, phrase(&trace->phrases, "step seconds at %s", place), &seconds);
+        free(seconds.points.items);
+    }
+    free(stages.items);
+}
+
 // Findings may overlap without nesting, so each has a thread of its own.
 static void put_finding(struct trace *trace, const struct finding *finding, int thread) {
     struct phrases *phrases = &trace->phrases;
@@ -117,6 +133,7 @@ void export_perfetto(FILE *out, const struct model *model, const struct verdict 
         put_process_name(&trace, process->row.id,
                          phrase(&trace.phrases, "%s (pid %d)", process->row.name, process->row.pid));
         put_metrics(&trace, process->row.id, process->series.items, process->series.count);
+        put_steps(&trace, process);
     }
     for (size_t i = 0; i < model->events.count; i++) put_happening(&trace, model->events.items[i]);
     fputs("\n]}\n", out);

@@ -1,4 +1,5 @@
 #include "report/figures/job.h"
+#include "analysis/time/steady.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -183,4 +184,12 @@ struct job_figures job_figures(const struct model *model, const struct verdict *
     free(gpu.points.items);
     free(in_pools.points.items);
     return figures;
+}
+
+struct series job_step_seconds(const struct model *model) {
+    steady_list list = steady_processes(model, (struct trend_window){.to = INFINITY});
+    struct series seconds =
+        list.count && list.items[0].stage.loop ? loop_turn_series(list.items[0].stage.loop) : (struct series){0};
+    free(list.items);
+    return seconds;
 }

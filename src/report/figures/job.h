@@ -24,6 +24,9 @@ bool job_uses_device(const struct model *model, int device);
 double job_gpu_peak(const struct model *model); // on all devices together
 double job_host_peak(const struct model *model);
 
+// The time of a step of the main loop, as it changes. Release it with free(series.points.items).
+struct series job_step_seconds(const struct model *model);
+
 struct growth {
     enum trend_shape shape;
     double per_second, per_second_error; // bytes; each error is half the width of a 95% interval

@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "base/strings.h"
 #include "report/figures/job.h"
@@ -54,6 +55,7 @@ double *panel_total(const struct charting *charting, const struct panel *panel) 
 
 struct figure unit_text(enum unit unit, double value) {
     if (unit == UNIT_BYTES || !isfinite(value)) return bytes_text(value);
+    if (unit == UNIT_MILLISECONDS) return duration_text(value / 1000);
     struct figure figure;
     const char *suffix = unit == UNIT_RATE ? "/s" : "";
     if (unit == UNIT_SHARE)
@@ -135,6 +137,18 @@ static struct panel panel_of_counter(const struct charting *charting, struct pan
 struct panel panel_launch_rate(const struct charting *charting) {
     struct panel panel = {.title = "Launch rate", .unit = UNIT_RATE, .limit = NAN};
     return panel_of_counter(charting, panel, METRIC_LAUNCHES, "kernel launches");
+}
+
+struct panel panel_step_time(const struct charting *charting) {
+    struct panel panel = {.title = "Step time", .unit = UNIT_MILLISECONDS, .limit = NAN};
+    struct series seconds = job_step_seconds(charting->model);
+    double *values = curve_new(&charting->phrases->arena, charting->axis);
+    if (seconds.points.count)
+        curve_add(values, charting->axis, &seconds, seconds.points.items[seconds.points.count - 1].time, READ_MEAN);
+    for (size_t i = 0; i < charting->axis.count; i++) values[i] = values[i] > 0 ? 1000 * values[i] : NAN;
+    panel_add(charting, &panel, "a step of the main loop", "activity", values);
+    free(seconds.points.items);
+    return panel;
 }
 
 struct panel panel_cpu(const struct charting *charting) {

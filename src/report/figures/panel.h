@@ -6,7 +6,7 @@
 
 enum { MOST_LAYERS = 12 };
 
-enum unit { UNIT_BYTES, UNIT_COUNT, UNIT_SHARE, UNIT_RATE, UNIT_CORES };
+enum unit { UNIT_BYTES, UNIT_COUNT, UNIT_SHARE, UNIT_RATE, UNIT_CORES, UNIT_MILLISECONDS };
 
 struct layer {
     const char *name;
@@ -39,6 +39,7 @@ struct panel panel_host_memory(const struct charting *charting);
 struct panel panel_growth(const struct charting *charting, const struct finding *finding);
 struct panel panel_utilization(const struct charting *charting);
 struct panel panel_launch_rate(const struct charting *charting);
+struct panel panel_step_time(const struct charting *charting); // of the main loop
 struct panel panel_cpu(const struct charting *charting);
 
 // Adds a layer unless all its values are unknown.

@@ -19,12 +19,6 @@ enum site_memory site_memory(const struct site *site) {
     return memory == MEMORY_GPU && feeds_pool ? MEMORY_POOL : memory;
 }
 
-const char *finding_text(const struct finding *finding, const char *key) {
-    for (size_t i = 0; i < finding->evidence.count; i++)
-        if (text_is(finding->evidence.items[i].key, key)) return finding->evidence.items[i].text;
-    return NULL;
-}
-
 // A GPU leak names the kind in its evidence. On the host the cause holds it, as "native-heap" does "heap".
 static bool is_of_kind(const struct finding *leak, const struct site *site) {
     const char *kind = finding_text(leak, "kind"), *cause = finding_text(leak, "leak_cause");

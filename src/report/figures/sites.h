@@ -34,6 +34,5 @@ site_groups site_groups_of(const struct model *model, const struct verdict *verd
 void site_groups_rank(site_groups *groups, const struct model *model);
 void site_groups_free(site_groups *groups);
 
-const char *finding_text(const struct finding *finding, const char *key); // of its evidence; NULL when absent
 // Whether frames of two runs are the same piece of code, though its line may have moved or its file been copied.
 bool is_same_code(const struct frame *one, const struct frame *other);

@@ -1,4 +1,5 @@
 // The verdict at the top of the page, and each finding in full.
+#include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -115,6 +116,8 @@ void put_ledger(struct page *page, const struct ledger *ledger, const struct fra
 static void put_judging(struct page *page) {
     put_and_free(page, "Alerts", phrase_alerts(&page->phrases, page->verdict, false));
     put_and_free(page, "Steps", phrase_steps(&page->phrases, page->verdict));
+    const char *time = phrase_time(&page->phrases, page->verdict);
+    put_field(page, "Time", &time, 1);
     put_field(page, "Harmless", page->verdict->cleared.items, page->verdict->cleared.count);
     put_and_free(page, "Why not", phrase_excused(&page->phrases, page->verdict));
 }
@@ -124,8 +127,10 @@ static void put_all_clear(struct page *page) {
     for (size_t i = 0; i < page->verdict->not_checked.count; i++)
         gaps = phrase_join(&page->phrases, gaps, "; ", page->verdict->not_checked.items[i].what);
     bool failed = job_failed(page->model);
+    char *tally = arena_strdup(&page->phrases.arena, phrase_tally(&page->phrases, page->model, page->verdict));
+    *tally = (char)toupper((unsigned char)*tally);
     markup(page, "<article class=\"card finding %s\"><h3>%s</h3><dl>\n", failed ? "unexplained" : "clear",
-           failed ? "The job failed for a reason that gpuwhy does not look for" : "No problems found");
+           failed ? "The job failed for a reason that gpuwhy does not look for" : tally);
     put_field(page, "Checked", &checked, 1);
     put_field(page, "Not checked", &gaps, 1);
     put_and_free(page, "Peak", phrase_peaks(&page->phrases, page->model, page->verdict));

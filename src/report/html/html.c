@@ -84,6 +84,7 @@ void report_html(FILE *out, const struct model *model, const struct verdict *ver
     put_verdict(&page);
     if (model) put_timeline(&page);
     put_findings(&page);
+    if (model) put_flame_graph(&page);
     put_peaks(&page);
     if (model) put_sites(&page);
     if (model) put_processes(&page);

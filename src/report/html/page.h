@@ -20,6 +20,7 @@ const char *markup_tone(struct page *page, const char *tone, size_t *owners);
 
 void put_verdict(struct page *page);
 void put_timeline(struct page *page);
+void put_flame_graph(struct page *page);
 void put_findings(struct page *page);
 void put_ledger(struct page *page, const struct ledger *ledger, const struct frame *blamed); // `blamed` may be NULL
 void put_sites(struct page *page);

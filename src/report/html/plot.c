@@ -132,11 +132,9 @@ static void put_legend(struct page *page, const struct charting *charting, const
 }
 
 void put_panel(struct page *page, const struct charting *charting, const struct panel *panel, bool is_tall) {
-    static const char *const UNIT_NAMES[] = {[UNIT_BYTES] = "bytes",
-                                             [UNIT_COUNT] = "count",
-                                             [UNIT_SHARE] = "share",
-                                             [UNIT_RATE] = "rate",
-                                             [UNIT_CORES] = "count"};
+    static const char *const UNIT_NAMES[] = {
+        [UNIT_BYTES] = "bytes", [UNIT_COUNT] = "count", [UNIT_SHARE] = "share",
+        [UNIT_RATE] = "rate",   [UNIT_CORES] = "count", [UNIT_MILLISECONDS] = "milliseconds"};
     if (!panel->layer_count) return;
     const char *tones[MOST_LAYERS];
     for (size_t i = 0, owners = 0; i < panel->layer_count; i++)

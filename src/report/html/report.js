@@ -17,6 +17,7 @@ const FORMATS = {
   },
   count: numberText,
   rate: (value) => `${numberText(value)}/s`,
+  milliseconds: (value) => `${Number(value.toPrecision(3))} ms`,
   share: (value) => `${Math.round(value * 100)}%`,
 };
 

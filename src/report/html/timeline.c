@@ -107,6 +107,8 @@ void put_timeline(struct page *page) {
     if (has_gpu) put_growth(page, &charting);
     put_panel(page, &charting, &host, !activity[1].layer_count || verdict_has(page->verdict, TRAIT_HOST));
     if (!has_gpu) put_growth(page, &charting);
+    struct panel steps = panel_step_time(&charting);
+    put_panel(page, &charting, &steps, false);
     for (size_t i = 0; i < COUNT_OF(activity); i++) put_panel(page, &charting, &activity[i], false);
     put_time_axis(page, axis);
     struct marks marks = {.duration = axis.edges[axis.count]};

@@ -4,42 +4,12 @@
 
 #include "base/strings.h"
 #include "base/units.h"
-#include "rules/gpu-starved/causes.h"
+#include "rules/gpu-starved/starved.h"
 #include "schema/names.h"
 #include "schema/names_jax.h"
 #include "schema/names_threads.h"
 
-static const double MAJOR_SHARE = 0.5, SHARE_THROUGHOUT = 0.3;
-
-static struct finding *add_finding(const struct rule_context *context, const struct starvation *starvation,
-                                   const char *cause, const struct hot_line *line, double share) {
-    struct finding *finding = verdict_add(context->verdict, "gpu-starved", cause, SEVERITY_WARNING);
-    finding->location =
-        locate(context, line ? line->process : starvation->process->row.id, line ? line->stack : 0, starvation->device);
-    finding->traits = TRAIT_GPU | TRAIT_IDLE_GPU;
-    finding->from = starvation->steady.from;
-    finding->to = starvation->steady.to;
-    evidence_number(finding, "idle_share", starvation->idle_share);
-    evidence_number(finding, "cause_share", fmin(share, 1));
-    evidence_number(finding, "seconds", span_length(starvation->steady));
-    verdict_say(context->verdict, &finding->details, "GPU %d was idle %.0f%% of the time, over %s of steady running",
-                starvation->device, 100 * starvation->idle_share, seconds_text(span_length(starvation->steady)).text);
-    return finding;
-}
-
-static const struct hot_line *hottest(const line_list *lines) {
-    return lines->count ? lines->items : NULL;
-}
-
-static void list_lines(const struct rule_context *context, struct finding *finding, const line_list *lines,
-                       double seconds, const char *whose) {
-    enum { MOST_LISTED = 3 };
-    const double least_share = 0.05;
-    for (size_t i = 0; i < lines->count && i < MOST_LISTED && lines->items[i].seconds >= least_share * seconds; i++)
-        verdict_say(context->verdict, &finding->details, "%.0f%% of %s time is at %s",
-                    100 * fmin(lines->items[i].seconds / seconds, 1), whose,
-                    place_text(context->verdict, lines->items[i].frame));
-}
+static const double MAJOR_SHARE = 0.5, SHARE_THROUGHOUT = 0.3, TIDYING_SHARE = 0.35, WORTH_NAMING = 0.03;
 
 static double job_increase(const struct model *model, const char *metric, struct span span) {
     return series_increase(model_series(model, metric, 0, NO_DEVICE), span.from, span.to);
@@ -75,7 +45,7 @@ static struct finding *cpu_quota(const struct rule_context *context, const struc
     double share = starvation->shares[USE_INPUT] + starvation->shares[USE_HOST];
     if ((!is_throttled && !is_confined) || share < MAJOR_SHARE) return NULL;
 
-    struct finding *finding = add_finding(context, starvation, "cpu-quota", hottest(&starvation->lines[use]), share);
+    struct finding *finding = add_starved(context, starvation, "cpu-quota", hottest(&starvation->lines[use]), share);
     double cores = is_throttled ? quota : allowed;
     finding->summary = verdict_text(verdict, "the GPU is mostly idle because the job is limited to %.3g CPU core%s",
                                     cores, cores == 1 ? "" : "s");
@@ -116,6 +86,7 @@ static const struct site *site_that_keeps_compiling(const struct starvation *sta
 
 static struct finding *recompiling(const struct rule_context *context, const struct starvation *starvation) {
     const double least_count = context->options.live ? 20 : 5, past_any_warm_up = 900;
+    const double least_steps = context->options.live ? 6 : 2;
     struct verdict *verdict = context->verdict;
     struct span steady = starvation->steady;
     const struct series *spent =
@@ -126,19 +97,24 @@ static struct finding *recompiling(const struct rule_context *context, const str
     if (site ? share < SHARE_THROUGHOUT : starvation->least_shares[USE_COMPILER] < MAJOR_SHARE) return NULL;
 
     const struct hot_line counted = {.process = starvation->process->row.id, .stack = site ? site->row.stack : 0};
-    struct finding *finding = add_finding(context, starvation, "recompiling",
+    struct finding *finding = add_starved(context, starvation, "recompiling",
                                           counted.stack ? &counted : hottest(&starvation->lines[USE_COMPILER]), share);
     finding->traits |= TRAIT_COMPILES;
     finding->summary = site ? "the GPU is mostly idle because a function is compiled again and again"
                             : "the GPU is mostly idle while kernels are compiled";
     finding->fix =
-        "keep the shapes and static arguments of compiled functions fixed (pad to a few sizes), and make the "
+        "keep the shapes and static arguments of compiled functions fixed (pad to a few sizes) or compile with dynamic "
+        "shapes, and make the "
         "jitted function once, outside the loop; JAX_LOG_COMPILES=1 or TORCH_LOGS=recompiles shows what changes";
     verdict_say(verdict, &finding->details, "%.0f%% of the time goes to compiling", 100 * fmin(share, 1));
     if (site) {
         double count = series_increase(site->created, steady.from, steady.to);
         evidence_number(finding, "compilations", count);
         verdict_say(verdict, &finding->details, "this line compiled %s programs in that time", count_text(count).text);
+    } else if (starvation->steps >= least_steps) {
+        finding->summary = "the GPU is mostly idle because step after step compiles again";
+        verdict_say(verdict, &finding->details, "that went on through %s steps",
+                    count_text(round(starvation->steps)).text);
     } else if (span_length(steady) < past_any_warm_up) {
         finding->severity = SEVERITY_NOTE;
         verdict_say(verdict, &finding->notes,
@@ -147,10 +123,31 @@ static struct finding *recompiling(const struct rule_context *context, const str
     return finding;
 }
 
-static struct finding *input_pipeline(const struct rule_context *context, const struct starvation *starvation) {
+// With no waiting, batches would be wanted faster by as much as the waiting now takes.
+static const char *loader_fix(const struct rule_context *context, const struct starvation *starvation, int workers,
+                              struct finding *finding) {
+    const double least_left = 0.03;
+    const char *cheaper =
+        "make loading a sample cheaper (decode and preprocess once and cache the result, or do it on the GPU)";
+    double share = fmin(starvation->shares[USE_INPUT], 1),
+           cpus = model_fact_number(context->model, 0, FACT_CPU_ALLOWED);
+    double needed = fmax(
+        ceil((workers ? workers : share) / fmax(fmax(1 - share, 1 - starvation->idle_share), least_left)), workers + 1);
+    const struct hot_line *waiting = hottest(&starvation->lines[USE_INPUT]);
+    evidence_number(finding, "workers_needed", needed);
+    if (needed > fmin(cpus, model_fact_number(context->model, 0, FACT_CPU_QUOTA)))
+        return verdict_text(context->verdict,
+                            "%s: it would take about %.0f workers to keep up, which is more than the job has CPUs",
+                            cheaper, needed);
+    if (waiting && stack_has_tag(model_stack(context->model, waiting->stack), TAG(DATA_LOADER)))
+        return verdict_text(context->verdict, "raise num_workers to about %.0f, with persistent_workers=True; or %s",
+                            needed, cheaper);
+    return verdict_text(context->verdict, "load in about %.0f processes at once; or %s", needed, cheaper);
+}
+
+struct finding *blame_input(const struct rule_context *context, const struct starvation *starvation) {
     struct verdict *verdict = context->verdict;
     double share = starvation->shares[USE_INPUT], seconds = span_length(starvation->steady);
-    if (share < MAJOR_SHARE || starvation->least_shares[USE_INPUT] < SHARE_THROUGHOUT) return NULL;
     const struct hot_line *waiting = hottest(&starvation->lines[USE_INPUT]);
     line_list producing = {0};
     int workers = profile_producers(context->model, starvation, &producing);
@@ -162,11 +159,9 @@ static struct finding *input_pipeline(const struct rule_context *context, const 
     const struct hot_line *making = workers ? hottest(&producing) : NULL;
     bool blames_worker = making && making->frame->is_user;
     struct finding *finding =
-        add_finding(context, starvation, "input-pipeline", blames_worker ? making : waiting, share);
+        add_starved(context, starvation, "input-pipeline", blames_worker ? making : waiting, share);
     finding->summary = "the GPU is mostly idle because the job waits for its input";
-    finding->fix =
-        "make loading a sample cheaper (decode and preprocess once and cache the result, or do it on the GPU), "
-        "and load in parallel: raise num_workers, with persistent_workers=True";
+    finding->fix = loader_fix(context, starvation, workers, finding);
     verdict_say(verdict, &finding->details, "%.0f%% of the time goes to getting the next batch", 100 * fmin(share, 1));
     evidence_number(finding, "busy_workers", workers);
     if (blames_worker && waiting) {
@@ -179,6 +174,71 @@ static struct finding *input_pipeline(const struct rule_context *context, const 
     else
         list_lines(context, finding, &starvation->lines[USE_INPUT], seconds, "the");
     free(producing.items);
+    return finding;
+}
+
+static struct finding *input_pipeline(const struct rule_context *context, const struct starvation *starvation) {
+    bool is_major =
+        starvation->shares[USE_INPUT] >= MAJOR_SHARE && starvation->least_shares[USE_INPUT] >= SHARE_THROUGHOUT;
+    return is_major ? blame_input(context, starvation) : NULL;
+}
+
+// Collecting garbage and emptying a pool's cache are often done together, in the hope of saving memory.
+static struct finding *tidying(const struct rule_context *context, const struct starvation *starvation) {
+    struct verdict *verdict = context->verdict;
+    double collecting = starvation->shares[USE_COLLECTOR], emptying = starvation->shares[USE_EMPTYING];
+    if (collecting + emptying < TIDYING_SHARE ||
+        starvation->least_shares[USE_COLLECTOR] + starvation->least_shares[USE_EMPTYING] < TIDYING_SHARE / 2)
+        return NULL;
+    const struct hot_line *line = hottest(&starvation->lines[collecting >= emptying ? USE_COLLECTOR : USE_EMPTYING]);
+    struct finding *finding =
+        add_starved(context, starvation, collecting >= emptying ? "gc" : "host-code", line, collecting + emptying);
+    const struct framework *framework = launching_framework(starvation->process);
+    const struct hot_line *collector = hottest(&starvation->lines[USE_COLLECTOR]);
+    const char *empty =
+        framework && framework->pool.empty_cache ? framework->pool.empty_cache : "the call that empties the cache";
+    const char *collect =
+        collector && line_tags(collector->frame->source, TAG(COLLECTS))
+            ? "take `gc.collect()` out of the loop, or call it every few hundred steps"
+            : "call `gc.freeze()` once the data and the model are loaded, and raise `gc.set_threshold()`";
+    finding->traits |= TRAIT_CIRCUMSTANTIAL;
+    finding->summary = collecting >= emptying
+                           ? "the GPU is mostly idle because the time goes to Python's garbage collector"
+                           : "the GPU is mostly idle because the job empties its pool's cache again and again";
+    finding->fix = collecting < WORTH_NAMING
+                       ? verdict_text(verdict, "take %s out of the loop: the pool reuses that memory by itself", empty)
+                   : emptying < WORTH_NAMING ? collect
+                                             : verdict_text(verdict, "%s, and do without %s", collect, empty);
+    if (collecting >= WORTH_NAMING)
+        verdict_say(verdict, &finding->details, "%.0f%% of the time goes to collecting garbage",
+                    100 * fmin(collecting, 1));
+    if (emptying >= WORTH_NAMING)
+        verdict_say(verdict, &finding->details, "%.0f%% of the time goes to emptying the cache",
+                    100 * fmin(emptying, 1));
+    return finding;
+}
+
+// A framework that is meant to run a step as one program runs it as hundreds, most of them from one line.
+static struct finding *eager_operations(const struct rule_context *context, const struct starvation *starvation) {
+    const double least_per_step = 20, many_per_step = 200;
+    const struct framework *framework = launching_framework(starvation->process);
+    const struct hot_line *line = hottest(&starvation->lines[USE_HOST]);
+    if (!framework || !framework->eager.metric || !line) return NULL;
+    const struct series *programs =
+        model_series(context->model, framework->eager.metric, starvation->process->row.id, NO_DEVICE);
+    double per_step = series_increase(programs, starvation->steady.from, starvation->steady.to) / starvation->steps;
+    double share = line->seconds / span_length(starvation->steady);
+    if (!(per_step >= least_per_step) || share < SHARE_THROUGHOUT) return NULL;
+    struct finding *finding = add_starved(context, starvation, "host-code", line, share);
+    finding->traits |= TRAIT_CIRCUMSTANTIAL;
+    if (per_step < many_per_step || share < MAJOR_SHARE) finding->severity = SEVERITY_NOTE;
+    finding->summary = verdict_text(
+        context->verdict, "the GPU is mostly idle because %s runs a step as many small programs", framework->title);
+    finding->fix = framework->eager.fix;
+    evidence_number(finding, "programs_per_step", per_step);
+    verdict_say(context->verdict, &finding->details, "%s programs are run in each step",
+                count_text(round(per_step)).text);
+    list_lines(context, finding, &starvation->lines[USE_HOST], span_length(starvation->steady), "the");
     return finding;
 }
 
@@ -213,7 +273,7 @@ static struct finding *many_waits(const struct rule_context *context, const stru
     const struct hot_line sampled = {.process = starvation->process->row.id,
                                      .stack = most_sampled_wait(context->model, starvation->process)};
     const struct hot_line *line = sampled.stack ? &sampled : hottest(&starvation->lines[USE_GPU_WAIT]);
-    struct finding *finding = add_finding(context, starvation, "sync", line, starvation->wait_share);
+    struct finding *finding = add_starved(context, starvation, "sync", line, starvation->wait_share);
     finding->traits |= TRAIT_CIRCUMSTANTIAL;
     finding->summary = "the GPU is mostly idle because the job waits for it after every little piece of work";
     finding->fix =
@@ -256,12 +316,19 @@ static struct finding *host_code(const struct rule_context *context, const struc
         in_few_lines < SHARE_THROUGHOUT)
         return NULL;
     if (is_still_starting(context->model, starvation)) return NULL;
-    struct finding *finding = add_finding(context, starvation, "host-code", hottest(lines), share);
+    struct finding *finding = add_starved(context, starvation, "host-code", hottest(lines), share);
     finding->traits |= TRAIT_CIRCUMSTANTIAL;
     finding->summary = "the GPU is mostly idle because the job computes on the CPU between launches";
     finding->fix =
         "move this work to the GPU, vectorise it, do it once outside the loop, or overlap it with the GPU's in "
         "another process";
+    const struct framework *framework = launching_framework(starvation->process);
+    if (framework && framework->cpu_module &&
+        stack_has_tag(stack_below_user(model_stack(context->model, hottest(lines)->stack)), TAG(FORWARD)) &&
+        series_increase(
+            model_series(context->model, framework->cpu_bytes_metric, starvation->process->row.id, NO_DEVICE),
+            starvation->steady.from, starvation->steady.to) > 0)
+        finding->fix = framework->cpu_module;
     evidence_number(finding, "launches_per_second", starvation->launches_per_second);
     list_lines(context, finding, lines, seconds, "the");
     return finding;
@@ -269,7 +336,7 @@ static struct finding *host_code(const struct rule_context *context, const struc
 
 struct finding *explain_starvation(const struct rule_context *context, const struct starvation *starvation) {
     static struct finding *(*const CAUSES[])(const struct rule_context *, const struct starvation *) = {
-        recompiling, cpu_quota, input_pipeline, many_waits, host_code};
+        recompiling, cpu_quota, tidying, input_pipeline, eager_operations, many_waits, host_code};
     struct finding *finding = NULL;
     for (size_t i = 0; i < COUNT_OF(CAUSES) && !finding; i++) finding = CAUSES[i](context, starvation);
     return finding;

@@ -2,8 +2,9 @@
 #include <math.h>
 
 #include "analysis/growth.h"
+#include "analysis/time/steady.h"
 #include "base/strings.h"
-#include "rules/gpu-starved/causes.h"
+#include "rules/gpu-starved/starved.h"
 #include "schema/names.h"
 #include "schema/names_nvml.h"
 
@@ -21,32 +22,15 @@ static double work_in(const struct model *model, const struct process *process, 
            fmax(increase(model, process, METRIC_COPIES, span), 0);
 }
 
-static void widen_to_rises(const struct series *counter, struct span *span) {
-    for (size_t i = 0; counter && i < counter->points.count; i++) {
-        const struct point *point = &counter->points.items[i];
-        if (point->value <= (i ? point[-1].value : 0)) continue;
-        span->from = fmin(span->from, point->time);
-        span->to = fmax(span->to, point->time);
-    }
-}
-
 // From its first work for the GPU to its last, less the warm-up. Without hooks, all the time that it was watched.
 static struct span steady_span(const struct rule_context *context, const struct process *process,
                                double warm_up_share) {
     struct trend_window window = window_of_process(context->model, process, chosen_window(context));
-    struct span span = {NAN, NAN};
     if (!process->row.hooked) return (struct span){window.from, window.to};
-    widen_to_rises(model_series(context->model, METRIC_LAUNCHES, process->row.id, NO_DEVICE), &span);
+    struct span span = span_of_launches(context->model, process);
     if (isnan(span.from)) return span;
-    widen_to_rises(model_series(context->model, METRIC_COPIES, process->row.id, NO_DEVICE), &span);
     double from = window.fixed_from ? window.from : span.from + warm_up_share * span_length(span);
     return (struct span){fmax(from, span.from), fmin(span.to, window.to)};
-}
-
-static bool uses_device(const struct model *model, const struct process *process, int device, struct span span) {
-    return series_high(model_series(model, METRIC_GPU_PROCESS_BYTES, process->row.id, device), span.from, span.to) >
-               0 ||
-           series_high(model_series(model, METRIC_DRIVER_BYTES, process->row.id, device), span.from, span.to) > 0;
 }
 
 // A model that is split over several GPUs keeps one of them busy at a time, so their shares are added.
@@ -55,7 +39,7 @@ static double idle_share(const struct model *model, struct starvation *starvatio
     starvation->device = NO_DEVICE;
     for (size_t i = 0; i < model->devices.count; i++) {
         int device = model->devices.items[i].index;
-        if (!uses_device(model, starvation->process, device, starvation->steady)) continue;
+        if (!process_is_on_device(model, starvation->process, device, starvation->steady)) continue;
         busy += series_mean(model_series(model, METRIC_GPU_UTILIZATION, 0, device), span.from, span.to);
         if (starvation->device == NO_DEVICE) starvation->device = device;
     }
@@ -65,12 +49,22 @@ static double idle_share(const struct model *model, struct starvation *starvatio
 static bool is_shared(const struct model *model, const struct starvation *starvation) {
     for (size_t i = 0; i < model->processes.count; i++) {
         const struct process *other = model->processes.items[i];
-        if (!other->row.in_job && uses_device(model, other, starvation->device, starvation->steady)) return true;
+        if (!other->row.in_job && process_is_on_device(model, other, starvation->device, starvation->steady))
+            return true;
     }
     return false;
 }
 
-static bool is_starved(const struct rule_context *context, struct starvation *starvation) {
+static bool is_idle_throughout(const struct model *model, struct starvation *starvation) {
+    for (int i = 0; i < STEADY_PARTS; i++) {
+        struct span part = steady_part(starvation->steady, i);
+        if (idle_share(model, starvation, part) < IDLE_THROUGHOUT) return false;
+        if (starvation->process->row.hooked && !(work_in(model, starvation->process, part) > 0)) return false;
+    }
+    return true;
+}
+
+static bool is_mostly_idle(const struct rule_context *context, struct starvation *starvation) {
     const struct model *model = context->model;
     const struct process *process = starvation->process;
     struct span steady = starvation->steady;
@@ -90,11 +84,6 @@ static bool is_starved(const struct rule_context *context, struct starvation *st
                                 "other processes were on GPU %d, and its utilisation counts their work too",
                                 starvation->device);
         return false;
-    }
-    for (int i = 0; i < STEADY_PARTS; i++) {
-        struct span part = steady_part(steady, i);
-        if (idle_share(model, starvation, part) < IDLE_THROUGHOUT) return false;
-        if (process->row.hooked && !(work_in(model, process, part) > 0)) return false;
     }
     // Unknown without hooks, and then so are the causes that need them.
     double none = process->row.hooked ? 0 : NAN;
@@ -117,24 +106,36 @@ static bool may_be_starting(const struct rule_context *context, const struct sta
     return idle_share(context->model, &later, later.steady) < MOSTLY_IDLE;
 }
 
+// Its steps say best where start-up ends. A cause may also lie outside them, so the span of its launches is tried next.
 // Counts the processes that had to be profiled in `profiled`.
 static struct finding *judge_process(const struct rule_context *context, const struct process *process,
                                      size_t *profiled) {
+    struct span spans[] = {
+        {NAN, NAN}, steady_span(context, process, WARM_UP_SHARES[0]), steady_span(context, process, WARM_UP_SHARES[1])};
+    if (isnan(spans[1].from)) return NULL;
+    struct steady steady = steady_of(context->model, process, chosen_window(context));
+    if (steady.stage.loop && work_in(context->model, process, steady.span) > 0) spans[0] = steady.span;
+    // Where nothing stands out, a warm-up that is too short must not be all that shows the GPU to be idle.
+    size_t telling = span_length(spans[0]) >= fmax(LEAST_SECONDS, span_length(spans[2])) ? 0 : 2;
+    struct starvation idle = {0};
     struct finding *finding = NULL;
-    double tried_from = NAN;
-    for (size_t i = 0; i < COUNT_OF(WARM_UP_SHARES) && !finding; i++) {
-        struct starvation starvation = {.process = process, .steady = steady_span(context, process, WARM_UP_SHARES[i])};
-        if (starvation.steady.from == tried_from) break; // a span that is given has no warm-up to cut
-        tried_from = starvation.steady.from;
-        if (!is_starved(context, &starvation)) continue;
+    for (size_t i = 0; i < COUNT_OF(spans) && !finding; i++) {
+        struct starvation starvation = {
+            .process = process, .steady = spans[i], .loop = steady.stage.loop, .steps = steps_in(&steady, spans[i])};
+        if (!is_mostly_idle(context, &starvation)) continue;
         ++*profiled;
         profile_feeder(context->model, &starvation);
-        finding = explain_starvation(context, &starvation);
+        if (is_idle_throughout(context->model, &starvation)) finding = explain_starvation(context, &starvation);
         if (finding && finding->severity != SEVERITY_NOTE && may_be_starting(context, &starvation))
             verdict_demote(context->verdict, finding,
                            "the run is cut short here: too short to tell this from start-up");
-        starvation_free(&starvation);
+        if (i == telling)
+            idle = starvation;
+        else
+            starvation_free(&starvation);
     }
+    if (!finding && idle.process && !context->options.live) finding = describe_idleness(context, &idle);
+    starvation_free(&idle);
     return finding;
 }
 
@@ -144,6 +145,10 @@ static void check(const struct rule_context *context) {
         const struct process *process = context->model->processes.items[i];
         struct finding *finding = process->row.in_job ? judge_process(context, process, &profiled) : NULL;
         if (!finding) continue;
+        if (first && finding->severity > first->severity) {
+            verdict_remove(context->verdict, first);
+            first = NULL;
+        }
         if (first) { // ranks starve alike, and make one finding
             finding->location.label = "starved as well";
             *LIST_PUSH(&first->related) = finding->location;
@@ -154,4 +159,5 @@ static void check(const struct rule_context *context) {
     }
 }
 
-const struct rule GPU_STARVED_RULE = {"gpu-starved", "input-pipeline recompiling sync cpu-quota host-code", check};
+const struct rule GPU_STARVED_RULE = {"gpu-starved",
+                                      "input-pipeline recompiling sync cpu-quota host-code launch-bound gc", check};

@@ -86,7 +86,7 @@ const char *keeper_summary(const struct rule_context *context, const struct keep
     if (form == FORM_GARBAGE)
         return verdict_text(verdict, "%s pile up in reference cycles through `%s`, until the garbage collector comes",
                             contents_of(holder), path);
-    if (keeper_is_bounded(keeper))
+    if (keeper->is_bounded)
         return verdict_text(verdict, "`%s` has a limit, but there is no room for that many %s", path,
                             contents_of(holder));
     if (form == FORM_EXCEPTIONS)

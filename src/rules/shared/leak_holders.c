@@ -8,8 +8,9 @@
 #include "schema/names_heap.h"
 
 enum { MOST_NAMED = 3 };
-// The allocator's own share of small objects is not in a holder's bytes, so one that has this much has it all.
-static const double ACCOUNTS_FOR_IT = 0.6, LEAST_REST = 0.01, USABLE_ROOM = 0.9;
+// So much of the growth may be missing from its holders: more for small items, which the allocator pads.
+static const double SLACK = 0.2, SLACK_FOR_SMALL_ITEMS = 0.4, SMALL_ITEM_BYTES = 16 * KIB;
+static const double LEAST_REST = 0.01, USABLE_ROOM = 0.9;
 
 static double items_per_second(const struct keepers *keepers, const struct keeper *keeper, const struct leak *leak) {
     return keeper->items_grown /
@@ -35,36 +36,55 @@ static void blame_rest(struct leak_part *part) {
     part->lines = (struct top_lines){part->lines.second, .total = part->lines.second.amount};
     part->site = part->lines.first.site;
     part->stack = part->site->row.stack;
+    if (part->cause >= LEAK_NATIVE_HEAP && part->cause <= LEAK_MAPPING) part->cause = host_cause_of_site(part->site);
 }
 
-const char *discount_bounded_growth(const struct rule_context *context, struct leak *leak, double seconds) {
-    struct keepers keepers = keepers_of(context->model, leak);
-    const struct keeper *largest = NULL;
+// The share of one process's growth that is not in containers that will fit. Sets `largest` if there is one of those.
+static double share_beyond_limits(const struct keepers *keepers, const struct leak *leak, double seconds,
+                                  struct keeper *largest) {
+    const struct keeper *first = NULL;
     double bounded = 0, unbounded = 0;
-    for (size_t i = 0; i < keepers.count; i++) {
-        const struct keeper *keeper = &keepers.list[i];
-        if (keeper_is_bounded(keeper) &&
-            !(keeper->holder->row.max_items <= items_that_fit(&keepers, keeper, leak, seconds)))
-            return NULL;
-        *(keeper_is_bounded(keeper) ? &bounded : &unbounded) += keeper->grown;
-        if (!largest && keeper_is_bounded(keeper)) largest = keeper;
+    for (size_t i = 0; i < keepers->count; i++) {
+        const struct keeper *keeper = &keepers->list[i];
+        if (keeper->is_bounded && !(keeper->holder->row.max_items <= items_that_fit(keepers, keeper, leak, seconds)))
+            return 1;
+        *(keeper->is_bounded ? &bounded : &unbounded) += keeper->grown;
+        if (!first && keeper->is_bounded) first = keeper;
     }
-    if (!largest) return NULL;
-    double all = fmax(keepers.expected, bounded + unbounded);
-    double rest = bounded + unbounded >= ACCOUNTS_FOR_IT * all ? unbounded / (bounded + unbounded) : 1 - bounded / all;
+    if (!first) return 1;
+    if (!largest->holder) *largest = *first;
+    double slack = first->amount / first->items < SMALL_ITEM_BYTES ? SLACK_FOR_SMALL_ITEMS : SLACK;
+    return bounded + unbounded < (1 - slack) * keepers->expected ? 1 - bounded / keepers->expected
+                                                                 : unbounded / (bounded + unbounded);
+}
+
+// On a GPU the parts are one process's lines, and on the host they are processes. One that was not read is taken to be
+// like the last that was.
+const char *discount_bounded_growth(const struct rule_context *context, struct leak *leak, double seconds) {
+    struct keeper largest = {0};
+    struct leak_part lead = leak->parts.items[0];
+    double rest = 1;
+    size_t kept = 0;
     for (size_t i = 0; i < leak->parts.count; i++) {
-        struct leak_part *part = &leak->parts.items[i];
-        if (rest < LEAST_REST) {
-            part->excuse = EXCUSE_BOUNDED;
-            continue;
+        struct leak_part part = leak->parts.items[i];
+        const struct leak *own = part.cause == LEAK_ON_GPU ? leak : &(struct leak){{&part, 1, 1}};
+        struct keepers keepers =
+            part.cause != LEAK_ON_GPU || !i ? keepers_of(context->model, own) : (struct keepers){0};
+        if (keepers.was_read) rest = share_beyond_limits(&keepers, own, seconds, &largest);
+        if (rest < LEAST_REST) continue;
+        if (rest < 1) {
+            part.is_beyond_limits = true;
+            part.bytes_per_second *= rest, part.objects_per_second *= rest, part.overhead *= rest;
+            blame_rest(&part);
         }
-        part->is_beyond_limits = true;
-        part->bytes_per_second *= rest, part->objects_per_second *= rest, part->overhead *= rest;
-        blame_rest(part);
+        leak->parts.items[kept++] = part;
     }
-    double full = bytes_when_full(largest);
+    if (kept) leak->parts.count = kept;
+    if (!kept) leak->parts.items[0] = lead, leak->parts.items[0].excuse = EXCUSE_BOUNDED;
+    if (!largest.holder) return NULL;
+    double full = bytes_when_full(&largest);
     return verdict_text(context->verdict, "`%s` is still filling: it stops at %s items%s, which fits",
-                        largest->holder->row.path, count_text(largest->holder->row.max_items).text,
+                        largest.holder->row.path, count_text(largest.holder->row.max_items).text,
                         isnan(full) ? "" : verdict_text(context->verdict, " and %s", bytes_text(full).text));
 }
 
@@ -115,7 +135,7 @@ void describe_holders(const struct rule_context *context, const struct leak *lea
     }
     if (!keepers.count)
         note_no_holder(context, lead, keepers.was_read, finding);
-    else if (keeper_is_bounded(keepers.list))
+    else if (keepers.list->is_bounded)
         finding->fix = limit_fix(context, &keepers, leak, seconds, finding);
     else
         finding->fix = keeper_fix(context, keepers.list, lead);

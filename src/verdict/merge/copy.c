@@ -48,6 +48,26 @@ static struct kept_by copy_kept_by(struct verdict *verdict, struct kept_by holde
     return holder;
 }
 
+// A job may have thousands of ranks, so a line goes without its stack.
+static struct time_share *copy_shares(struct verdict *verdict, const struct time_share *shares, size_t count) {
+    struct time_share *copies = arena_alloc(&verdict->arena, count, sizeof *copies);
+    for (size_t i = 0; i < count; i++) {
+        copies[i] = shares[i];
+        copies[i].location.stack = shares[i].location.where;
+        copies[i].location.depth = shares[i].location.where != NULL;
+        copies[i].location = copy_location(verdict, &copies[i].location);
+    }
+    return copies;
+}
+
+struct pace copy_pace(struct verdict *verdict, struct pace pace) {
+    pace.location = copy_shares(verdict, &(struct time_share){.location = pace.location}, 1)->location;
+    if (verdict->paces.count) pace.phase_count = 0;
+    pace.phases = copy_shares(verdict, pace.phases, pace.phase_count);
+    pace.lines = copy_shares(verdict, pace.lines, pace.line_count);
+    return pace;
+}
+
 static void copy_texts(struct verdict *verdict, text_list *to, const text_list *from) {
     for (size_t i = 0; i < from->count; i++) *LIST_PUSH(to) = arena_strdup(&verdict->arena, from->items[i]);
 }

@@ -72,6 +72,7 @@ const char *label_repeated_ranks(const struct merge *merge);               // th
 // copy.c
 struct location copy_location(struct verdict *verdict, const struct location *location);
 struct ledger *copy_ledger(struct verdict *verdict, const struct ledger *ledger);
+struct pace copy_pace(struct verdict *verdict, struct pace pace);
 struct finding *copy_finding(struct verdict *verdict, const struct finding *finding);
 
 // blame.c: tells cause from consequence across ranks.

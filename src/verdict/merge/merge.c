@@ -3,6 +3,7 @@
 
 #include "base/buffer.h"
 #include "base/units.h"
+#include "rules/slow/slow.h"
 #include "schema/names.h"
 #include "verdict/merge/job.h"
 
@@ -131,6 +132,7 @@ void merge_add(struct merge *merge, const char *file, const struct model *model,
                                               .job_id = arena_strdup(&merged->arena, model_fact(model, 0, FACT_JOB_ID)),
                                               .started = started,
                                               .ended = started + model->duration};
+    merged->first_recording = merge->parts.items[0].file;
     size_t first_task = merge->tasks.count;
     tasks_add(merge, model);
 
@@ -148,6 +150,10 @@ void merge_add(struct merge *merge, const char *file, const struct model *model,
         verdict_say(merged, &merged->cleared, "in %s: %s", file, verdict->cleared.items[i]);
     add_peaks(merge, verdict);
     add_lists(merge, file, verdict);
+    for (size_t i = 0; i < verdict->paces.count; i++) {
+        struct pace pace = copy_pace(merged, verdict->paces.items[i]);
+        *LIST_PUSH(&merged->paces) = pace;
+    }
 }
 
 // A recording holds its like processes in one finding, so only whole recordings are known to be free of it.
@@ -264,13 +270,34 @@ static void put_leaders_first(struct merge *merge) {
     }
 }
 
+// Only recordings that know their ranks are known to be of processes that wait for each other.
+static void compare_paces(struct merge *merge) {
+    struct verdict *verdict = merge->verdict;
+    for (size_t i = 0; i < verdict->paces.count; i++)
+        if (isnan(verdict->paces.items[i].rank)) return;
+    struct finding *found = merge->parts.count > 1 && !verdict_has(verdict, TRAIT_SLOW)
+                                ? find_straggler(verdict, SLOW_LEAST_SECONDS)
+                                : NULL;
+    if (!found) return;
+    found->ranks = verdict_text(verdict, "%.0f", finding_number(found, "rank"));
+    for (size_t i = 0; i < merge->tasks.count; i++)
+        if (merge->tasks.items[i].rank == finding_number(found, "rank"))
+            found->hosts = merge->parts.items[merge->tasks.items[i].part].host;
+    for (size_t i = 0; i < verdict->findings.count && found->severity != SEVERITY_NOTE; i++)
+        if (finding_is(verdict->findings.items[i], TRAIT_IDLE_GPU) &&
+            verdict->findings.items[i]->severity != SEVERITY_NOTE)
+            verdict_demote(verdict, verdict->findings.items[i], "it follows from the slow finding");
+}
+
 void merge_finish(struct merge *merge) {
     drop_outer_ranks(merge);
     for (size_t i = 0; i < merge->groups.count; i++) describe_group(merge, &merge->groups.items[i]);
     list_gaps(merge);
     say_what_was_read(merge);
-    if (is_one_job(merge)) blame_ranks(merge);
+    bool is_one = is_one_job(merge);
+    if (is_one) blame_ranks(merge);
     put_leaders_first(merge);
+    if (is_one) compare_paces(merge);
     verdict_sort(merge->verdict);
 
     for (size_t i = 0; i < merge->groups.count; i++) free(merge->groups.items[i].observations.items);

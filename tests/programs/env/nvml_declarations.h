@@ -32,3 +32,16 @@ SAME(NVML_ENTRY_V2_BYTES, sizeof(nvmlProcessInfo_t));
 SAME_FIELD(struct nvml_process_entry, pid, nvmlProcessInfo_t, pid);
 SAME_FIELD(struct nvml_process_entry, bytes, nvmlProcessInfo_t, usedGpuMemory);
 SAME_FIELD(struct nvml_process_entry, bytes, nvmlProcessInfo_v1_t, usedGpuMemory);
+
+SAME(NVML_SM_CLOCK, NVML_CLOCK_SM);
+SAME(NVML_HARDWARE_SLOWDOWN, nvmlClocksThrottleReasonHwSlowdown);
+SAME(NVML_TOO_HOT, nvmlClocksEventReasonSwThermalSlowdown | nvmlClocksThrottleReasonHwThermalSlowdown);
+SAME(NVML_POWER_BRAKE, nvmlClocksThrottleReasonHwPowerBrakeSlowdown);
+SAME(NVML_METRICS_VERSION, NVML_GPM_METRICS_GET_VERSION);
+SAME(NVML_SM_ACTIVITY, NVML_GPM_METRIC_SM_UTIL);
+SAME(NVML_TENSOR_ACTIVITY, NVML_GPM_METRIC_ANY_TENSOR_UTIL);
+SAME(sizeof(struct nvml_metric), sizeof(nvmlGpmMetric_t));
+SAME(sizeof(struct nvml_metrics) >= sizeof(nvmlGpmMetricsGet_t), 1);
+SAME_FIELD(struct nvml_metric, value, nvmlGpmMetric_t, value);
+SAME_FIELD(struct nvml_metrics, later, nvmlGpmMetricsGet_t, sample2);
+SAME(offsetof(struct nvml_metrics, metrics), offsetof(nvmlGpmMetricsGet_t, metrics));

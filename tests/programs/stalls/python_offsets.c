@@ -103,6 +103,7 @@ static void check_variables(void) {
 #endif
 #if PY_MINOR_VERSION >= 9
     FIELD(interpreter_collector, PyInterpreterState, gc);
+    FIELD(collector_is_running, struct _gc_runtime_state, collecting);
 #endif
 #if PY_MINOR_VERSION <= 10
     FIELD(frame_globals, PyFrameObject, f_globals);
