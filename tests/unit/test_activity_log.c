@@ -49,7 +49,7 @@ static void see(struct fixture *fixture, int thread, int stack, double seconds) 
                                 .from = fixture->now,
                                 .to = fixture->now + seconds};
     fixture->now = seen.to;
-    activity_log_add(&fixture->log, &fixture->book, &seen);
+    activity_log_add(&fixture->log, &fixture->book, &seen, 0);
     activity_log_shrink(&fixture->log, &fixture->book, LIMIT, fixture->now);
 }
 

@@ -160,6 +160,7 @@ part_list gpu_parts(struct gpu_user user, struct trend_window chosen) {
     }
     free(members.items);
     for (size_t i = 0; i < POOL_COUNT; i++) add_unseen_buffers(&parts, user, &clocks, pool_at(i));
+    add_growth_in_closed_pool(&parts, user, &clocks);
     add_gpu_overhead(&parts, user, &clocks);
     for (size_t i = 0; i < parts.count; i++) {
         struct leak_part *part = &parts.items[i];

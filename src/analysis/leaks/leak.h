@@ -47,6 +47,7 @@ enum excuse {
     EXCUSE_SLOW,
     EXCUSE_BRIEF,
     EXCUSE_UNFINISHED,
+    EXCUSE_NOT_READ_SINCE,
 };
 
 // One line's growth on a GPU, or one process's on the host.
@@ -96,6 +97,7 @@ part_list gpu_parts(struct gpu_user user, struct trend_window chosen);
 const char *gpu_part_cause(const struct leak_part *part);
 // Gives the growth that NVML sees beyond the allocations to the objects that pile up with it, or a part of its own.
 void add_gpu_overhead(part_list *parts, struct gpu_user user, const struct clocks *clocks);
+void add_growth_in_closed_pool(part_list *parts, struct gpu_user user, const struct clocks *clocks);
 enum excuse gpu_part_excuse(const struct leak_part *part, struct gpu_user user);
 void judge_graph_pools(part_list *parts, struct gpu_user user, double end);
 // The largest that led up to the failure; it has no parts if there is none.

@@ -99,9 +99,9 @@ static void charge(struct walk *walk, struct tensor_reader *tensors, const struc
 
 // The walk may have taken many steps of the job, each of which gave a variable a new array.
 static void bring_up_to_date(struct walk *walk, struct claim *claim, size_t *looks) {
-    enum { MOST_LOOKS = 512 };
+    enum { MOST_LOOKS = 2048 };
     const struct node *node = node_at(&walk->paths, claim->node);
-    if (claim->is_owned || claim->is_base || claim->type->known.kind < CLASS_TENSOR || !node->label ||
+    if (claim->is_base || claim->type->known.kind < CLASS_TENSOR || !node->label ||
         node->objects > 1 || node->type != claim->type || ++*looks > MOST_LOOKS)
         return;
     uint64_t object = object_now(walk, node);
@@ -111,12 +111,12 @@ static void bring_up_to_date(struct walk *walk, struct claim *claim, size_t *loo
 // A model's parameters are its own, whatever else refers to them. What a graph saved goes to any variable that has it.
 void settle_claims(struct walk *walk) {
     struct tensor_reader *tensors = tensor_reader_new(walk);
-    size_t looks = 0;
+    size_t looks[2] = {0};
     pages_forget_all(walk->objects.pages);
     for (int is_owned = 1; is_owned >= 0; is_owned--)
         for (size_t i = 0; i < walk->claims.count && walk_may_go_on(walk); i++) {
             if (walk->claims.items[i].is_owned != is_owned) continue;
-            bring_up_to_date(walk, &walk->claims.items[i], &looks);
+            bring_up_to_date(walk, &walk->claims.items[i], &looks[is_owned]);
             charge(walk, tensors, &walk->claims.items[i]);
         }
     charge_graphs(tensors);

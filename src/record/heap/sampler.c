@@ -12,6 +12,7 @@
 static const double CPU_SHARE = 0.005, CPU_CREDIT = 6, LONGEST_READ = 30, LONGEST_LAST_READ = 2.4;
 // A read takes about 200 bytes an object, and must not be what pushes the job over its limit.
 static const double LEAST_ROOM = 256 * MIB, ROOM_PER_OBJECT = 800, MOST_OBJECTS = 16e6;
+static const double WORTH_ANOTHER_READ = 8 * MIB;
 
 struct heap_sampler {
     struct heap_task *task;
@@ -29,6 +30,7 @@ static void finish_task(struct recorder *recorder, struct heap_sampler *sampler)
     task_join(task);
     sampler->credit -= task->cost;
     watch->last_cost = task->cost;
+    watch->variables_grew = watch->history.totals[RESOURCE_GPU] - task->held_on_gpu > WORTH_ANOTHER_READ;
     record_sample(recorder, METRIC_HEAP_CPU_SECONDS, task->member->row.id, NO_DEVICE, watch->cost += task->cost);
     // Part of a heap says nothing of growth, but of a dying process it is all that there will be.
     if (task->reading.is_whole || (task->request.is_dying && !task->was_refused))

@@ -7,6 +7,7 @@
 
 enum { LEAST_RISES = 4 };
 static const double SHORTEST_PAUSE = 0.7, LONGEST_PAUSE = 60, PAUSE_SHARE_OF_GROWTH = 0.8, PAUSE_PER_COST = 300;
+static const double FOLLOW_UP_SHARE = 0.25;
 static const double PEAK_RISE = 1.15, PEAK_WOBBLE = 1.02, LEAST_PEAK[] = {512 * MIB, 64 * MIB};
 
 // The least rise that counts, and the least growth that is worth a read.
@@ -61,9 +62,11 @@ double need_of_read(const struct recorder *recorder, const struct member *member
         double grown = (gauge->climb.record - gauge->at_read) / GAUGES[i].worth;
         if (gauge->climb.rises >= LEAST_RISES && grown >= 1) need = fmax(need, 1 + grown);
     }
+    double age_at_read = watch->read_at - watch->first_seen;
+    if (watch->variables_grew && member->has_closed_pool && now - watch->read_at >= fmax(2 * watch->last_cost, FOLLOW_UP_SHARE * age_at_read)) need = fmax(need, 1);
     size_t i = watch->peak[1] > 0;
     // A little more may be an optimizer's state. That can wait until the process is twice as old.
-    double rise = now - watch->first_seen >= 2 * (watch->read_at - watch->first_seen) ? PEAK_WOBBLE : PEAK_RISE;
+    double rise = now - watch->first_seen >= 2 * age_at_read ? PEAK_WOBBLE : PEAK_RISE;
     bool is_new_peak = watch->peak[i] >= fmax(LEAST_PEAK[i], rise * watch->peak_at_read[i]);
     return need > 0 ? need : is_new_peak && now - watch->peak_moved_at >= PEAK_SETTLES;
 }

@@ -28,6 +28,7 @@ struct heap_watch {
     double growing_since;            // NAN while nothing grows
     double peak[2], peak_at_read[2]; // on the host, and on GPUs
     double peak_moved_at, looked_at, read_at, recorded_at, last_cost, cost;
+    bool variables_grew; // on a GPU, by the last read: a closed pool may hide that
     bool is_python, is_unreadable;
 
     struct heap_history history;
@@ -40,7 +41,7 @@ struct heap_watch {
 struct heap_task {
     struct member *member;
     int pid;
-    double started, cost;
+    double started, cost, held_on_gpu; // the last is by the read before
     struct python_layout layout;
     uint64_t table, capacity;        // of the process's live objects
     LIST(struct live_block) by_site; // what an object of each of the job's sites is

@@ -11,6 +11,7 @@ static const double WINDOW_SECONDS = 2, LONGEST_SEND_DELAY = 15, ROUNDING = 1e-6
 struct logged_activity {
     struct row_activity row; // owns its name, call and detail; the state and the object are constants
     double sent_to;          // NAN if the sink has not got the row as it is
+    int outline;
 };
 
 static uint64_t subject_of(const struct row_activity *row) {
@@ -30,14 +31,14 @@ static void release_text(struct row_activity *row) {
     row->thread_name = row->call = row->detail = NULL;
 }
 
-void activity_log_add(struct activity_log *log, struct activity_book *book, const struct row_activity *seen) {
+void activity_log_add(struct activity_log *log, struct activity_book *book, const struct row_activity *seen, int outline) {
     if (!(seen->to > seen->from)) return;
     uint64_t subject = subject_of(seen), place = map_get(&log->latest, subject);
     struct row_activity *row = place ? &log->rows.items[place - 1].row : NULL;
     bool goes_on = row && row->to == seen->from && is_unbroken(row);
     if (!row || !(goes_on || seen->to - row->from <= WINDOW_SECONDS)) {
         struct logged_activity *added = LIST_PUSH(&log->rows);
-        *added = (struct logged_activity){*seen, NAN};
+        *added = (struct logged_activity){*seen, NAN, outline};
         row = &added->row;
         row->id = book->free_ids.count ? book->free_ids.items[--book->free_ids.count] : ++book->last_id;
         row->thread_name = xstrdup(seen->thread_name);
@@ -82,6 +83,7 @@ struct merging {
     double now;
     double share_of_age;  // a window is about this share of its age long
     double least_seconds; // a shorter row loses its stack and its thread
+    double least_whole;   // a shorter row keeps only the outline of its stack
     bool spares_waits;    // those long enough to explain a stall
 };
 
@@ -102,6 +104,8 @@ static void merge(struct activity_log *log, struct activity_book *book, struct m
     for (size_t i = 0; i < log->rows.count; i++) {
         struct logged_activity *logged = &log->rows.items[i];
         const struct row_activity *row = &logged->row;
+        if (row->seconds < how.least_whole && row->to < how.now - WINDOW_SECONDS && logged->outline && row->stack && row->stack != logged->outline)
+            logged->row.stack = logged->outline, logged->sent_to = NAN;
         if (row->seconds < how.least_seconds && row->to < how.now - WINDOW_SECONDS) blur(logged);
         bool is_spared = how.spares_waits && row->seconds >= book->stall_after / 4 && is_unbroken(row);
         double level = ceil(log2(fmax((how.now - row->to) * how.share_of_age, WINDOW_SECONDS)));
@@ -122,10 +126,11 @@ static void merge(struct activity_log *log, struct activity_book *book, struct m
 void activity_log_shrink(struct activity_log *log, struct activity_book *book, size_t limit, double now) {
     enum { WINDOW_ROUNDS = 3, WAIT_SPARING_ROUNDS = 12, MOST_ROUNDS = 40 };
     if (log->rows.count <= limit) return;
-    // First the windows widen; then ever longer rows give up their place.
+    // First the windows widen and rare stacks are cut to their outlines; then ever longer rows give up their place.
     struct merging how = {.now = now, .share_of_age = 0.125};
     for (int round = 0; round < MOST_ROUNDS && log->rows.count > limit * 3 / 4; round++) {
         how.spares_waits = round < WAIT_SPARING_ROUNDS;
+        how.least_whole = round ? fmax(1, 4 * how.least_seconds) : 0;
         if (round < WINDOW_ROUNDS)
             how.share_of_age *= 2;
         else

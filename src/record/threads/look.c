@@ -175,8 +175,10 @@ static void look_afresh(struct threads *threads, struct watched_process *process
     seen->is_examined = !is_busy(seen) && job_is_quiet(threads);
     if (seen->is_examined && !process->is_bystander) find_toolkit(threads, process);
     if (seen->is_examined && !seen->in_gpu_wait) find_peer(threads, process, seen);
+    seen->outline = outline_id(threads, &stack);
     const struct native_sample *native = native_sample_for(threads, process, thread, has_slept, &stack);
     seen->stack = native ? native->stack : stack_id(threads, &stack, false);
+    if (!seen->stack) seen->stack = seen->outline;
     seen->loop = native ? native->loop : loop_around_sleep(threads, seen, &stack);
     seen->in_user_code = native ? native->in_user_code : stack_has_user_code(&stack);
 }
@@ -196,7 +198,7 @@ static void credit(struct threads *threads, struct watched_process *process, con
                                .peer = seen->wait.peer,
                                .from = from,
                                .to = thread->looked_at};
-    activity_log_add(&process->log, &threads->book, &row);
+    activity_log_add(&process->log, &threads->book, &row, seen->outline);
 }
 
 // A thread that has not woken since the last look is where it was, and reading its status was all that was needed.

@@ -2,19 +2,25 @@
 #include "record/threads/state.h"
 
 enum { MOST_KNOWN_FRAMES = 4096, MOST_COUNTED = 1 << 15, TIMES_TO_ADMIT = 3 };
+enum { DEEPEST = 512, OUTERMOST_KEPT = 40 }; // a deep stack loses its middle, as its outer frames say what it is for
 // Numbers of distinct stacks. Past each, fewer kinds are admitted whole.
 enum { ANY_STACKS = 2000, COMMON_STACKS = 8000, BRIEF_STACKS = 12000, MOST_STACKS = 24000 };
 
 struct known_frame {
     struct frame frame;
     uint64_t hash;
+    tag_set tags;
 };
+
+static const tag_set IN_OUTLINE = TAG(FORWARD) | TAG(BACKWARD) | TAG(OPTIMIZER) | TAG(TENDS_GRADIENTS) | TAG(COMPILER) | TAG(IMPORT) |
+    TAG(DATA_LOADER) | TAG(FETCHES_BATCH) | TAG(QUEUE) | TAG(COLLECTIVE) | TAG(SAVES) | TAG(LOGS) | TAG(EMPTIES_CACHE) | TAG(WORKER_START);
 
 static bool describe(struct threads *threads, const struct watched_process *process, struct python_frame frame,
                      struct known_frame *known) {
     struct python_place place;
     if (!interpreter_describe(&process->layout, remote_as_python(&threads->remote), frame, &place)) return false;
     known->frame = member_python_frame(threads->recorder, process->member, place.file, place.function, place.line);
+    known->tags = frame_tags(&known->frame, IN_OUTLINE);
     known->hash = hash_number(hash_text(hash_text(0, known->frame.file), place.function), (uint64_t)place.line);
     return true;
 }
@@ -65,13 +71,15 @@ void stack_read_python(struct threads *threads, struct watched_process *process,
     stack->count = 0;
     stack->hash = 0;
     if (!thread->python_state) return;
-    struct running_frame frames[PYTHON_DEPTH];
+    struct running_frame frames[DEEPEST];
     size_t count = interpreter_frames(&process->layout, remote_as_python(&threads->remote), thread->python_state,
                                       frames, COUNT_OF(frames));
     for (size_t i = 0; i < count; i++) {
+        if (count > PYTHON_DEPTH && i == PYTHON_DEPTH - OUTERMOST_KEPT) i = count - OUTERMOST_KEPT;
         const struct known_frame *known = frame_for(threads, process, frames[i].frame);
         if (!known) continue;
         stack->running[stack->count] = frames[i];
+        stack->tags[stack->count] = known->tags;
         stack->frames[stack->count++] = known->frame;
         stack->hash = hash_number(stack->hash, known->hash);
     }
@@ -98,17 +106,20 @@ static bool has_proved_common(struct threads *threads, uint64_t hash) {
     return observations >= TIMES_TO_ADMIT;
 }
 
-// The user's line and the function that it called.
-static int brief_id(struct threads *threads, const struct sampled_stack *stack) {
-    size_t user = innermost_user_frame(stack), first = user ? user - 1 : 0;
-    if (user == stack->count) return 0;
+int outline_id(struct threads *threads, const struct sampled_stack *stack) {
+    struct frame frames[PYTHON_DEPTH];
+    size_t first = PYTHON_DEPTH, user = innermost_user_frame(stack);
     uint64_t hash = 1;
-    for (const struct frame *frame = &stack->frames[first]; frame <= &stack->frames[user]; frame++)
-        hash = hash_number(hash_text(hash_text(hash, frame->file), frame->function), (uint64_t)frame->line);
+    tag_set seen = 0;
+    for (size_t i = stack->count < PYTHON_DEPTH ? stack->count : PYTHON_DEPTH; i--;) {
+        const struct frame *frame = &stack->frames[i];
+        if (!frame->is_user && !(stack->tags[i] & ~seen) && !(i + 1 == user && user < stack->count)) continue;
+        seen |= stack->tags[i];
+        frames[--first] = *frame;
+        hash = hash_number(hash_text(hash_text(hash, frame->file), frame->function), frame->is_user ? (uint64_t)frame->line : 0);
+    }
     int id = (int)map_get(&threads->stack_ids, hash);
-    return id || threads->stack_ids.count >= BRIEF_STACKS
-               ? id
-               : admit(threads, hash, &stack->frames[first], user + 1 - first);
+    return id || first == PYTHON_DEPTH || threads->stack_ids.count >= BRIEF_STACKS ? id : admit(threads, hash, &frames[first], PYTHON_DEPTH - first);
 }
 
 int stack_id(struct threads *threads, struct sampled_stack *stack, bool matters) {
@@ -117,5 +128,5 @@ int stack_id(struct threads *threads, struct sampled_stack *stack, bool matters)
     size_t known = threads->stack_ids.count;
     bool is_admitted = known < ANY_STACKS || (matters && known < MOST_STACKS) ||
                        (known < COMMON_STACKS && has_proved_common(threads, stack->hash));
-    return is_admitted ? admit(threads, stack->hash, stack->frames, stack->count) : brief_id(threads, stack);
+    return is_admitted ? admit(threads, stack->hash, stack->frames, stack->count) : 0;
 }

@@ -1,6 +1,7 @@
 // What the thread sampler remembers, and its parts.
 #pragma once
 #include "base/strings.h"
+#include "knowledge/frames.h"
 #include "probe/host/cpu_quota.h"
 #include "probe/source/loop_source.h"
 #include "probe/thread/descriptors.h"
@@ -18,7 +19,7 @@ struct observation {
     const char *state, *object; // constants of names_threads.h
     struct thread_wait wait;    // empty for a running thread
     uint64_t place;             // a hash of where it is
-    int stack;
+    int stack, outline;
     struct loop_reading loop; // around a sleep
     bool in_user_code, in_gpu_wait, may_await_threads;
     bool is_examined; // has its peer and its native frames
@@ -140,6 +141,7 @@ void look_at_threads(struct threads *threads, struct watched_process *process);
 struct sampled_stack {
     struct frame frames[MAX_STACK_FRAMES];
     struct running_frame running[PYTHON_DEPTH]; // for each of them, until native frames are added
+    tag_set tags[PYTHON_DEPTH];                 // likewise: those that an outline keeps
     size_t count;
     uint64_t hash;
 };
@@ -147,7 +149,9 @@ void stack_read_python(struct threads *threads, struct watched_process *process,
                        struct sampled_stack *stack);
 size_t innermost_user_frame(const struct sampled_stack *stack); // `count` if there is none
 bool stack_has_user_code(const struct sampled_stack *stack);
-// A rare stack may be cut to the user's line, unless it `matters`, so that their number stays bounded.
+// The user's frames, and those of libraries that tell a phase. Call it before native frames are added.
+int outline_id(struct threads *threads, const struct sampled_stack *stack);
+// A rare stack may get no id, unless it `matters`, so that their number stays bounded.
 int stack_id(struct threads *threads, struct sampled_stack *stack, bool matters);
 
 // loops.c

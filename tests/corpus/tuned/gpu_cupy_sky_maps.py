@@ -17,10 +17,10 @@ class Geometry:
     def __init__(self, lon, lat):
         self.lon, self.lat = lon, lat
 
-    @functools.lru_cache(maxsize=None)  # CAUSE
+    @functools.lru_cache(maxsize=None)
     def separation(self):
         axis = cp.arange(SIDE, dtype=cp.float32) * (4.0 / SIDE) - 2.0
-        return cp.hypot(axis[:, None] - self.lat, axis[None, :] - self.lon)  # CAUSE
+        return cp.hypot(axis[:, None] - self.lat, axis[None, :] - self.lon)
 
 
 class Analysis:
@@ -31,7 +31,7 @@ class Analysis:
         self.best_widths = []
 
     def cost(self, geometry, width):
-        source = cp.exp(-cp.square(geometry.separation() / width))  # CAUSE
+        source = cp.exp(-cp.square(geometry.separation() / width))
         predicted = self.exposure * (source + 2.0)
         return float((predicted - self.counts * cp.log(predicted)).sum())
 
