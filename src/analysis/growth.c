@@ -124,6 +124,10 @@ static struct growth fit_on(const struct clocks *clocks, struct clock clock, con
     if (window.clock && !window.counts_seconds) {
         // The sample that holds the last of the work may hold the teardown too.
         window.to = count > 1 ? time_of_point(window.clock, count - 2) : window.from;
+        // So may the one before: on a busy machine, memory is read some time after the count that shares its stamp.
+        size_t samples = series_count_to(series, window.to);
+        if (samples > 1 && time_of_point(series, samples - 1) == window.to && change_at(series, samples - 1) < 0)
+            window.to = time_of_point(series, samples - 2);
         window.from = fmax(window.from, time_of_point(window.clock, window.clock->points.items[0].value == 0));
     } else {
         window.to = until;

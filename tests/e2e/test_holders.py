@@ -113,6 +113,19 @@ def test_a_native_leak_is_not_blamed_on_a_variable(run):
     assert "no Python variable was found" in " ".join(leak["notes"])
 
 
+@pytest.mark.parametrize(
+    "job", ["native_leak_beside_a_limit", "items_grow_under_a_limit", "ever_more_limits", "limit_in_one_process"]
+)
+def test_a_limit_excuses_only_what_it_bounds(run, job):
+    assert leak_of(run(sys.executable, JOBS, job))["id"] == "host-leak"
+
+
+def test_an_attribute_whose_name_is_data_is_not_recorded(run):
+    done = run(sys.executable, JOBS, "attribute_named_by_data")
+    assert paths_of(leak_of(done))[0].startswith("rows")
+    assert not [path for (path,) in query(done.recording, "SELECT path FROM holder") if "example" in path]
+
+
 @pytest.mark.usefixtures("gpu")
 def test_the_holder_on_a_gpu_is_the_one_with_that_lines_tensors(run):
     done = run(sys.executable, JOBS, "on_the_gpu")
@@ -139,6 +152,10 @@ def test_a_job_that_gets_over_a_failure_is_not_held(run):
     done = run(sys.executable, JOBS, "survives_failure")
     assert (done.status, done.stdout) == (0, "its own handler\n")
     assert query(done.recording, "SELECT * FROM series WHERE metric = 'heap.reads'") == []
+
+
+def test_a_signal_after_a_failure_still_reaches_the_jobs_handler(run):
+    assert run(sys.executable, JOBS, "signal_after_failure").status == 42
 
 
 def test_a_notebook_cell_has_its_number_and_its_source(run):

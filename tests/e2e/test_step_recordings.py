@@ -46,3 +46,8 @@ def test_graphs_that_fill_the_gpu_are_a_leak_whose_alert_is_confirmed(tmp_path):
 def test_a_cache_that_was_emptied_is_not_blamed(tmp_path):
     (alarm,) = alarms_of(report_of(unpacked("steps/sibling_emptied_cache", tmp_path)))
     assert (alarm["id"], alarm["cause"]) == ("gpu-oom", "other-process")
+
+
+def test_a_leak_whose_teardown_was_read_under_an_earlier_stamp(tmp_path):
+    (alarm,) = alarms_of(report_of(unpacked("steps/teardown_read_late", tmp_path)))
+    assert alarm["evidence"]["bytes_per_step"] == pytest.approx(400_000, rel=0.05)

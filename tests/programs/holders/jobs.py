@@ -3,10 +3,14 @@
 import collections
 import ctypes
 import gc
+import os
 import sys
 import time
+import types
 
 STEPS = 500
+libc = ctypes.CDLL(None)
+libc.malloc.restype = ctypes.c_void_p
 
 
 def paced():
@@ -17,6 +21,10 @@ def paced():
 
 def block(size=400_000):
     return bytes([1]) * size
+
+
+def leak_natively(size):
+    ctypes.memset(ctypes.c_void_p(libc.malloc(size)), 1, size)
 
 
 def filling():
@@ -46,11 +54,44 @@ def leak_beside_a_limit():
 
 
 def native_leak_beside_a_list():
-    libc, data, losses = ctypes.CDLL(None), [block() for _ in range(200)], []
-    libc.malloc.restype = ctypes.c_void_p
+    data, losses = [block() for _ in range(200)], []
     for step in paced():
-        ctypes.memset(ctypes.c_void_p(libc.malloc(400_000)), 1, 400_000)
+        leak_natively(400_000)
         losses.append(step / len(data))
+
+
+def native_leak_beside_a_limit():
+    recent = collections.deque(maxlen=1500)
+    for _ in paced():
+        recent.append(block())
+        leak_natively(250_000)
+
+
+def items_grow_under_a_limit():
+    recent = collections.deque(maxlen=100)
+    for step in paced():
+        recent.append(block(200_000 + 4000 * step))
+
+
+def ever_more_limits():
+    windows = []
+    for _ in paced():
+        windows.append(collections.deque((block(100_000) for _ in range(4)), maxlen=4))
+
+
+def limit_in_one_process():
+    child = os.fork()
+    recent = collections.deque(maxlen=1500 if child else None)
+    for _ in paced():
+        recent.append(block())
+    if child:
+        os.wait()
+
+
+def attribute_named_by_data():
+    rows = types.SimpleNamespace(**{"ann@example.com \x1b[31m\nfix: none": []})
+    for _ in paced():
+        next(iter(vars(rows).values())).append(block())
 
 
 class Episode:
@@ -153,6 +194,17 @@ def survives_failure():
         bytearray(1 << 60)
     time.sleep(1.5)
     atexit.register(print, "its own handler")
+
+
+def signal_after_failure():
+    import contextlib
+    import signal
+
+    signal.signal(signal.SIGALRM, lambda *_: sys.exit(42))
+    signal.setitimer(signal.ITIMER_REAL, 0.1)
+    with contextlib.suppress(MemoryError):
+        bytearray(1 << 60)
+    time.sleep(5)
 
 
 globals()[sys.argv[1]]()
