@@ -28,7 +28,8 @@ _gpuwhy() {
 
     help=$("$program" "$command" --help 2>/dev/null)
     if [[ $previous == --format ]]; then
-        _gpuwhy_offer "$(grep -owE 'text|json|markdown|html|perfetto|pprof|csv|smonitor' <<<"$help" | sort -u)" "$word"
+        local formats='text|json|markdown|html|perfetto|pprof|speedscope|csv|smonitor'
+        _gpuwhy_offer "$(grep -owE "$formats" <<<"$help" | sort -u)" "$word"
     elif [[ $word == -* ]]; then
         _gpuwhy_offer "--help $(grep -oE '[[ ]--[a-z][a-z-]+' <<<"$help" | cut -c 2- | sort -u)" "$word"
     elif [[ $command == explain || $previous == --suppress ]]; then
