@@ -23,7 +23,7 @@ struct member {
     // From its slot: the least that it held since the last tick.
     double gpu_bytes, gpu_objects;
     bool has_closed_pool; // one whose buffers the hooks cannot see
-    bool is_importing; // its main thread, when last seen
+    bool is_importing;    // its main thread, when last seen
 
     void *sampler_state[SAMPLER_COUNT]; // each sampler's own; NULL at first
     struct member_private *own;

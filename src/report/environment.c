@@ -56,6 +56,21 @@ static const char *on_one_line(struct phrases *phrases, const char *lines) {
     return text;
 }
 
+static int alphabetically(const void *one, const void *other) {
+    return strcmp(*(const char *const *)one, *(const char *const *)other);
+}
+
+// Libraries are recorded in the order in which they were noticed, which differs from run to run.
+static const char *with_words_sorted(struct phrases *phrases, const char *words) {
+    LIST(const char *) list = {0};
+    for (char *rest = arena_strdup(&phrases->arena, or_empty(words)); rest;) *LIST_PUSH(&list) = strsep(&rest, " ");
+    if (list.count) qsort((void *)list.items, list.count, sizeof *list.items, alphabetically);
+    const char *text = "";
+    for (size_t i = 0; i < list.count; i++) text = phrase_join(phrases, text, " ", list.items[i]);
+    free((void *)list.items);
+    return text;
+}
+
 static void add_facts(struct phrases *phrases, setting_list *settings, const struct row_fact *facts, size_t count) {
     for (size_t i = 0; i < count && settings->count < MOST_SETTINGS; i++) {
         const char *key = facts[i].key, *value = facts[i].value;
@@ -65,6 +80,7 @@ static void add_facts(struct phrases *phrases, setting_list *settings, const str
         for (size_t j = 0; j < COUNT_OF(BYTE_FACTS); j++)
             if (text_is(key, BYTE_FACTS[j])) value = phrase(phrases, "%s", bytes_text(strtod(value, NULL)).text);
         if (text_is(key, FACT_ALLOCATOR_SETTINGS)) value = on_one_line(phrases, value);
+        if (text_is(key, FACT_LIBRARIES)) value = with_words_sorted(phrases, value);
         add_setting(settings, name_of(key), value);
     }
 }

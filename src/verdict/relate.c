@@ -86,6 +86,7 @@ static const struct relation {
     {TRAIT_COMPILES, TRAIT_SLOW, NULL, DEMOTE, "it follows from"},
     {TRAIT_SLOW, TRAIT_EXPLAINS_ONLY, NULL, ABSORB, "it follows from"},
     {TRAIT_STALL, TRAIT_EXPLAINS_ONLY, NULL, ABSORB, "it follows from"},
+    {TRAIT_OUT_OF_MEMORY, TRAIT_EXPLAINS_ONLY, is_brief, ABSORB, "the job did not get going because of"},
     {TRAIT_OFF_GPU, TRAIT_EXPLAINS_ONLY, NULL, ABSORB, "it follows from"},
     {TRAIT_SLOW, TRAIT_IDLE_GPU, NULL, DEMOTE, "it follows from"},
     {TRAIT_OFF_GPU, TRAIT_IDLE_GPU, NULL, DEMOTE, "it follows from"},

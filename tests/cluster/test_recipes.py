@@ -124,7 +124,7 @@ def test_jupyter(nodes, prefix):
     node.run(sys.executable, HERE / "notebook_client.py")
     shown = json.loads((node.folder / "outputs.json").read_text())
     assert "note[host-leak]" in shown["verdict"] and "too early for an alarm" in shown["verdict"]
-    assert "In[1]:4" in shown["verdict"]
+    assert "<cell 1>:4" in shown["verdict"]
     assert (shown["interrupted"], shown["afterwards"]) == ("asleep\nKeyboardInterrupt", "900\n")
 
 

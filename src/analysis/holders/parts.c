@@ -159,20 +159,21 @@ memory_parts gpu_memory_parts(const struct model *model, const struct row_event 
 memory_parts host_memory_parts(const struct model *model, const struct process *process) {
     const struct series *reads = heap_reads(model, process);
     double time = NAN, most = 0;
+    double peak = series_high(model_series(model, METRIC_HOST_FOOTPRINT, process->row.id, NO_DEVICE), 0, INFINITY);
+    double resident = series_high(model_series(model, METRIC_HOST_ANONYMOUS, process->row.id, NO_DEVICE), 0, INFINITY);
     for (size_t i = 0; reads && i < reads->points.count; i++) {
         double bytes = 0;
         for (size_t j = 0; j < process->holders.count; j++)
             if (!process->holders.items[j]->parent)
                 bytes += holder_host_bytes(process->holders.items[j], reads->points.items[i].time);
-        if (bytes > most) most = bytes, time = reads->points.items[i].time;
+        // A read that found far more than the process ever had was torn.
+        if (bytes > most && bytes <= 2 * fmax(peak, resident)) most = bytes, time = reads->points.items[i].time;
     }
     if (isnan(time)) return (memory_parts){0};
     struct division division = divide(model, process, time, holder_host_bytes);
     for (size_t i = 0; i < process->holders.count; i++)
         division.namings[i].own = holder_host_bytes(process->holders.items[i], division.time);
-    share_out(&division,
-              series_high(model_series(model, METRIC_HOST_FOOTPRINT, process->row.id, NO_DEVICE), 0, INFINITY), NAN,
-              false);
+    share_out(&division, peak, NAN, false);
     return finish(&division);
 }
 

@@ -18,11 +18,15 @@ static const struct pool *closed_pool_of(struct gpu_user user) {
 }
 
 // Its bytes and its items rose from each read to the next, and no slower by the step at the end than before.
-static bool keeps_growing(const struct holder *holder, const struct point *reads, size_t count, const struct series *turns) {
+static bool keeps_growing(const struct holder *holder, const struct point *reads, size_t count,
+                          const struct series *turns) {
     const struct series *bytes = holder->amounts[RESOURCE_GPU];
-    if (holder->sites.count || !(series_increase(holder->items, reads[0].time, reads[count - 1].time) >= LEAST_ITEMS)) return false;
+    if (holder->sites.count || !(series_increase(holder->items, reads[0].time, reads[count - 1].time) >= LEAST_ITEMS))
+        return false;
     for (size_t i = 1; i < count; i++)
-        if (!(series_increase(bytes, reads[i - 1].time, reads[i].time) > 0 && series_increase(holder->items, reads[i - 1].time, reads[i].time) > 0)) return false;
+        if (!(series_increase(bytes, reads[i - 1].time, reads[i].time) > 0 &&
+              series_increase(holder->items, reads[i - 1].time, reads[i].time) > 0))
+            return false;
     double first = reads[0].time, late = reads[count - 2].time, last = reads[count - 1].time;
     return series_increase(bytes, late, last) / series_increase(turns, late, last) >=
            KEEPS_PACE * series_increase(bytes, first, late) / series_increase(turns, first, late);

@@ -67,11 +67,10 @@ static struct sighting sighting_of(struct phase_cache *cache, const struct row_a
     struct sighting seen = phase_of_stack(cache, stack);
     if (text_is(activity->object, OBJECT_COLLECTOR) && seen.phase != PHASE_COMPILING)
         return (struct sighting){PHASE_COLLECTING, stack_where(stack)};
+    if (stack_is_importing(stack)) return (struct sighting){PHASE_IMPORTING, stack_where(stack)};
     if (seen.phase) return seen;
     if (text_is(activity->object, OBJECT_GPU))
         seen.phase = PHASE_GPU_WAIT;
-    else if (stack_is_importing(stack))
-        seen.phase = PHASE_IMPORTING;
     else if (text_is(activity->state, STATE_SLEEPING))
         seen.phase = stack_has_tag(stack_below_user(stack), TAG(GPU_WAIT)) ? PHASE_GPU_WAIT : PHASE_ASLEEP;
     return seen;

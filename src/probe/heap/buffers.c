@@ -101,8 +101,8 @@ static void charge(struct walk *walk, struct tensor_reader *tensors, const struc
 static void bring_up_to_date(struct walk *walk, struct claim *claim, size_t *looks) {
     enum { MOST_LOOKS = 2048 };
     const struct node *node = node_at(&walk->paths, claim->node);
-    if (claim->is_base || claim->type->known.kind < CLASS_TENSOR || !node->label ||
-        node->objects > 1 || node->type != claim->type || ++*looks > MOST_LOOKS)
+    if (claim->is_base || claim->type->known.kind < CLASS_TENSOR || !node->label || node->objects > 1 ||
+        node->type != claim->type || ++*looks > MOST_LOOKS)
         return;
     uint64_t object = object_now(walk, node);
     if (object) claim->object = object;

@@ -36,6 +36,10 @@ struct dict_cursor dict_cursor(struct objects *objects, uint64_t dict) {
     return cursor_on_values(objects, field_of(objects, dict, DICT_KEYS), field_of(objects, dict, DICT_VALUES));
 }
 
+void dict_forget_keys(struct objects *objects, uint64_t dict) {
+    pages_forget(objects->pages, field_of(objects, dict, DICT_KEYS), 5 * WORD);
+}
+
 struct dict_cursor attribute_cursor(struct objects *objects, uint64_t object, const struct type *type, uint64_t *dict) {
     enum { USUAL_HEADER = 2 * WORD, IS_VALID_SHIFT = 24 };
     int minor = objects->layout->minor;

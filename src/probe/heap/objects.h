@@ -76,6 +76,7 @@ struct dict_cursor {
 };
 
 struct dict_cursor dict_cursor(struct objects *objects, uint64_t dict);
+void dict_forget_keys(struct objects *objects, uint64_t dict); // so that its size is read anew
 // An instance's attributes, if it keeps them without a dict. Otherwise it sets `dict`, to 0 if there is none.
 struct dict_cursor attribute_cursor(struct objects *objects, uint64_t object, const struct type *type, uint64_t *dict);
 bool dict_next(struct objects *objects, struct dict_cursor *cursor, struct dict_entry *entry);

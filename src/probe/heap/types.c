@@ -218,10 +218,20 @@ static double bytes_beyond_type(struct objects *objects, uint64_t object, const 
     }
 }
 
+// An object may have been freed since its type was read, and then any word passes for its length.
+static double confirmed_bytes(struct objects *objects, uint64_t object, const struct type *type) {
+    const double least_doubted = 1 << 20;
+    double bytes = bytes_beyond_type(objects, object, type);
+    if (bytes < least_doubted) return bytes;
+    pages_forget(objects->pages, object, type->size);
+    if (type->known.kind == CLASS_DICT) dict_forget_keys(objects, object);
+    return type_of(objects, object) == type ? fmin(bytes, bytes_beyond_type(objects, object, type)) : 0;
+}
+
 double object_bytes(struct objects *objects, uint64_t object, const struct type *type) {
     enum { GRAIN = 16 };
     const double most = 0x1p40;
-    double bytes = type->size + bytes_beyond_type(objects, object, type);
+    double bytes = type->size + confirmed_bytes(objects, object, type);
     bytes += (type_is_collected(type) ? 2 * WORD : 0) + (type->flags & MANAGED_DICT ? 2 * WORD : 0);
     return bytes > 0 && bytes < most ? ceil(bytes / GRAIN) * GRAIN : 0;
 }

@@ -63,7 +63,9 @@ double need_of_read(const struct recorder *recorder, const struct member *member
         if (gauge->climb.rises >= LEAST_RISES && grown >= 1) need = fmax(need, 1 + grown);
     }
     double age_at_read = watch->read_at - watch->first_seen;
-    if (watch->variables_grew && member->has_closed_pool && now - watch->read_at >= fmax(2 * watch->last_cost, FOLLOW_UP_SHARE * age_at_read)) need = fmax(need, 1);
+    if (watch->variables_grew && member->has_closed_pool &&
+        now - watch->read_at >= fmax(2 * watch->last_cost, FOLLOW_UP_SHARE * age_at_read))
+        need = fmax(need, 1);
     size_t i = watch->peak[1] > 0;
     // A little more may be an optimizer's state. That can wait until the process is twice as old.
     double rise = now - watch->first_seen >= 2 * age_at_read ? PEAK_WOBBLE : PEAK_RISE;

@@ -67,7 +67,9 @@ static void list_sites(struct heap_task *task, const struct wire_slot *slot) {
 struct heap_task *task_start(struct member *member, struct heap_request request, struct python_layout layout,
                              double now) {
     struct heap_task *task = xcalloc(1, sizeof *task);
-    *task = (struct heap_task){member, member->row.pid, now, .held_on_gpu = request.history->totals[RESOURCE_GPU], .layout = layout, .request = request};
+    *task = (struct heap_task){
+        member,           member->row.pid,   now, .held_on_gpu = request.history->totals[RESOURCE_GPU],
+        .layout = layout, .request = request};
     task->request.layout = &task->layout;
     task->request.is_cancelled = &task->is_cancelled;
     if (member->slot) list_sites(task, member->slot);

@@ -129,7 +129,8 @@ static void send_sites(struct slot_reader *reader) {
         enum site_role role = site_kind_role(site->row.kind);
         if (role == ROLE_IN_POOL || role == ROLE_GPU_MEMORY) reader->member->gpu_bytes += site->bytes.low;
         if (role == ROLE_GPU_OBJECT) reader->member->gpu_objects += site->count.low;
-        if (role == ROLE_GPU_MEMORY && site->row.pool && !pool_named(site->row.pool)->in_use_metric) reader->member->has_closed_pool = true;
+        if (role == ROLE_GPU_MEMORY && site->row.pool && !pool_named(site->row.pool)->in_use_metric)
+            reader->member->has_closed_pool = true;
         site->has_bytes |= site->bytes.high > 0;
         key.metric = METRIC_SITE_BYTES;
         if (site->has_bytes) record_range(reader->recorder, key, site->bytes.value, site->bytes.low, site->bytes.high);

@@ -31,7 +31,8 @@ static void release_text(struct row_activity *row) {
     row->thread_name = row->call = row->detail = NULL;
 }
 
-void activity_log_add(struct activity_log *log, struct activity_book *book, const struct row_activity *seen, int outline) {
+void activity_log_add(struct activity_log *log, struct activity_book *book, const struct row_activity *seen,
+                      int outline) {
     if (!(seen->to > seen->from)) return;
     uint64_t subject = subject_of(seen), place = map_get(&log->latest, subject);
     struct row_activity *row = place ? &log->rows.items[place - 1].row : NULL;
@@ -104,7 +105,8 @@ static void merge(struct activity_log *log, struct activity_book *book, struct m
     for (size_t i = 0; i < log->rows.count; i++) {
         struct logged_activity *logged = &log->rows.items[i];
         const struct row_activity *row = &logged->row;
-        if (row->seconds < how.least_whole && row->to < how.now - WINDOW_SECONDS && logged->outline && row->stack && row->stack != logged->outline)
+        if (row->seconds < how.least_whole && row->to < how.now - WINDOW_SECONDS && logged->outline && row->stack &&
+            row->stack != logged->outline)
             logged->row.stack = logged->outline, logged->sent_to = NAN;
         if (row->seconds < how.least_seconds && row->to < how.now - WINDOW_SECONDS) blur(logged);
         bool is_spared = how.spares_waits && row->seconds >= book->stall_after / 4 && is_unbroken(row);

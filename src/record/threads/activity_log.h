@@ -19,7 +19,8 @@ struct activity_log {
 
 // `seen` needs no id and no seconds: the thread is credited with all of from..to. When room is short, a brief row takes
 // the `outline` of its stack, if that is not 0, before it loses its stack.
-void activity_log_add(struct activity_log *log, struct activity_book *book, const struct row_activity *seen, int outline);
+void activity_log_add(struct activity_log *log, struct activity_book *book, const struct row_activity *seen,
+                      int outline);
 // Sends what is new. A long wait of a thread other than the main one is sent less often, unless `all`.
 void activity_log_send(struct activity_log *log, struct activity_book *book, bool all);
 // Does nothing unless there are more rows than `limit`. No thread's time is lost; at worst, where it was spent is.

@@ -12,8 +12,9 @@ struct known_frame {
     tag_set tags;
 };
 
-static const tag_set IN_OUTLINE = TAG(FORWARD) | TAG(BACKWARD) | TAG(OPTIMIZER) | TAG(TENDS_GRADIENTS) | TAG(COMPILER) | TAG(IMPORT) |
-    TAG(DATA_LOADER) | TAG(FETCHES_BATCH) | TAG(QUEUE) | TAG(COLLECTIVE) | TAG(SAVES) | TAG(LOGS) | TAG(EMPTIES_CACHE) | TAG(WORKER_START);
+static const tag_set IN_OUTLINE = TAG(FORWARD) | TAG(BACKWARD) | TAG(OPTIMIZER) | TAG(TENDS_GRADIENTS) | TAG(COMPILER) |
+                                  TAG(IMPORT) | TAG(DATA_LOADER) | TAG(FETCHES_BATCH) | TAG(QUEUE) | TAG(COLLECTIVE) |
+                                  TAG(SAVES) | TAG(LOGS) | TAG(EMPTIES_CACHE) | TAG(WORKER_START);
 
 static bool describe(struct threads *threads, const struct watched_process *process, struct python_frame frame,
                      struct known_frame *known) {
@@ -116,10 +117,13 @@ int outline_id(struct threads *threads, const struct sampled_stack *stack) {
         if (!frame->is_user && !(stack->tags[i] & ~seen) && !(i + 1 == user && user < stack->count)) continue;
         seen |= stack->tags[i];
         frames[--first] = *frame;
-        hash = hash_number(hash_text(hash_text(hash, frame->file), frame->function), frame->is_user ? (uint64_t)frame->line : 0);
+        hash = hash_number(hash_text(hash_text(hash, frame->file), frame->function),
+                           frame->is_user ? (uint64_t)frame->line : 0);
     }
     int id = (int)map_get(&threads->stack_ids, hash);
-    return id || first == PYTHON_DEPTH || threads->stack_ids.count >= BRIEF_STACKS ? id : admit(threads, hash, &frames[first], PYTHON_DEPTH - first);
+    return id || first == PYTHON_DEPTH || threads->stack_ids.count >= BRIEF_STACKS
+               ? id
+               : admit(threads, hash, &frames[first], PYTHON_DEPTH - first);
 }
 
 int stack_id(struct threads *threads, struct sampled_stack *stack, bool matters) {

@@ -184,12 +184,9 @@ static struct finding *input_pipeline(const struct rule_context *context, const 
 }
 
 // Collecting garbage and emptying a pool's cache are often done together, in the hope of saving memory.
-static struct finding *tidying(const struct rule_context *context, const struct starvation *starvation) {
+struct finding *blame_tidying(const struct rule_context *context, const struct starvation *starvation) {
     struct verdict *verdict = context->verdict;
     double collecting = starvation->shares[USE_COLLECTOR], emptying = starvation->shares[USE_EMPTYING];
-    if (collecting + emptying < TIDYING_SHARE ||
-        starvation->least_shares[USE_COLLECTOR] + starvation->least_shares[USE_EMPTYING] < TIDYING_SHARE / 2)
-        return NULL;
     const struct hot_line *line = hottest(&starvation->lines[collecting >= emptying ? USE_COLLECTOR : USE_EMPTYING]);
     struct finding *finding =
         add_starved(context, starvation, collecting >= emptying ? "gc" : "host-code", line, collecting + emptying);
@@ -216,6 +213,13 @@ static struct finding *tidying(const struct rule_context *context, const struct 
         verdict_say(verdict, &finding->details, "%.0f%% of the time goes to emptying the cache",
                     100 * fmin(emptying, 1));
     return finding;
+}
+
+static struct finding *tidying(const struct rule_context *context, const struct starvation *starvation) {
+    bool is_major =
+        starvation->shares[USE_COLLECTOR] + starvation->shares[USE_EMPTYING] >= TIDYING_SHARE &&
+        starvation->least_shares[USE_COLLECTOR] + starvation->least_shares[USE_EMPTYING] >= TIDYING_SHARE / 2;
+    return is_major ? blame_tidying(context, starvation) : NULL;
 }
 
 // A framework that is meant to run a step as one program runs it as hundreds, most of them from one line.

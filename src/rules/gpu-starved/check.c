@@ -10,7 +10,7 @@
 
 static const double WARM_UP_SHARES[] = {0.25, 0.5}; // tried in turn
 static const double LEAST_SECONDS = 3, LEAST_LIVE_SECONDS = 60;
-static const double MOSTLY_IDLE = 0.6, IDLE_THROUGHOUT = 0.5;
+static const double MOSTLY_IDLE = 0.5, IDLE_FOR_WARNING = 0.6;
 enum { MOST_PROFILES = 16 };
 
 static double increase(const struct model *model, const struct process *process, const char *metric, struct span span) {
@@ -58,7 +58,7 @@ static bool is_shared(const struct model *model, const struct starvation *starva
 static bool is_idle_throughout(const struct model *model, struct starvation *starvation) {
     for (int i = 0; i < STEADY_PARTS; i++) {
         struct span part = steady_part(starvation->steady, i);
-        if (idle_share(model, starvation, part) < IDLE_THROUGHOUT) return false;
+        if (idle_share(model, starvation, part) < MOSTLY_IDLE) return false;
         if (starvation->process->row.hooked && !(work_in(model, starvation->process, part) > 0)) return false;
     }
     return true;
@@ -103,7 +103,7 @@ static bool may_be_starting(const struct rule_context *context, const struct sta
     struct starvation later = *starvation;
     later.steady = (struct span){starvation->steady.to, steady_span(&whole, starvation->process, 0).to};
     if (!(span_length(later.steady) > 0)) return !is_seen_to_end(&whole, starvation->process);
-    return idle_share(context->model, &later, later.steady) < MOSTLY_IDLE;
+    return idle_share(context->model, &later, later.steady) < IDLE_FOR_WARNING;
 }
 
 // Its steps say best where start-up ends. A cause may also lie outside them, so the span of its launches is tried next.
@@ -125,7 +125,8 @@ static struct finding *judge_process(const struct rule_context *context, const s
         if (!is_mostly_idle(context, &starvation)) continue;
         ++*profiled;
         profile_feeder(context->model, &starvation);
-        if (is_idle_throughout(context->model, &starvation)) finding = explain_starvation(context, &starvation);
+        if (starvation.idle_share >= IDLE_FOR_WARNING && is_idle_throughout(context->model, &starvation))
+            finding = explain_starvation(context, &starvation);
         if (finding && finding->severity != SEVERITY_NOTE && may_be_starting(context, &starvation))
             verdict_demote(context->verdict, finding,
                            "the run is cut short here: too short to tell this from start-up");

@@ -38,7 +38,7 @@ static struct finding *largest_use(const struct rule_context *context, const str
     } USES[USE_COUNT] = {
         [USE_OTHER] = {"unknown", "waiting for something else",
                        "none is needed if the job is meant to wait, as a server or a paced loop is; otherwise shorten "
-                       "the wait at this line"},
+                       "the wait"},
         [USE_COMPILER] =
             {"recompiling", "compiling",
              "none is needed for a first compilation; otherwise keep shapes fixed, by padding to a few sizes"},
@@ -62,7 +62,9 @@ static struct finding *largest_use(const struct rule_context *context, const str
 }
 
 struct finding *describe_idleness(const struct rule_context *context, const struct starvation *starvation) {
-    struct finding *finding = launch_bound(context, starvation);
+    // Emptying the cache costs as much again in the allocations that follow.
+    bool tidies = starvation->shares[USE_COLLECTOR] + 2 * starvation->shares[USE_EMPTYING] >= LARGE_SHARE;
+    struct finding *finding = tidies ? blame_tidying(context, starvation) : launch_bound(context, starvation);
     double input = starvation->shares[USE_INPUT];
     if (finding && input >= LARGE_SHARE / 2)
         verdict_say(context->verdict, &finding->details, "another %.0f%% of the time goes to getting the next batch",

@@ -8,6 +8,7 @@
 struct finding *explain_starvation(const struct rule_context *context, const struct starvation *starvation);
 struct finding *blame_input(const struct rule_context *context,
                             const struct starvation *starvation); // NULL for a server
+struct finding *blame_tidying(const struct rule_context *context, const struct starvation *starvation);
 // explanations.c: a note for any other idle GPU.
 struct finding *describe_idleness(const struct rule_context *context, const struct starvation *starvation);
 

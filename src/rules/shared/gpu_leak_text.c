@@ -148,8 +148,11 @@ static void add_notes(const struct rule_context *context, const struct leak *lea
     struct verdict *verdict = context->verdict;
     const struct frame *where = finding->location.where;
     if (part->pool)
-        verdict_say(verdict, &finding->notes, "gpuwhy cannot see which line makes the arrays in %s's pool%s", part->pool->title,
-                    !where ? "" : part->site ? ": this is the one at which the pool grew most" : ": this is the loop");
+        verdict_say(verdict, &finding->notes, "gpuwhy cannot see which line makes the arrays in %s's pool%s",
+                    part->pool->title,
+                    !where       ? ""
+                    : part->site ? ": this is the one at which the pool grew most"
+                                 : ": this is the loop");
     if (part->site && part->is_measured && !nvml_sees(user_of(context, part)))
         verdict_say(verdict, &finding->notes,
                     "the bytes are the whole device's growth, as NVML gives no figure for this process");

@@ -34,7 +34,8 @@ static const struct {
     [EXCUSE_SMALL] = {true, "too little so far to be an alarm"},
     [EXCUSE_SLOW] = {true, "at this rate there is room for more than a month"},
     [EXCUSE_BRIEF] = {false, "it grew for too short a time to tell"},
-    [EXCUSE_NOT_READ_SINCE] = {true, "only the variables show this, and they were last read long before the loop ended"},
+    [EXCUSE_NOT_READ_SINCE] = {true,
+                               "only the variables show this, and they were last read long before the loop ended"},
     [EXCUSE_UNFINISHED] = {true, "the run is cut short here, and the growth may be about to stop"},
 };
 
@@ -173,8 +174,8 @@ struct finding *report_leak(const struct rule_context *context, const struct lea
     if (!rest.parts.count) return NULL;
     enum excuse excuse = leak->parts.items[0].excuse;
     bool matters = (!excuse || EXCUSES[excuse].is_note) && leak_weigh(leak, NAN, true) != EXCUSE_TINY;
-    const char *bounded = !matters ? NULL
-                              : discount_bounded_growth(context, &rest, words->forecast(context, leak).seconds);
+    const char *bounded =
+        !matters ? NULL : discount_bounded_growth(context, &rest, words->forecast(context, leak).seconds);
     if (bounded) verdict_say(context->verdict, &context->verdict->cleared, "%s", bounded);
     struct finding *finding = weigh_and_report(context, words, &rest);
     free(rest.parts.items);

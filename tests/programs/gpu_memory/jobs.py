@@ -147,6 +147,7 @@ def captured(size):
     while time.monotonic() < until:
         graph.replay()
         cuda.synchronize()
+        time.sleep(0.001)
     return graph
 
 
