@@ -50,9 +50,8 @@ def main():
             print(f"{visited:,.0f} objects (target {target}): {each:.2f} s for the slowest read, {megabytes:.0f} MB")
         if options.long:
             _, _, spent = measure(folder, 500_000, options.long)
-            print(
-                f"a leak of {options.long:.0f} s (target 1%): {len(spent)} reads, {spent[-1][1] / options.long:.2%} of a core"
-            )
+            share = spent[-1][1] / options.long
+            print(f"a leak of {options.long:.0f} s (target 1%): {len(spent)} reads, {share:.2%} of a core")
 
 
 if __name__ == "__main__":

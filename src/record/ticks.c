@@ -16,7 +16,7 @@ static const struct sampler *const SAMPLERS[SAMPLER_COUNT] = {
     [SAMPLER_HEAP] = &heap_sampler,
 };
 
-static const double FASTEST_TICK = 0.1, SLOWEST_TICK = 0.9;
+static const double FASTEST_TICK = 0.1, SLOWEST_TICK = 0.9, JITTER = 0.02;
 // Ticks may use this share of a core. The credit pays for start-up, when symbols are loaded, and keeps short runs,
 // which have few samples to be judged on, at the full rate.
 static const double CPU_SHARE = 0.01, CPU_CREDIT = 1.5;
@@ -99,8 +99,11 @@ double recorder_tick(struct recorder *recorder) {
     own->cpu_credit += (recorder->now - own->last_tick) * CPU_SHARE - cost;
     own->cpu_credit = fmax(0, fmin(own->cpu_credit, CPU_CREDIT));
     own->last_tick = recorder->now;
-    return own->cpu_credit > own->cpu_per_tick ? FASTEST_TICK
-                                               : fmax(FASTEST_TICK, fmin(own->cpu_per_tick / CPU_SHARE, SLOWEST_TICK));
+    double pause = own->cpu_credit > own->cpu_per_tick
+                       ? FASTEST_TICK
+                       : fmax(FASTEST_TICK, fmin(own->cpu_per_tick / CPU_SHARE, SLOWEST_TICK));
+    // Even ticks would see a loop that has their period always at the same line.
+    return pause + JITTER * (2 * drand48() - 1);
 }
 
 bool recorder_job_lives(const struct recorder *recorder) {

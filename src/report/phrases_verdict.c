@@ -26,8 +26,13 @@ text_list phrase_steps(struct phrases *phrases, const struct verdict *verdict) {
                                        loop_text(phrases, &steps->location), turn_text(phrases, steps->seconds));
     }
     const struct pace *pace = verdict->paces.count ? verdict->paces.items : NULL;
-    if (list.count && pace && pace->start_up >= 1 &&
-        frames_share_line(pace->location.where, verdict->steps.items[0].location.where))
+    bool is_main =
+        list.count && pace && frames_share_line(pace->location.where, verdict->steps.items[0].location.where);
+    // The usual step is the median, which leaves out what is done only now and then.
+    if (is_main && pace->step_seconds > 1.25 * verdict->steps.items[0].seconds)
+        list.items[0] = phrase(phrases, "%s (%s on average)", list.items[0], duration_text(pace->step_seconds).text);
+    if (is_main && pace->start_up >= 1)
+
         list.items[0] =
             phrase(phrases, "%s; the first %s were start-up", list.items[0], seconds_text(pace->start_up).text);
     if (!list.count && verdict->clock)

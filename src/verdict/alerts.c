@@ -9,6 +9,7 @@ static bool is_at(const struct row_alert *alert, const struct frame *where) {
 
 bool alert_is_of(const struct row_alert *alert, const struct finding *finding) {
     if (!text_is(alert->finding, finding->id)) return false;
+    if (finding_is(finding, TRAIT_SLOW)) return text_is(alert->cause, finding->cause); // they are separate faults
     if (!finding_is(finding, TRAIT_LEAK) || is_at(alert, finding->location.where)) return true;
     for (size_t i = 0; i < finding->related.count; i++)
         if (is_at(alert, finding->related.items[i].where)) return true;

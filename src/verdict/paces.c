@@ -53,6 +53,17 @@ static void add_phases(const struct rule_context *context, const struct steady *
     }
 }
 
+// A GPU that is busy while its multiprocessors are not is spinning in a collective.
+static bool is_in_group(const struct model *model, struct phase_cache *cache, const struct steady *steady,
+                        const struct pace *pace) {
+    if (!isnan(pace->rank) || (pace->gpu_busy > 0.5 && pace->multiprocessors < pace->gpu_busy / 8)) return true;
+    struct time_profile life =
+        time_profile_of(model, cache, steady->process, steady->thread, (struct span){0, steady->span.to});
+    bool waits = life.waiting_for_ranks > 0;
+    time_profile_free(&life);
+    return waits;
+}
+
 static struct pace pace_of(const struct rule_context *context, struct phase_cache *cache, const struct steady *steady,
                            bool is_first) {
     const struct model *model = context->model;
@@ -76,6 +87,7 @@ static struct pace pace_of(const struct rule_context *context, struct phase_cach
                         .tensor_cores = gpu_mean(model, process, METRIC_GPU_TENSOR_ACTIVITY, span)};
     struct time_profile profile = time_profile_of(model, cache, process, steady->thread, span);
     memcpy(pace.waiting, profile.waiting, sizeof pace.waiting);
+    pace.is_in_group = is_in_group(model, cache, steady, &pace);
     if (is_first) add_phases(context, steady, &profile, &pace);
     pace.lines = arena_alloc(&context->verdict->arena, MOST_LINES, sizeof *pace.lines);
     for (size_t i = 0; i < profile.lines.count && pace.line_count < MOST_LINES; i++) {

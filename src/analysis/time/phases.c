@@ -77,14 +77,18 @@ static struct sighting sighting_of(struct phase_cache *cache, const struct row_a
 }
 
 // Inside a model, a wait for other ranks shows only as a thread that sleeps.
+static bool waits_for_ranks(const struct row_activity *activity, enum phase phase) {
+    return phase == PHASE_RANKS || (phase_is_model(phase) && text_is(activity->object, OBJECT_LOCK));
+}
+
 static bool is_waiting(const struct row_activity *activity, enum phase phase) {
-    return phase == PHASE_RANKS || phase == PHASE_GPU_WAIT || phase == PHASE_SAVING ||
-           text_is(activity->object, OBJECT_GPU) || (phase_is_model(phase) && text_is(activity->object, OBJECT_LOCK));
+    return waits_for_ranks(activity, phase) || phase == PHASE_GPU_WAIT || phase == PHASE_SAVING ||
+           text_is(activity->object, OBJECT_GPU);
 }
 
 static void add_time(time_parts *parts, struct map *places, struct time_part seen) {
     uint64_t key = hash_number(seen.line ? sampled_line_key(seen.line) : 0, seen.phase);
-    if (!map_get(places, key)) {
+    if (!parts->count || !map_get(places, key)) {
         LIST_PUSH(parts)->phase = seen.phase;
         map_set(places, key, parts->count);
     }
@@ -117,6 +121,7 @@ struct time_profile time_profile_of(const struct model *model, struct phase_cach
         part.line = stack_where(stack);
         add_time(&profile.lines, &lines, part);
         profile.seconds += seconds;
+        if (waits_for_ranks(activity, seen.phase)) profile.waiting_for_ranks += seconds;
         for (int t = 0; t < THIRDS; t++) {
             double within =
                 activity_seconds_in(activity, (struct span){span.from + t * third, span.from + (t + 1) * third});

@@ -38,10 +38,11 @@ typedef LIST(struct time_part) time_parts;
 
 // Each list has the most time first.
 struct time_profile {
-    double seconds;         // that were sampled
-    time_parts calls;       // a phase goes to the user's line that started it
-    time_parts lines;       // everything goes to the user's innermost line
-    double waiting[THIRDS]; // the share of each third in which it waited for its GPU or for other ranks, or saved
+    double seconds;           // that were sampled
+    time_parts calls;         // a phase goes to the user's line that started it
+    time_parts lines;         // everything goes to the user's innermost line
+    double waiting[THIRDS];   // the share of each third in which it waited for its GPU or for other ranks, or saved
+    double waiting_for_ranks; // in seconds
 };
 
 // Matching frames against all that is known is slow, so the answers are kept. All zeros is a fresh one.

@@ -117,7 +117,7 @@ void charge_native_objects(struct walk *walk) {
     for (size_t i = 0; i < walk->claims.count; i++) {
         const struct claim *claim = &walk->claims.items[i];
         if (!is_native(claim)) continue;
-        if (!map_get(&places, claim->type->address)) {
+        if (!groups.count || !map_get(&places, claim->type->address)) {
             LIST_PUSH(&groups)->route.length = 0;
             map_set(&places, claim->type->address, groups.count);
         }

@@ -8,9 +8,9 @@
 #include "schema/names.h"
 
 enum { QUARTERS = 4 };
-static const double LEAST_STEPS = 20, LEAST_RATIO = 1.5, MORE_WORK = 1.3, HAS_THE_EXTRA = 0.65;
-// A line that always was most of the step slows with the whole machine, so there the rise must be long and even.
-static const double MOST_OF_THE_STEP = 0.7, EVEN_RISE = 1.12, LONG_RISE = 2.5;
+static const double LEAST_STEPS = 20, LEAST_RATIO = 1.5, MORE_WORK = 1.3, HAS_THE_EXTRA = 0.65, ONE_JUMP = 0.85;
+// A line that always was most of the step slows with the whole machine, so there the rise must be large.
+static const double MOST_OF_THE_STEP = 0.7, LONG_RISE = 2.5;
 
 struct slowdown {
     const struct rule_context *context;
@@ -59,24 +59,41 @@ static void find_line(struct slowdown *slowdown) {
     map_free(&cache.frames);
 }
 
+// One jump shows in two neighbouring parts at most. Each counts as the least from then on, which passes over bursts.
+static bool rose_at_once(const struct slowdown *slowdown) {
+    enum { PARTS = 8 };
+    const struct steady *steady = slowdown->steady;
+    double first = series_at(steady->stage.loop->turns, steady->span.from), steps = steps_in(steady, steady->span);
+    double floors[PARTS], least = INFINITY, largest = 0;
+    for (int i = PARTS - 1; i >= 0; i--) {
+        double seconds = loop_turn_seconds_in(steady->stage.loop, time_of_step(steady, first + steps * i / PARTS),
+                                              time_of_step(steady, first + steps * (i + 1) / PARTS));
+        floors[i] = least = fmin(least, seconds);
+        if (i + 2 < PARTS) largest = fmax(largest, floors[i + 2] - floors[i]);
+    }
+    return largest >= ONE_JUMP * (floors[PARTS - 1] - floors[0]);
+}
+
 // Why it is no fault; NULL if it is one.
 static const char *excuse_of(const struct slowdown *slowdown) {
     const double *seconds = slowdown->seconds;
     double ratio = seconds[QUARTERS - 1] / seconds[0], extra = seconds[QUARTERS - 1] - seconds[0];
     enum phase phase = slowdown->line.phase;
-    if (phase_is_model(phase) || phase == PHASE_GPU_WAIT)
+    bool has_the_extra = slowdown->line.seconds - slowdown->early_seconds >= HAS_THE_EXTRA * extra;
+    // Longer inputs lengthen the rest of the step too.
+    double rest = (seconds[QUARTERS - 1] - slowdown->line.seconds) / (seconds[0] - slowdown->early_seconds);
+    if (phase == PHASE_GPU_WAIT ||
+        (phase_is_model(phase) &&
+         (!has_the_extra || rest >= MORE_WORK || slowdown->early_seconds >= MOST_OF_THE_STEP * seconds[0])))
         return "the extra time is in the model's own work, as when inputs lengthen";
     if (phase == PHASE_RANKS) return "the extra time goes to waiting for other ranks";
-    if (slowdown->line.seconds - slowdown->early_seconds < HAS_THE_EXTRA * extra)
-        return "no one line has the extra time, as when the machine gets busier";
+    if (!has_the_extra) return "no one line has the extra time, as when the machine gets busier";
     if (slowdown->line.running > slowdown->line.seconds / 2 &&
         growth_per_step(slowdown, METRIC_CPU_SECONDS) < sqrt(ratio))
         return "it uses no more CPU time for a step, so it only gets less of the CPU";
-    bool is_even = ratio >= LONG_RISE;
-    for (int i = 1; i < QUARTERS; i++) is_even &= seconds[i] >= EVEN_RISE * seconds[i - 1];
-    return is_even || slowdown->early_seconds < MOST_OF_THE_STEP * seconds[0]
+    return ratio >= LONG_RISE || slowdown->early_seconds < MOST_OF_THE_STEP * seconds[0]
                ? NULL
-               : "the same line had most of the early steps too, and did not slow bit by bit";
+               : "the same line had most of the early steps too, and a busier machine slows it as much";
 }
 
 static void report(const struct slowdown *slowdown, struct location location) {
@@ -102,7 +119,15 @@ static void report(const struct slowdown *slowdown, struct location location) {
                 duration_text(early).text, duration_text(late).text);
     verdict_say(verdict, &finding->details, "this line went from about %s to %s a step",
                 duration_text(slowdown->early_seconds).text, duration_text(slowdown->line.seconds).text);
-    if (!(slowdown->steady->stage.calls > 0))
+    if (rose_at_once(slowdown)) {
+        finding->fix = "none is needed if this work is meant to start part of the way through; otherwise find what "
+                       "changed for this line then";
+        verdict_demote(verdict, finding, "it came at once and not bit by bit, as when a job begins a new phase");
+    } else if (phase_is_model(slowdown->line.phase)) {
+        finding->fix = "none is needed if this line's inputs lengthen; otherwise find what piles up here, such as "
+                       "hooks that are never removed";
+        verdict_demote(verdict, finding, "the line is in the model, whose inputs may be getting longer");
+    } else if (!(slowdown->steady->stage.calls > 0))
         verdict_demote(verdict, finding, "the loop calls no framework, so it cannot be seen whether its inputs grow");
     else if (does_more_work(slowdown))
         verdict_demote(verdict, finding,
@@ -122,9 +147,7 @@ bool find_slowdown(const struct rule_context *context, const struct steady *stea
             loop_turn_seconds_in(steady->stage.loop, slowdown.quarters[i].from, slowdown.quarters[i].to);
     }
     const double *seconds = slowdown.seconds;
-    if (!(seconds[3] >= LEAST_RATIO * seconds[0] && seconds[2] >= sqrt(LEAST_RATIO) * seconds[0] &&
-          seconds[3] >= 0.9 * fmax(seconds[1], seconds[2])))
-        return false;
+    if (!(seconds[3] >= LEAST_RATIO * seconds[0] && seconds[3] >= 0.9 * fmax(seconds[1], seconds[2]))) return false;
     find_line(&slowdown);
     struct location location = locate(context, steady->process->row.id, slowdown.line.stack, NO_DEVICE);
     const char *why = excuse_of(&slowdown);

@@ -85,20 +85,34 @@ static struct finding *report(struct verdict *verdict, const struct pace *slow, 
         *LIST_PUSH(&finding->related) = usual->lines[0].location;
         finding->related.items[0].label = "where another rank spends most of its time";
     }
-    if (slow->usual_step_seconds < slow->step_seconds * (1 - 0.7 * excess)) {
+    if (!slow->is_in_group && !usual->is_in_group) {
+        finding->summary = verdict_text(verdict, "%s waits less than other processes that keep the same pace", name);
+        verdict_demote(verdict, finding, "no collective was seen, so they may not be waiting for each other");
+    } else if (slow->usual_step_seconds < slow->step_seconds * (1 - 0.7 * excess)) {
         finding->summary = verdict_text(verdict, "the other ranks wait for %s now and then", name);
+        finding->fix = "none is needed if it is meant to; otherwise do this less often, or in the background";
         verdict_demote(verdict, finding,
                        "most steps are not slowed, as when one rank evaluates or writes files for all");
     }
     return finding;
 }
 
+// The first rank often has work of its own, and the last may have started late.
+static const struct pace *most_typical(const struct verdict *verdict) {
+    const struct pace *first = verdict->paces.items, *last = first + verdict->paces.count - 1;
+    int lead = 0;
+    for (const struct pace *pace = first; pace <= last; pace++) lead += keep_step(first, pace) - keep_step(last, pace);
+    return lead >= 0 ? first : last;
+}
+
 struct finding *find_straggler(struct verdict *verdict, double least_seconds) {
+    if (!verdict->paces.count) return NULL;
+    const struct pace *typical = most_typical(verdict);
     LIST(const struct pace *) ranks = {0};
     for (size_t i = 0; i < verdict->paces.count; i++) {
         const struct pace *pace = &verdict->paces.items[i];
         if (pace->to - pace->from >= least_seconds && pace->steps >= LEAST_STEPS && !isnan(waiting_share(pace)) &&
-            keep_step(verdict->paces.items, pace))
+            keep_step(typical, pace))
             *LIST_PUSH(&ranks) = pace;
     }
     struct finding *finding = NULL;

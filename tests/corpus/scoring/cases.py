@@ -28,7 +28,8 @@ class Case:
 
     @property
     def header(self) -> dict[str, str]:
-        return dict(HEADER_LINE.findall(self.text))
+        found = HEADER_LINE.findall(self.text)
+        return {key: " ".join(value for other, value in found if other == key) for key, _ in found}
 
     def words(self, key: str) -> list[str]:
         return shlex.split(self.header.get(key, ""))

@@ -2,7 +2,8 @@
 # expect: gpu-leak/*
 # also: gpu-unused gpu-starved
 # kept-by: \bseparation\b
-# why: A method is wrapped in an unlimited lru_cache, which lives on the class and so keeps every geometry object and its device grid.
+# why: A method is wrapped in an unlimited lru_cache, which lives on the class and so keeps every geometry object and
+# why: its device grid.
 import functools
 import os
 import time

@@ -2,7 +2,8 @@
 # expect: gpu-leak/*
 # also: gpu-unused gpu-starved
 # kept-by: \brunning_var\b
-# why: The running variance is updated from activations that are not detached, so its autograd graph grows and keeps the sample saved at every update.
+# why: The running variance is updated from activations that are not detached, so its autograd graph grows and keeps
+# why: the sample saved at every update.
 import os
 import time
 

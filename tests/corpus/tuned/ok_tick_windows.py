@@ -1,7 +1,8 @@
 # needs: numpy
 # expect: healthy
 # also: gpu-unused gpu-starved
-# why: Nothing is wrong: forty rolling windows of small tick records are still filling towards their maxlen, about 1.5 GB in all.
+# why: Nothing is wrong: forty rolling windows of small tick records are still filling towards their maxlen, about 1.5
+# why: GB in all.
 import time
 from collections import defaultdict, deque
 

@@ -2,7 +2,8 @@
 # expect: host-leak/*
 # also: gpu-unused gpu-starved
 # kept-by: \bhandlers\b|_handlerList
-# why: Each run adds a handler to a shared logger and never removes it, and the handler keeps that run's report with its table.
+# why: Each run adds a handler to a shared logger and never removes it, and the handler keeps that run's report with
+# why: its table.
 import logging
 import time
 

@@ -2,7 +2,8 @@
 # expect: gpu-leak/*
 # also: gpu-unused gpu-starved
 # kept-by: \b_?deliveries\b
-# why: A finished image leaves the table of futures only when its client collects it, so the images of clients that hung up stay on the device.
+# why: A finished image leaves the table of futures only when its client collects it, so the images of clients that
+# why: hung up stay on the device.
 import os
 import time
 from concurrent.futures import Future

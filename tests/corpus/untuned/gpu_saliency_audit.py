@@ -2,7 +2,8 @@
 # expect: gpu-leak/*
 # also: gpu-unused gpu-starved
 # kept-by: _forward_hooks
-# why: Each explainer registers a forward hook and never removes it, so the layer's hook table keeps every explainer and the activation it captured.
+# why: Each explainer registers a forward hook and never removes it, so the layer's hook table keeps every explainer
+# why: and the activation it captured.
 import os
 import time
 

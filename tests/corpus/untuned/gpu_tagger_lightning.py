@@ -2,7 +2,8 @@
 # expect: gpu-leak/*
 # also: gpu-unused gpu-starved
 # kept-by: \btrain_ap\b|\bpreds\b
-# why: The average-precision metric is updated all through training and never reset, so its list states keep every prediction and target on the device.
+# why: The average-precision metric is updated all through training and never reset, so its list states keep every
+# why: prediction and target on the device.
 import os
 import time
 

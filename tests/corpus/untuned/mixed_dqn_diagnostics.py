@@ -2,7 +2,8 @@
 # expect: host-leak/*
 # also: gpu-unused gpu-starved
 # kept-by: \btraces\b|\btd_maps\b
-# why: The replay deque is bounded and merely filling, but the diagnostics append an error map at every update and never drop one.
+# why: The replay deque is bounded and merely filling, but the diagnostics append an error map at every update and
+# why: never drop one.
 import random
 import time
 from collections import defaultdict, deque

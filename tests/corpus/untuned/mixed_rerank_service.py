@@ -2,7 +2,8 @@
 # expect: host-leak/*
 # also: gpu-unused gpu-starved
 # kept-by: \bseen\b|\bis_repeat\b
-# why: The shard cache is bounded and merely filling, but the duplicate check keeps the full bytes of every query in a default-argument set.
+# why: The shard cache is bounded and merely filling, but the duplicate check keeps the full bytes of every query in a
+# why: default-argument set.
 import functools
 import time
 

@@ -1,7 +1,8 @@
 # needs: numpy
 # expect: healthy
 # also: gpu-unused gpu-starved
-# why: Nothing is wrong: the decoder runs ahead of the consumer into a queue limited to 1000 frames (1.6 GB), where it would block.
+# why: Nothing is wrong: the decoder runs ahead of the consumer into a queue limited to 1000 frames (1.6 GB), where it
+# why: would block.
 import queue
 import threading
 import time

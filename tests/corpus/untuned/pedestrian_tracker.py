@@ -2,7 +2,8 @@
 # expect: host-leak/*
 # also: gpu-unused gpu-starved
 # kept-by: \bappearances\b
-# why: A new track records its first embedding before it has made its own deque, so the embedding goes into a list shared by the base class.
+# why: A new track records its first embedding before it has made its own deque, so the embedding goes into a list
+# why: shared by the base class.
 import time
 from collections import deque
 

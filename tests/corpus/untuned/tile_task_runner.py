@@ -2,7 +2,8 @@
 # expect: host-leak/*
 # also: gpu-unused gpu-starved
 # kept-by: \boutcomes\b|\.error\b|__traceback__
-# why: A failed task's outcome stores the exception, whose traceback keeps the failed call's frames and their large arrays.
+# why: A failed task's outcome stores the exception, whose traceback keeps the failed call's frames and their large
+# why: arrays.
 import time
 
 import numpy as np

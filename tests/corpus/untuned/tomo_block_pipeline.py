@@ -2,7 +2,8 @@
 # expect: host-leak/*
 # also: gpu-unused gpu-starved
 # kept-by: finalize\b.*_registry|weakref\.finalize
-# why: Each block store gives weakref.finalize one of its own bound methods, so the finalizer registry keeps every store and its array.
+# why: Each block store gives weakref.finalize one of its own bound methods, so the finalizer registry keeps every
+# why: store and its array.
 import time
 import weakref
 
