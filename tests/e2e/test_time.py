@@ -71,6 +71,7 @@ def test_the_parts_add_up_to_the_whole(tmp_path, name):
         ("time/compile_per_sequence_length", "compiling", "model(collate(prompts))"),
         ("time/nccl_slow_rank", "waiting for the GPU", "loss.item()"),
         ("stalls/slow_loader", "next batch", "for "),
+        ("holders/lightning_metric_never_reset", "waiting for the GPU", ".fit("),
     ],
 )
 def test_a_phase_stands_at_the_line_that_starts_it(tmp_path, name, phase, source):
@@ -189,3 +190,13 @@ def test_a_recording_that_ends_in_its_first_steps_gives_numbers_everywhere(tmp_p
     recording = unpacked("time/nccl_slow_rank", tmp_path)
     altered.cut(recording, report_of(recording)["time"]["start_up_seconds"] + after)
     check_every_output(recording)
+
+
+def test_what_an_optimizer_calls_back_is_not_its_time(tmp_path):
+    parts = report_of(unpacked("holders/lightning_metric_never_reset", tmp_path))["time"]["parts"]
+    assert sum(part["share"] for part in parts if part["phase"] == "optimizer") < 0.05
+
+
+def test_a_read_of_the_heap_that_was_torn_names_no_part_of_the_peak(tmp_path):
+    parts = report_of(unpacked("holders/lightning_metric_never_reset", tmp_path))["host_peak_parts"]
+    assert "<list>" not in [part["path"] for part in parts]

@@ -49,6 +49,13 @@ struct sighting {
     const struct frame *call;
 };
 
+// The user's code that an optimizer calls back is the rest of the step.
+static bool is_in_closure(struct phase_cache *cache, struct stack stack) {
+    for (size_t i = 0; i < stack.count && tagged_as(cache, stack.frames[i]) == COUNT_OF(TAGGED); i++)
+        if (stack.frames[i]->is_user) return true;
+    return false;
+}
+
 static struct sighting phase_of_stack(struct phase_cache *cache, struct stack stack) {
     size_t chosen = COUNT_OF(TAGGED), outermost = 0;
     for (size_t i = 0; i < stack.count; i++) {
@@ -58,7 +65,8 @@ static struct sighting phase_of_stack(struct phase_cache *cache, struct stack st
         if (chosen == COUNT_OF(TAGGED) || takes_over) chosen = place;
         if (place == chosen) outermost = i;
     }
-    if (chosen == COUNT_OF(TAGGED)) return (struct sighting){PHASE_CODE, stack_where(stack)};
+    if (chosen == COUNT_OF(TAGGED) || (TAGGED[chosen].phase == PHASE_OPTIMIZER && is_in_closure(cache, stack)))
+        return (struct sighting){PHASE_CODE, stack_where(stack)};
     struct stack callers = {stack.count - outermost - 1, stack.frames + outermost + 1};
     return (struct sighting){TAGGED[chosen].phase, stack_where(callers.count ? callers : stack)};
 }
