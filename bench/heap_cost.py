@@ -30,13 +30,13 @@ SERIES = "SELECT time, value FROM sample JOIN series ON series.id = series WHERE
 
 
 def measure(folder, objects, seconds):
-    """The supervisor's peak megabytes, the objects of the last read, and the CPU seconds so far after each read."""
+    """The supervisor's peak megabytes, the most objects of a read, and the CPU seconds so far after each read."""
     output = subprocess.check_output(
         watched(folder, sys.executable, "-c", JOB, str(objects), str(seconds)), stderr=subprocess.DEVNULL
     )
     with closing(sqlite3.connect(Path(folder) / "run.gpuwhy")) as database:
         visited, spent = (database.execute(SERIES, [name]).fetchall() for name in ("heap.objects", "heap.cpu_seconds"))
-    return int(output) * 1024 / 1e6, visited[-1][1], spent
+    return int(output) * 1024 / 1e6, max(count for _, count in visited), spent
 
 
 def main():

@@ -41,7 +41,8 @@ static void put_fact(void *model, const char *key, const char *value) {
 
 static void put_figure(struct survey *survey, const char *metric, int process, int device, double value) {
     int id = ++survey->series;
-    model_put(survey->model, &(struct row){ROW_SERIES, .series = {id, process, 0, device, metric, 0}});
+    model_put(survey->model,
+              &(struct row){ROW_SERIES, .series = {.id = id, .process = process, .device = device, .metric = metric}});
     model_put(survey->model, &(struct row){ROW_SAMPLE, .sample = {id, 0, value, value, value}});
 }
 

@@ -110,6 +110,7 @@ EACH_WITH_CLASSES(X)
 
 // Each is a module, its attributes and NULL, and leads to a dict by file name.
 extern const char *const CACHED_LINES[], *const CELL_NUMBERS[];
+extern const char *const CELL_HISTORY[]; // leads to a list by number
 
 const char *class_short_name(const char *name); // without its module
 // These take the names of an object's class and its bases, parted by spaces.

@@ -36,6 +36,7 @@ const struct frame_pattern INTERACTIVE_FRAMES[] = {
 };
 
 const char *const CELL_NUMBERS[] = {"__main__", "get_ipython", "__self__", "compile", "_filename_map", NULL};
+const char *const CELL_HISTORY[] = {"__main__", "_ih", NULL};
 
 const struct known_class INTERACTIVE_CLASSES[] = {{0}};
 

@@ -12,7 +12,8 @@ manager.start_kernel()
 client = manager.client()
 client.start_channels()
 client.wait_for_ready(timeout=60)
-for cell in ("import time\nkept = []", LEAK):
-    client.execute_interactive(cell, timeout=60)
+client.execute_interactive("import time\nkept = []", timeout=60)
+client.execute_interactive("time.sleep(0.5)", silent=True, timeout=60)  # as front ends do
+client.execute_interactive(LEAK, timeout=60)
 client.stop_channels()
 manager.shutdown_kernel()
