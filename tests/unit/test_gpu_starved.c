@@ -118,12 +118,13 @@ static void a_model_split_over_gpus_keeps_one_busy_at_a_time(void **state) {
 
 static void launching_flat_out_is_no_lines_fault(void **state) {
     (void)state;
-    expect((struct job){.seconds = 20, .utilization = 0.2, .launches_per_second = 40000}, NULL, SEVERITY_NOTE);
+    expect((struct job){.seconds = 20, .utilization = 0.2, .launches_per_second = 40000}, "launch-bound",
+           SEVERITY_NOTE);
 }
 
 static void loading_kernels_is_start_up(void **state) {
     (void)state;
-    expect((struct job){.seconds = 8, .loads_modules = true}, NULL, SEVERITY_NOTE);
+    expect((struct job){.seconds = 8, .loads_modules = true}, "host-code", SEVERITY_NOTE);
 }
 
 static void a_live_alert_waits_for_a_minute_of_evidence(void **state) {
@@ -142,8 +143,8 @@ static void one_long_compilation_is_a_note_until_it_outlasts_any_warm_up(void **
 static void waiting_for_the_gil_of_a_producer_is_waiting_for_input(void **state) {
     (void)state;
     expect((struct job){.seconds = 20, .at_queue = 0.25, .at_gil = 0.7}, "input-pipeline", SEVERITY_WARNING);
-    expect((struct job){.seconds = 20, .at_queue = 0.25}, NULL, SEVERITY_NOTE);
-    expect((struct job){.seconds = 20, .at_gil = 0.9}, NULL, SEVERITY_NOTE);
+    expect((struct job){.seconds = 20, .at_queue = 0.25}, "unknown", SEVERITY_NOTE);
+    expect((struct job){.seconds = 20, .at_gil = 0.9}, "unknown", SEVERITY_NOTE);
 }
 
 int main(void) {
