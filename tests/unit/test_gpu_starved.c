@@ -90,7 +90,7 @@ static void expect(struct job job, const char *cause, enum severity severity) {
     for (size_t i = 0; i < verdict.findings.count; i++) {
         assert_string_equal(verdict.findings.items[i]->cause, or_empty(cause));
         assert_int_equal(verdict.findings.items[i]->severity, severity);
-        assert_int_equal(verdict.findings.items[i]->location.where->line, 41);
+        assert_int_equal(verdict.findings.items[i]->location.where->line, text_is(cause, "unknown") ? 70 : 41);
     }
     verdict_free(&verdict);
     model_free(run.model);

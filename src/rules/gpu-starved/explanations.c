@@ -39,6 +39,9 @@ static struct finding *largest_use(const struct rule_context *context, const str
         [USE_OTHER] = {"unknown", "waiting for something else",
                        "none is needed if the job is meant to wait, as a server or a paced loop is; otherwise shorten "
                        "the wait"},
+        [USE_INPUT] = {"unknown", "waiting for input",
+                       "none is needed if the job serves requests; otherwise have its input ready sooner"},
+        [USE_BACKWARD] = {"host-code", "the backward pass", "give the GPU more to do in each step with a larger batch"},
         [USE_COMPILER] =
             {"recompiling", "compiling",
              "none is needed for a first compilation; otherwise keep shapes fixed, by padding to a few sizes"},
