@@ -143,6 +143,12 @@ def test_a_dying_process_shows_what_no_step_uses(run, version):
     assert "`del checkpoint`" in failure["fix"]
 
 
+def test_an_unused_variable_is_named_however_large_the_gpu(gpu, run):
+    gpu.set(FAKE_GPU_MIB=180 * 1024)
+    (failure,) = run(sys.executable, JOBS, "small_checkpoint").alarms
+    assert (paths_of(failure), failure["evidence"]["unused_bytes"]) == (["checkpoint"], GIB)
+
+
 @pytest.mark.usefixtures("gpu")
 def test_a_variable_whose_tensors_are_in_use_elsewhere_is_not_called_unused(run):
     assert run(sys.executable, JOBS, "shared_checkpoint").only_alarm("gpu-oom/working-set")["kept_by"] == []

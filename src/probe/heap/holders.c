@@ -9,7 +9,8 @@
 
 enum { MOST_NEW = 96, MOST_NAMED = 384, LEAST_REMEMBERED_ITEMS = 16, LEAST_REMEMBERED_BYTES = 16 << 10 };
 static const double LEAST_SHARE = 0.02, LEAST_BYTES = 128 * KIB, LEAST_COUNT = 4;
-static const double LARGE_HOST_BYTES = 4 * MIB; // libraries have tables of nearly this size
+static const double LARGE_HOST_BYTES = 4 * MIB;  // libraries have tables of nearly this size
+static const double LARGE_GPU_BYTES = 256 * MIB; // so much may be all that a failed request lacks, on any GPU
 
 struct choice {
     uint32_t node;
@@ -40,7 +41,8 @@ static double score_of(const struct walk *walk, const struct node *node, const d
         bool is_large =
             resource != RESOURCE_UNSIZED &&
             amount >= fmax(resource == RESOURCE_HOST ? LARGE_HOST_BYTES : least, LEAST_SHARE * totals[resource]);
-        if (is_large) score = fmax(score, amount / totals[resource] / node->depth);
+        if (is_large || (resource == RESOURCE_GPU && amount >= LARGE_GPU_BYTES))
+            score = fmax(score, amount / totals[resource] / node->depth);
         if (can_grow && growth >= fmax(least, LEAST_SHARE * grown[resource]))
             score = fmax(score, 1 + growth / fmax(growth, grown[resource]));
     }

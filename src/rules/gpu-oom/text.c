@@ -241,9 +241,9 @@ static void name_unused_variable(const struct description *oom, double lacking) 
     const struct process *process = oom->failure->user.process;
     double time = oom->failure->event->time;
     struct memory_part unused = largest_unused_variable(oom->context->model, process, time);
-    if (!unused.holder || unused.bytes < oom->totals->own / 100) return;
-    const char *path = unused.holder->row.path;
     bool is_enough = unused.bytes >= lacking;
+    if (!unused.holder || (!is_enough && unused.bytes < oom->totals->own / 100)) return;
+    const char *path = unused.holder->row.path;
     evidence_number(oom->finding, "unused_bytes", unused.bytes);
     add_kept_by(oom->context, oom->finding, unused.holder, nearest_read(oom->context->model, process, time),
                 unused.bytes);

@@ -182,6 +182,16 @@ def unused_checkpoint():
     fill_the_gpu(len)
 
 
+def small_checkpoint():
+    import fake_cuda
+    from fake_torch import Tensor
+
+    fake_cuda.start()
+    checkpoint, activations = {"weights": Tensor(1 << 30)}, []
+    while True:
+        activations.append(Tensor(1 << 30))
+
+
 def shared_checkpoint():
     fill_the_gpu(lambda checkpoint: [checkpoint["weights"]])
 
