@@ -87,9 +87,11 @@ static const char *excuse_of(const struct slowdown *slowdown) {
          (!has_the_extra || rest >= MORE_WORK || slowdown->early_seconds >= MOST_OF_THE_STEP * seconds[0])))
         return "the extra time is in the model's own work, as when inputs lengthen";
     if (phase == PHASE_RANKS) return "the extra time goes to waiting for other ranks";
-    if (!has_the_extra) return "no one line has the extra time, as when the machine gets busier";
-    if (slowdown->line.running > slowdown->line.seconds / 2 &&
-        growth_per_step(slowdown, METRIC_CPU_SECONDS) < sqrt(ratio))
+    // A busier machine does not make a step use more CPU time.
+    double cpu_ratio = growth_per_step(slowdown, METRIC_CPU_SECONDS);
+    if (!has_the_extra && !(cpu_ratio >= LONG_RISE))
+        return "no one line has the extra time, as when the machine gets busier";
+    if (slowdown->line.running > slowdown->line.seconds / 2 && cpu_ratio < sqrt(ratio))
         return "it uses no more CPU time for a step, so it only gets less of the CPU";
     return ratio >= LONG_RISE || slowdown->early_seconds < MOST_OF_THE_STEP * seconds[0]
                ? NULL
@@ -129,6 +131,8 @@ static void report(const struct slowdown *slowdown, struct location location) {
         verdict_demote(verdict, finding, "the line is in the model, whose inputs may be getting longer");
     } else if (!(slowdown->steady->stage.calls > 0))
         verdict_demote(verdict, finding, "the loop calls no framework, so it cannot be seen whether its inputs grow");
+    else if (slowdown->line.seconds - slowdown->early_seconds < (late - early) / 2)
+        verdict_demote(verdict, finding, "most of the extra time is spread over other lines");
     else if (does_more_work(slowdown))
         verdict_demote(verdict, finding,
                        "late steps also launch more or make larger tensors, so their inputs may be longer");
