@@ -45,7 +45,7 @@ def main():
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         for objects, target in ((500_000, "1 s and 100 MB"), (5_000_000, "ten times that")):
-            megabytes, visited, spent = measure(folder, objects, 25)
+            megabytes, visited, spent = measure(folder, objects, 20 + objects / 100_000)
             each = max(after[1] - before[1] for before, after in zip([(0, 0), *spent], spent))
             print(f"{visited:,.0f} objects (target {target}): {each:.2f} s for the slowest read, {megabytes:.0f} MB")
         if options.long:
