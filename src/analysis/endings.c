@@ -72,11 +72,21 @@ const struct row_event *sent_by_job(const struct model *model, const struct proc
     return to_group;
 }
 
-double told_to_stop_at(const struct model *model) {
+static const struct row_event *order_to_stop(const struct model *model) {
     for (size_t i = 0; i < model->events.count; i++) {
         const struct row_event *event = model->events.items[i];
         bool stops = event->code == SIGINT || event->code == SIGTERM || event->code == SIGHUP || event->code == SIGQUIT;
-        if (stops && text_is(event->kind, EVENT_SIGNAL)) return event->time;
+        if (stops && text_is(event->kind, EVENT_SIGNAL)) return event;
     }
-    return NAN;
+    return NULL;
+}
+
+double told_to_stop_at(const struct model *model) {
+    const struct row_event *order = order_to_stop(model);
+    return order ? order->time : NAN;
+}
+
+int stop_signal(const struct model *model) {
+    const struct row_event *order = order_to_stop(model);
+    return order ? (int)order->code : 0;
 }

@@ -20,3 +20,4 @@ bool job_failed_within(const struct model *model, double time, double seconds);
 const struct row_event *sent_by_job(const struct model *model, const struct process *victim, int signal);
 // The time at which the job was first told to stop (Ctrl-C, a scheduler's SIGTERM); NAN if it never was.
 double told_to_stop_at(const struct model *model);
+int stop_signal(const struct model *model); // by which it was; 0 if it never was

@@ -12,9 +12,9 @@
 #include "cli/cli.h"
 #include "cli/env_print.h"
 #include "cli/output.h"
-#include "probe/gpu/nvml_watch.h"
 #include "probe/process.h"
 #include "record/environment/environment.h"
+#include "record/nvml/health.h"
 #include "schema/names.h"
 #include "schema/names_env.h"
 #include "schema/names_nvml.h"
@@ -75,7 +75,10 @@ static void survey_gpus(struct survey *survey, struct nvml_watch *watch) {
     if (cuda) put_fact(model, FACT_NVML_CUDA, arena_printf(&survey->arena, "%d.%d", cuda / 1000, cuda % 1000 / 10));
     uint64_t readable = 0;
     for (int i = 0; i < inventory->count; i++) readable |= (uint64_t)inventory->gpus[i].is_readable << i;
-    nvml_watch_ask(watch, (struct nvml_question){readable, .utilizations = readable});
+    int lost = 0;
+    for (int i = 0; i < inventory->count; i++) lost += inventory->gpus[i].is_lost;
+    if (lost) put_fact(model, FACT_NVML_LOST, arena_printf(&survey->arena, "%d", lost));
+    nvml_watch_ask(watch, (struct nvml_question){readable, .utilizations = readable, .healths = readable});
     const struct nvml_round *round = nvml_watch_answer(watch, NVML_PATIENCE);
     for (int i = 0; i < inventory->count; i++) {
         const struct gpu *gpu = &inventory->gpus[i];
@@ -87,6 +90,9 @@ static void survey_gpus(struct survey *survey, struct nvml_watch *watch) {
         put_figure(survey, METRIC_GPU_USED, 0, i, reading->used_bytes);
         put_figure(survey, METRIC_GPU_RESERVED, 0, i, gpu->reserved_bytes);
         put_figure(survey, METRIC_GPU_UTILIZATION, 0, i, round->utilization[i]);
+        struct health_figures health = health_figures_of(round, i);
+        for (size_t j = 0; j < COUNT_OF(health.items); j++)
+            put_figure(survey, health.items[j].metric, 0, i, health.items[j].value);
         for (size_t j = 0; j < reading->processes.count; j++) put_process(survey, i, &reading->processes.items[j]);
     }
 }

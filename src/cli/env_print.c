@@ -61,6 +61,14 @@ static const char *size_fact(struct sheet *sheet, const char *key) {
     return size(sheet, model_fact_number(sheet->model, 0, key));
 }
 
+static const char *health_of(struct sheet *sheet, int device) {
+    double errors = figure(sheet->model, METRIC_GPU_ECC_ERRORS, 0, device);
+    double rows = figure(sheet->model, METRIC_GPU_REMAPPED_ROWS, 0, device);
+    const char *text = with(sheet, NULL, "", isnan(errors) ? NULL : TEXT("%.0f", errors), " uncorrectable ECC errors");
+    text = with(sheet, text, "", isnan(rows) ? NULL : TEXT("%.0f", rows), " rows remapped");
+    return with(sheet, text, "", figure(sheet->model, METRIC_GPU_EXCLUSIVE, 0, device) > 0 ? "exclusive mode" : NULL, "");
+}
+
 static void describe_gpus(struct sheet *sheet) {
     const struct model *model = sheet->model;
     if (!model->devices.count) add_line(sheet, "GPU", "none");
@@ -75,6 +83,7 @@ static void describe_gpus(struct sheet *sheet) {
         text = with(sheet, text, "", size(sheet, used), " in use");
         add_line(sheet, TEXT("GPU %d", gpu->index),
                  with(sheet, text, "", isnan(busy) ? NULL : TEXT("%.0f", busy * 100), "% busy"));
+        add_line(sheet, "", health_of(sheet, gpu->index));
         for (size_t i = 0; i < model->processes.count; i++) {
             const struct process *process = model->processes.items[i];
             if (!is_on(process, gpu->index)) continue;
@@ -235,6 +244,10 @@ static json_t *json_of_gpu(const struct model *model, const struct row_device *g
     json_set(object, "used_bytes", json_of_number(figure(model, METRIC_GPU_USED, 0, gpu->index)));
     json_set(object, "reserved_bytes", json_of_number(figure(model, METRIC_GPU_RESERVED, 0, gpu->index)));
     json_set(object, "utilization", json_of_number(figure(model, METRIC_GPU_UTILIZATION, 0, gpu->index)));
+    static const char *const HEALTH[] = {METRIC_GPU_ECC_ERRORS, METRIC_GPU_REMAPPED_ROWS, METRIC_GPU_REMAP_PENDING,
+                                         METRIC_GPU_REMAP_FAILED, METRIC_GPU_EXCLUSIVE};
+    for (size_t i = 0; i < COUNT_OF(HEALTH); i++)
+        json_set(object, strchr(HEALTH[i], '.') + 1, json_of_number(figure(model, HEALTH[i], 0, gpu->index)));
     json_set(object, "processes", processes);
     return object;
 }

@@ -81,6 +81,12 @@ enum trait {
     TRAIT_SLOW = 1 << 20,
     TRAIT_SLOWS_DOWN = 1 << 21,
     TRAIT_EXPLAINS_ONLY = 1 << 22, // a note that is needless where an alarm says why the GPU is idle
+    TRAIT_HARDWARE = 1 << 23,
+    TRAIT_LOST_PEER = 1 << 24,    // the failure says only that another process is gone
+    TRAIT_SURVIVED = 1 << 25,     // an exception after which the job went on
+    TRAIT_JUST_PRINTED = 1 << 26, // the job's own traceback stands right above it
+    TRAIT_DESCRIPTORS = 1 << 27,  // what leaks, or ran out, is open files
+    TRAIT_GOES_ON = 1 << 28,      // the stall had not ended
 };
 
 struct finding {
@@ -160,6 +166,7 @@ struct verdict {
     LIST(struct steps) steps;    // the main loop first
     LIST(struct pace) paces;     // of the processes that run it
     const char *clock;           // what growth was judged against: "steps", "objects", "launches" or "seconds"
+    struct location last_seen;   // of a job whose failure nothing explains; its label is NULL otherwise
     const char *first_recording; // in a verdict on several
     bool shows_excused;          // the reader asked for them
     text_list checked;           // "GPU memory", "stalls"

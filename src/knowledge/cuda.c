@@ -6,9 +6,9 @@
 #include "base/strings.h"
 #include "base/units.h"
 
-#define FIND_THE_KERNEL                                                                                              \
-    "run it with `CUDA_LAUNCH_BLOCKING=1` to find the launch, or under `compute-sanitizer` to find the line in the " \
-    "kernel"
+#define FIND_THE_KERNEL \
+    "check the kernel's indices against the sizes of what is passed to it, and that none of that has been freed; " \
+    "`compute-sanitizer` finds the line inside it"
 #define CHECK_THE_GPU "look for Xid messages in `dmesg` and at `nvidia-smi -q`; if it happens again, use another GPU"
 #define CHECK_MPS "read control.log and server.log in CUDA_MPS_LOG_DIRECTORY, by default /var/log/nvidia-mps"
 #define START_THE_FABRIC "on a machine with NVSwitch, start nvidia-fabricmanager, of the same version as the driver"
@@ -18,8 +18,8 @@ static const struct {
     unsigned classes;
     struct fault fault;
 } RESULTS[] = {
-    {CUDA_STICKY, {214, "CUDA_ERROR_ECC_UNCORRECTABLE", "the GPU's memory has an uncorrectable error", CHECK_THE_GPU}},
-    {CUDA_STICKY, {220, "CUDA_ERROR_NVLINK_UNCORRECTABLE", "NVLink has an uncorrectable error", CHECK_THE_GPU}},
+    {CUDA_STICKY | CUDA_HARDWARE, {214, "CUDA_ERROR_ECC_UNCORRECTABLE", "the GPU's memory has an uncorrectable error", CHECK_THE_GPU}},
+    {CUDA_STICKY | CUDA_HARDWARE, {220, "CUDA_ERROR_NVLINK_UNCORRECTABLE", "NVLink has an uncorrectable error", CHECK_THE_GPU}},
     {CUDA_STICKY,
      {226, "CUDA_ERROR_CONTAINED", "a bad access over NVLink or a hardware error was contained", CHECK_THE_GPU}},
     {CUDA_STICKY | CUDA_MEMORY_FAULT,
@@ -27,10 +27,9 @@ static const struct {
     {CUDA_STICKY,
      {702, "CUDA_ERROR_LAUNCH_TIMEOUT", "a kernel ran past the display's time limit",
       "split the kernel, or use a GPU without a display"}},
-    {CUDA_STICKY,
+    {CUDA_STICKY | CUDA_ASSERT,
      {710, "CUDA_ERROR_ASSERT", "an assertion failed in a kernel",
-      "check indices and class labels against their ranges; the assertion is on standard error, and "
-      "`CUDA_LAUNCH_BLOCKING=1` finds the launch"}},
+      "check the values that this line passes to the GPU: an index, a token or a class label is usually out of range"}},
     {CUDA_STICKY,
      {714, "CUDA_ERROR_HARDWARE_STACK_ERROR", "a kernel overflowed or corrupted its stack", FIND_THE_KERNEL}},
     {CUDA_STICKY, {715, "CUDA_ERROR_ILLEGAL_INSTRUCTION", "a kernel ran an illegal instruction", FIND_THE_KERNEL}},
@@ -42,9 +41,9 @@ static const struct {
     {CUDA_STICKY | CUDA_MEMORY_FAULT, {719, "CUDA_ERROR_LAUNCH_FAILED", "a kernel failed", FIND_THE_KERNEL}},
     {CUDA_STICKY,
      {721, "CUDA_ERROR_TENSOR_MEMORY_LEAK", "a kernel ended without freeing its tensor memory",
-      "have the kernel free all its tensor memory on every path; `CUDA_LAUNCH_BLOCKING=1` finds the launch"}},
-    {CUDA_STICKY, {810, "CUDA_ERROR_MPS_CLIENT_TERMINATED", "the MPS server ended this client", CHECK_MPS}},
-    {CUDA_STICKY,
+      "have the kernel free all its tensor memory on every path"}},
+    {CUDA_STICKY | CUDA_NO_KERNEL, {810, "CUDA_ERROR_MPS_CLIENT_TERMINATED", "the MPS server ended this client", CHECK_MPS}},
+    {CUDA_STICKY | CUDA_NO_KERNEL,
      {911, "CUDA_ERROR_EXTERNAL_DEVICE", "a device that shares data with the GPU reported an error",
       "read the log of that device's driver, and `dmesg`"}},
 

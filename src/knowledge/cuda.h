@@ -23,6 +23,9 @@ enum {
     CUDA_NEW_CALL = 1 << 9,     // it lacks one call
     CUDA_MISMATCH = 1 << 10,    // its library does not go with its kernel module
     CUDA_UNAVAILABLE = 1 << 11, // there is a GPU, but the process may not use it now
+    CUDA_ASSERT = 1 << 12,
+    CUDA_HARDWARE = 1 << 13,
+    CUDA_NO_KERNEL = 1 << 14, // a fatal error that comes from outside the process
 };
 
 // NULL unless the result is in one of these classes. Its fix may be NULL.

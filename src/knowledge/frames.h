@@ -30,6 +30,9 @@ enum frame_tag {
     TAG_THREADING,    // any of Python's
     TAG_THREAD_START, // what calls a Python thread's target
     TAG_WORKER_START, // a worker inherited the frames outside this one from its parent
+    TAG_REPORTS_THREAD_DEATH,
+    TAG_LAST_HANDLER, // once this itself has reported an exception, the process exits
+    TAG_PRINTS_TRACEBACK,
 
     // Waits.
     TAG_SLEEP,

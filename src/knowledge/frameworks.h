@@ -2,6 +2,7 @@
 // A field that does not apply is left out. Text for people is in Markdown.
 #pragma once
 #include "knowledge/classes.h"
+#include "knowledge/errors.h"
 #include "knowledge/frames.h"
 #include "knowledge/gpu_code.h"
 #include "schema/site_kinds.h"

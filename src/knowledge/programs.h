@@ -13,3 +13,5 @@ struct gpu_request {
     bool is_count; // and not a list of the GPUs' numbers
 };
 extern const struct gpu_request GPU_REQUESTS[];
+
+#define TIME_LIMIT_VARIABLE "SLURM_JOB_END_TIME" // in seconds since the epoch

@@ -29,6 +29,12 @@ static void set_location(json_t *object, const struct location *location) {
     json_set(object, "stack", stack);
 }
 
+static json_t *of_labelled(const struct location *location) {
+    json_t *object = json_pack("{so}", "label", json_of_text(location->label));
+    set_location(object, location);
+    return object;
+}
+
 static json_t *frame_or_null(const struct frame *frame) {
     return frame ? json_of_frame(frame) : json_null();
 }
@@ -90,12 +96,8 @@ static json_t *of_evidence(const struct finding *finding) {
 
 static json_t *of_finding(const struct finding *finding) {
     json_t *object = json_object(), *related = json_array();
-    for (size_t i = 0; i < finding->related.count; i++) {
-        json_t *entry = json_object();
-        json_set(entry, "label", json_of_text(finding->related.items[i].label));
-        set_location(entry, &finding->related.items[i]);
-        json_array_append_new(related, entry);
-    }
+    for (size_t i = 0; i < finding->related.count; i++)
+        json_array_append_new(related, of_labelled(&finding->related.items[i]));
     json_set(object, "id", json_of_text(finding->id));
     json_set(object, "cause", json_of_text(finding->cause));
     json_set(object, "severity", json_of_text(severity_name(finding->severity)));
@@ -207,6 +209,7 @@ void report_json(FILE *out, const struct model *model, const struct verdict *ver
     json_set(report, "schema", json_integer(SCHEMA));
     json_set(report, "version", json_string(GPUWHY_VERSION));
     json_set(report, "findings", findings);
+    json_set(report, "last_seen", verdict->last_seen.label ? of_labelled(&verdict->last_seen) : json_null());
     SET_LIST(report, "alerts", verdict->alerts, of_alert);
     SET_LIST(report, "steps", verdict->steps, of_steps);
     json_set(report, "time", verdict->paces.count ? of_time(verdict->paces.items) : json_null());

@@ -82,6 +82,7 @@ static void put_summary(FILE *out, struct markdown *markdown, const struct model
     text_list alerts = phrase_alerts(phrases, verdict, false), steps = phrase_steps(phrases, verdict);
     text_list excused = phrase_excused(phrases, verdict);
     put_items(out, markdown, "Alerts", &alerts);
+    put_item(out, markdown, "Last seen", phrase_last_seen(phrases, verdict));
     put_items(out, markdown, "Steps", &steps);
     put_item(out, markdown, "Time", phrase_time(phrases, verdict));
     put_items(out, markdown, "Peak", &peaks);

@@ -46,6 +46,7 @@ text_list phrase_alerts(struct phrases *phrases, const struct verdict *verdict, 
 text_list phrase_excused(struct phrases *phrases, const struct verdict *verdict); // empty unless the reader asked
 text_list phrase_gaps(struct phrases *phrases, const struct verdict *verdict);
 // "GPU busy 34%; next batch 52% (train.py:58), ...", or ""
+const char *phrase_last_seen(struct phrases *phrases, const struct verdict *verdict);
 const char *phrase_time(struct phrases *phrases, const struct verdict *verdict);
 const char *phrase_time_share(struct phrases *phrases, const struct time_share *share, const char *amount);
 // "1 error and 2 warnings". The model may be NULL.

@@ -40,6 +40,12 @@ text_list phrase_steps(struct phrases *phrases, const struct verdict *verdict) {
     return list;
 }
 
+const char *phrase_last_seen(struct phrases *phrases, const struct verdict *verdict) {
+    const struct location *at = &verdict->last_seen;
+    if (!at->label || verdict_has(verdict, TRAIT_OUT_OF_MEMORY)) return "";
+    return phrase(phrases, "%s (%s): %s", phrase_frame(phrases, at->where), phrase_owner(phrases, at), at->label);
+}
+
 text_list phrase_alerts(struct phrases *phrases, const struct verdict *verdict, bool only_withdrawn) {
     text_list list = {0};
     for (size_t i = 0; i < verdict->alerts.count; i++) {

@@ -89,7 +89,8 @@ static void put_finding(struct terminal *terminal, const struct model *model, co
     terminal_wrap(terminal, INK_BOLD, MARGIN, finding->summary);
     terminal_end_line(terminal);
     put_location(terminal, &finding->location);
-    if (is_alarm) put_callers(terminal, &finding->location);
+    bool is_brief = finding_is(finding, TRAIT_JUST_PRINTED) && !finding->ranks;
+    if (is_alarm && !is_brief) put_callers(terminal, &finding->location);
     terminal_field(terminal, INK_BOLD, "through", FINDING_COLUMN, phrase_library_frame(phrases, finding));
     for (size_t i = 0; i < finding->related.count; i++) put_location(terminal, &finding->related.items[i]);
     terminal_field(terminal, INK_BOLD, "seen in", FINDING_COLUMN, phrase_ranks(phrases, finding));
@@ -100,7 +101,7 @@ static void put_finding(struct terminal *terminal, const struct model *model, co
     for (size_t i = 0; i < finding->notes.count; i++)
         terminal_field(terminal, INK_BOLD, "note", FINDING_COLUMN, finding->notes.items[i]);
     terminal_field(terminal, INK_GREEN, "fix", FINDING_COLUMN, finding->fix);
-    if (is_alarm)
+    if (is_alarm && !is_brief)
         terminal_field(terminal, INK_BOLD, "more", FINDING_COLUMN,
                        phrase(phrases, "gpuwhy explain %s/%s", finding->id, finding->cause));
 }
@@ -114,6 +115,7 @@ static void put_summary(struct terminal *terminal, const struct model *model, co
                   phrase_tally(phrases, model, verdict));
     if (model) terminal_wrap(terminal, INK_PLAIN, MARGIN, phrase(phrases, "; %s", phrase_outcome(phrases, model)));
     terminal_end_line(terminal);
+    terminal_field(terminal, INK_BOLD, "last seen", SUMMARY_COLUMN, phrase_last_seen(phrases, verdict));
     put_and_free(terminal, "alerts", SUMMARY_COLUMN, phrase_alerts(phrases, verdict, false));
     put_and_free(terminal, "steps", SUMMARY_COLUMN, phrase_steps(phrases, verdict));
     terminal_field(terminal, INK_BOLD, "time", SUMMARY_COLUMN, phrase_time(phrases, verdict));

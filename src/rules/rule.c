@@ -26,6 +26,12 @@ struct location locate(const struct rule_context *context, int process, int stac
     return location;
 }
 
+void relate_stack(const struct rule_context *context, struct finding *finding, int process, int stack, const char *label) {
+    struct location location = locate(context, process, stack, NO_DEVICE);
+    location.label = label;
+    *LIST_PUSH(&finding->related) = location;
+}
+
 void excuse(const struct rule_context *context, const char *id, const char *cause, struct location location,
             const char *what, const char *why) {
     *LIST_PUSH(&context->verdict->excused) = (struct excused){id, cause, what, why, location, false};

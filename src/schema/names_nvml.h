@@ -11,6 +11,16 @@
 #define METRIC_GPU_CLOCK "gpu.clock"                     // of its highest
 #define METRIC_GPU_TOO_HOT "gpu.too_hot"                 // 1 while heat holds the clock down
 #define METRIC_GPU_BRAKED "gpu.braked"                   // 1 while a power brake or the like does
+// Its health, every 10 s while the job is on it, and after any Xid.
+#define METRIC_GPU_ECC_ERRORS "gpu.ecc_errors"       // uncorrectable ones, since the driver was loaded
+#define METRIC_GPU_REMAPPED_ROWS "gpu.remapped_rows" // of memory, because of such errors
+#define METRIC_GPU_REMAP_PENDING "gpu.remap_pending" // 1 if a row waits for a reset
+#define METRIC_GPU_REMAP_FAILED "gpu.remap_failed"   // 1 if a row could not be replaced
+#define METRIC_GPU_EXCLUSIVE "gpu.exclusive"         // 1 if it takes only one process
+#define METRIC_GPU_LOST "gpu.lost"                   // 1 once it has fallen off the bus
+// The driver reported Xid `code` on the device. It does not say for which process.
+#define EVENT_XID "xid"
+#define FACT_NVML_LOST "nvml.lost" // the number of GPUs that were lost from the start
 // Of a process on a device, the job's or a neighbour's. It drops to 0 when the process leaves the device.
 #define METRIC_GPU_PROCESS_BYTES "gpu.process_bytes"
 

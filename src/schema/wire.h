@@ -29,6 +29,11 @@ enum {
     WIRE_SNAPSHOTS = 8,
     WIRE_THREADS = 64,
     WIRE_KERNELS = 4096,
+    WIRE_LAUNCHES = 1024, // as many as the driver queues
+    WIRE_STREAMS = 64,
+    WIRE_TRACEBACKS = 16,
+    WIRE_TRACEBACK_BYTES = 32 << 10,
+    WIRE_STDERR_BYTES = 16 << 10,
     WIRE_NATIVE_DEPTH = 64,
     WIRE_PYTHON_DEPTH = 96,
     WIRE_ALIGNMENT = 1 << 16, // the largest page size
@@ -142,6 +147,44 @@ static inline uint32_t wire_kernel_home(uint64_t handle) {
 }
 enum { WIRE_KERNEL_PROBES = 8 };
 
+struct wire_launch {
+    uint64_t kernel, stream; // a graph's kernel is 0, and so is the default stream
+    uint32_t site;
+};
+
+// The first so many launches of the process are known to have ended well, if they were on this stream.
+struct wire_stream {
+    _Atomic uint64_t handle;
+    _Atomic int64_t finished;
+};
+
+static inline uint32_t wire_stream_place(uint64_t handle) {
+    return wire_kernel_home(handle) % WIRE_STREAMS;
+}
+
+enum wire_traceback_kind {
+    WIRE_PRINTED,  // as the job wrote it, from the stack at `site`
+    WIRE_UNCAUGHT, // of the exception that ended the main program
+    WIRE_THREAD,   // where a thread was when another aborted
+};
+
+// Text in the form of a Python traceback. It grows until it is complete, or has been left alone for WIRE_PRINT_PAUSE.
+struct wire_traceback {
+    _Atomic uint64_t number, last_nanoseconds;
+    uint64_t nanoseconds;
+    _Atomic uint32_t length, is_complete;
+    uint32_t kind, site;
+    int32_t thread;
+    char text[WIRE_TRACEBACK_BYTES];
+};
+#define WIRE_PRINT_PAUSE 1000000000U // nanoseconds
+
+// The end of what the process has written to standard error, in a ring.
+struct wire_stderr {
+    _Atomic uint64_t bytes, last_nanoseconds;
+    char text[WIRE_STDERR_BYTES];
+};
+
 struct wire_slot {
     int32_t pid, parent_pid;
     uint64_t started_nanoseconds;
@@ -151,12 +194,12 @@ struct wire_slot {
     _Atomic uint32_t requests;          // bits by which the supervisor turns costly hooks on
     _Atomic uint32_t site_count, frame_count, python_line_count, module_count, string_bytes, counter_count, fact_count;
     _Atomic uint32_t transition_count;
-    _Atomic uint64_t event_count, snapshot_count;
+    _Atomic uint64_t event_count, snapshot_count, traceback_count;
     _Atomic uint64_t dropped_sites, dropped_objects;
     _Atomic uint64_t object_table, object_capacity; // where its entries of schema/objects.h are
     _Atomic uint32_t is_awaiting_read;              // it is ending after a failure; the supervisor clears this
     _Alignas(64) _Atomic int64_t launches;
-    _Atomic uint64_t last_kernel; // a handle, which `kernels` may name
+    _Atomic int64_t finished_launches; // on every stream of a context
     _Alignas(64) struct wire_device devices[WIRE_DEVICES];
     struct wire_fact facts[WIRE_FACTS];
     struct wire_counter counters[WIRE_COUNTERS];
@@ -164,6 +207,10 @@ struct wire_slot {
     struct wire_module modules[WIRE_MODULES];
     struct wire_event events[WIRE_EVENTS]; // a ring: event n is at n % WIRE_EVENTS, counting from 1
     struct wire_kernel kernels[WIRE_KERNELS];
+    struct wire_launch recent_launches[WIRE_LAUNCHES]; // a ring, counting from 0
+    struct wire_stream streams[WIRE_STREAMS];
+    struct wire_stderr standard_error, at_device_assert; // the second is a copy, as the driver prints the assertion
+    struct wire_traceback tracebacks[WIRE_TRACEBACKS]; // a ring, like the events
     struct wire_site sites[WIRE_SITES]; // site 0 is never used
     struct wire_transition transitions[WIRE_TRANSITIONS];
     struct wire_python_line python_lines[WIRE_PYTHON_LINES];

@@ -52,6 +52,11 @@ static bool came_first(const struct finding *failure, const struct finding *cras
     return failure->to <= crash->to + SLACK_SECONDS / 4 || in_one_process(failure, crash);
 }
 
+// An exception long after a refusal that the job got over has a cause of its own.
+static bool was_fatal_or_native(const struct finding *refusal, const struct finding *crash) {
+    return refusal->severity == SEVERITY_ERROR || !finding_text(crash, "exception");
+}
+
 static bool lasted_until_it(const struct finding *stall, const struct finding *crash) {
     return stall->from < crash->to && stall->to > crash->to - SLACK_SECONDS;
 }
@@ -78,8 +83,12 @@ static const struct relation {
     {TRAIT_GPU | TRAIT_OUT_OF_MEMORY, TRAIT_STALL, ends_with_it, ABSORB, "it ended in"},
     {TRAIT_LEAK, TRAIT_SLEEPS_IN_LOOP, grew_through_it, ABSORB, "the loop is the one that leaks in"},
     {TRAIT_HOST | TRAIT_OUT_OF_MEMORY, TRAIT_AWAITS_CHILD, came_before_the_wait, DEMOTE_AT_END, "it follows from"},
+    {TRAIT_HARDWARE, TRAIT_CRASH | TRAIT_GPU, came_first, ABSORB, "it follows from"},
+    {TRAIT_HARDWARE, TRAIT_LOST_PEER, came_first, ABSORB, "it follows from"},
+    {TRAIT_HARDWARE, TRAIT_STALL, came_first, ABSORB, "it follows from"},
     {TRAIT_OUT_OF_MEMORY, TRAIT_CRASH, came_first, ABSORB, "it follows from"},
-    {TRAIT_GPU_REFUSED, TRAIT_CRASH, NULL, ABSORB, "it follows from"},
+    {TRAIT_GPU_REFUSED, TRAIT_CRASH, was_fatal_or_native, ABSORB, "it follows from"},
+    {TRAIT_LEAK | TRAIT_DESCRIPTORS, TRAIT_CRASH | TRAIT_DESCRIPTORS, NULL, ABSORB, "it follows from"},
     {TRAIT_STALL, TRAIT_LIKE_WATCHDOG, lasted_until_it, ABSORB, "a watchdog ended the job after"},
     {0, TRAIT_OFF_GPU | TRAIT_CIRCUMSTANTIAL, NULL, DEMOTE, "the job may not have reached the GPU because of"},
     {TRAIT_LEAK, TRAIT_SLOWS_DOWN, in_one_process, DEMOTE, "it may come of"},
@@ -107,6 +116,13 @@ static struct finding *cause_of(const struct verdict *verdict, const struct rela
     return NULL;
 }
 
+static void tell_of_death(struct verdict *verdict, struct finding *cause, const struct finding *crash) {
+    const char *exception = finding_text(crash, "exception");
+    if (exception) evidence_text(verdict, cause, "exception", exception);
+    if (exception) verdict_say(verdict, &cause->details, "then %.160s", crash->summary);
+    cause->severity = SEVERITY_ERROR;
+}
+
 static void apply(struct verdict *verdict, const struct relation *relation) {
     for (size_t i = 0; i < verdict->findings.count;) {
         struct finding *effect = verdict->findings.items[i], *cause = cause_of(verdict, relation, effect);
@@ -114,6 +130,7 @@ static void apply(struct verdict *verdict, const struct relation *relation) {
         if (cause && relation->action == ABSORB) {
             if (finding_is(cause, TRAIT_GPU | TRAIT_LEAK) && finding_is(effect, TRAIT_HOST))
                 finding_add_host_growth(verdict, cause, finding_number(effect, "bytes_per_second"));
+            if (finding_is(effect, TRAIT_CRASH) && effect->severity == SEVERITY_ERROR) tell_of_death(verdict, cause, effect);
             verdict_excuse(verdict, effect, why, true);
             continue;
         }

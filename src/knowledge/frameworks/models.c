@@ -18,6 +18,7 @@ const struct frame_pattern MODELS_FRAMES[] = {
     {"/datasets/iterable_dataset.py", NULL, TAG(DATA_LOADER)},
     {"/datasets/arrow_dataset.py", "__getitem*", TAG(DATA_LOADER)},
     {"/webdataset/", NULL, TAG(DATA_LOADER)},
+    {"/hydra/_internal/utils.py", "run_and_report", TAG(LAST_HANDLER)},
     {0},
 };
 

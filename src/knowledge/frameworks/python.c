@@ -11,6 +11,7 @@ const struct frame_pattern PYTHON_FRAMES[] = {
 
     {"/threading.py", NULL, TAG(THREADING)},
     {"/threading.py", "run", TAG(THREAD_START)},
+    {"/threading.py", "invoke_excepthook", TAG(REPORTS_THREAD_DEATH)},
     {"/threading.py", "join", TAG(JOIN)},
     {"/threading.py", "_shutdown", TAG(JOIN)},
     {"/threading.py", "wait", TAG(HANDOVER)},
@@ -22,9 +23,10 @@ const struct frame_pattern PYTHON_FRAMES[] = {
     {"/asyncio/base_events.py", "_run_once", TAG(EVENT_LOOP)},
 
     {"/logging/__init__.py", NULL, TAG(LOGS)},
+    {"/traceback.py", NULL, TAG(PRINTS_TRACEBACK)},
 
     {"/subprocess.py", NULL, TAG(CHILD_WAIT)},
-    {"/multiprocessing/process.py", "_bootstrap", TAG(WORKER_START)},
+    {"/multiprocessing/process.py", "_bootstrap", TAG(WORKER_START) | TAG(LAST_HANDLER)},
     {"/multiprocessing/pool.py", NULL, TAG(CHILD_WAIT) | TAG(QUEUE)},
     {"/multiprocessing/queues.py", NULL, TAG(CHILD_WAIT)},
     {"/multiprocessing/queues.py", "get", TAG(QUEUE) | TAG(NEXT_TASK)},
@@ -42,6 +44,21 @@ const struct frame_pattern PYTHON_FRAMES[] = {
     {NULL, "PyOS_Readline", TAG(READS_LINE)},
     {NULL, "PyRun_Interactive*", TAG(READS_LINE)},
     {NULL, "_PyRun_Interactive*", TAG(READS_LINE)},
+    {0},
+};
+
+const struct error_pattern PYTHON_ERRORS[] = {
+    {"KeyboardInterrupt", NULL, ERROR_INTERRUPT},
+    {"BrokenPipeError", NULL, ERROR_LOST_PEER},
+    {"Connection*Error", NULL, ERROR_LOST_PEER},
+    {"EOFError", "", ERROR_LOST_PEER},
+    {"TimeoutError", NULL, ERROR_LOST_PEER},
+    {"Empty", NULL, ERROR_LOST_PEER},
+    {"Broken*Pool", NULL, ERROR_LOST_PEER},
+    {"BrokenBarrierError", NULL, ERROR_LOST_PEER},
+    {"CalledProcessError", NULL, ERROR_LOST_PEER},
+    {"TerminatedWorkerError", NULL, ERROR_LOST_PEER},
+    {NULL, "*Fatal Python error: *", ERROR_LAST_WORDS},
     {0},
 };
 

@@ -50,12 +50,33 @@ static const struct frame_pattern FRAMES[] = {
     {"/torch/distributed/elastic/", "next_rendezvous", TAG(COLLECTIVE)},
     {NULL, "c10d::*", TAG(COLLECTIVE)},
     {NULL, "gloo::*", TAG(COLLECTIVE)},
+    {"/torch/multiprocessing/spawn.py", "_wrap", TAG(LAST_HANDLER)},
     {"/torch/utils/file_baton.py", "wait", TAG(LOCK)},
     {"/torch/cuda/", "synchronize", TAG(GPU_WAIT)},
 
     {NULL, "is_available", TAG(ASKS_FOR_GPU)},
     {NULL, "device_count", TAG(ASKS_FOR_GPU)},
     {"/autograd/", NULL, TAG(ASKS_FOR_GPU)},
+    {0},
+};
+
+const struct error_pattern PYTORCH_ERRORS[] = {
+    {"ChildFailedError", NULL, ERROR_LOST_PEER},
+    {"Process*edException", NULL, ERROR_LOST_PEER},
+    {"SignalException", NULL, ERROR_INTERRUPT},
+    {"DistNetworkError", NULL, ERROR_LOST_PEER},
+    {"DistStoreError", NULL, ERROR_LOST_PEER},
+    {"Rendezvous*Error", NULL, ERROR_LOST_PEER},
+    {NULL, "*Connection closed by peer*", ERROR_LOST_PEER},
+    {NULL, "*Connection reset by peer*", ERROR_LOST_PEER},
+    {NULL, "*/gloo/*Broken pipe*", ERROR_LOST_PEER},
+    {NULL, "*/gloo/*Timed out*", ERROR_LOST_PEER},
+    {NULL, "*remote process exit*", ERROR_LOST_PEER},
+    {NULL, "*Watchdog caught collective operation timeout*", ERROR_LOST_PEER},
+    {NULL, "*NCCL communicator was aborted*", ERROR_LOST_PEER},
+    {NULL, "DataLoader worker (pid*", ERROR_LOST_PEER},
+    {NULL, "DataLoader timed out*", ERROR_LOST_PEER},
+    {NULL, "Pin memory thread exited*", ERROR_LOST_PEER},
     {0},
 };
 

@@ -8,3 +8,10 @@ const struct frame_pattern RAY_FRAMES[] = {
     {"/ray/data/", NULL, TAG(DATA_LOADER)},
     {0},
 };
+
+const struct error_pattern RAY_ERRORS[] = {
+    {"*ActorError", NULL, ERROR_LOST_PEER},
+    {"ActorDiedError", NULL, ERROR_LOST_PEER},
+    {"WorkerCrashedError", NULL, ERROR_LOST_PEER},
+    {0},
+};

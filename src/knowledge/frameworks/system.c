@@ -25,3 +25,12 @@ const struct frame_pattern SYSTEM_FRAMES[] = {
     {NULL, "std::thread::join", TAG(JOIN)},
     {0},
 };
+
+// The runtimes of C++ and Rust, and the logging libraries of C++.
+const struct error_pattern SYSTEM_ERRORS[] = {
+    {NULL, "*terminate called *", ERROR_LAST_WORDS},
+    {NULL, "*libc++abi: terminating*", ERROR_LAST_WORDS},
+    {NULL, "*Check failed: *", ERROR_LAST_WORDS},
+    {NULL, "thread * panicked at *", ERROR_LAST_WORDS},
+    {0},
+};

@@ -7,33 +7,9 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "preload/core/python_api.h"
 #include "preload/core/python_stack.h"
 #include "preload/core/session.h"
-
-#define WEAK __attribute__((weak, visibility("default")))
-
-// CPython's PyMethodDef, and parts of its stable interface.
-struct method {
-    const char *name;
-    void *(*call)(void *self, void *unused);
-    int flags;
-    const char *doc;
-};
-enum { METHOD_WITHOUT_ARGUMENTS = 4 };
-WEAK extern void *PyExc_MemoryError;
-WEAK int Py_IsInitialized(void);
-WEAK int Py_AddPendingCall(int (*call)(void *), void *argument);
-WEAK void *PyImport_GetModuleDict(void);
-WEAK void *PyDict_GetItemString(void *dict, const char *key);
-WEAK void *PyCapsule_New(void *pointer, const char *name, void (*destructor)(void *));
-WEAK void *PyCFunction_NewEx(struct method *method, void *self, void *module);
-WEAK void *PyObject_CallMethod(void *object, const char *name, const char *format, ...);
-WEAK void *PySys_GetObject(const char *name);
-WEAK void *Py_BuildValue(const char *format, ...);
-WEAK void *PyErr_Occurred(void);
-WEAK int PyErr_ExceptionMatches(void *type);
-WEAK void PyErr_Clear(void);
-WEAK void Py_DecRef(void *object);
 
 static const uint64_t LONGEST_WAIT = 3000000000; // nanoseconds
 
@@ -81,9 +57,8 @@ static int register_at_exit(void *unused) {
 }
 
 void last_look_arm(void) {
-    enum { FIRST_MINOR = 9 }; // 3.8 prints an error for a call that is added as it ends
     has_failed = true;
-    if (!Py_AddPendingCall || python_running_minor() < FIRST_MINOR || !Py_IsInitialized()) return;
+    if (!python_takes_calls()) return;
     if (!atomic_flag_test_and_set(&is_armed) && Py_AddPendingCall(register_at_exit, NULL) != 0)
         atomic_flag_clear(&is_armed);
 }

@@ -84,6 +84,10 @@ int python_running_minor(void) {
     return is_running() ? layout.minor : 0;
 }
 
+const struct python_layout *python_running_layout(void) {
+    return is_running() ? &layout : NULL;
+}
+
 size_t python_stack_walk(struct python_position *positions, size_t capacity) {
     void *thread = is_running() ? this_thread_state() : NULL;
     if (!thread) return 0;

@@ -4,6 +4,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "python/layout.h"
+
 struct python_position {
     const void *code;
     uint32_t instruction;
@@ -17,6 +19,7 @@ struct python_line {
 
 bool python_is_present(void);   // and of a known version
 int python_running_minor(void); // 12 for 3.12; 0 if there is none, or it is ending
+const struct python_layout *python_running_layout(void); // NULL likewise
 // Innermost first. 0 on a thread without Python frames, in a program without Python, and for an unknown version.
 size_t python_stack_walk(struct python_position *positions, size_t capacity);
 // Only for a position just walked, while its frame is still on the stack.

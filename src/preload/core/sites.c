@@ -17,6 +17,8 @@ enum {
 static uint32_t last_site, frame_count, python_line_count;
 static _Atomic uint32_t backward_site;
 static THREAD_LOCAL bool is_autograd_thread;
+static THREAD_LOCAL struct python_position latest_position; // innermost, when this thread last took its Python stack
+static THREAD_LOCAL uint32_t latest_site;
 
 struct capture {
     size_t native_depth, python_depth;
@@ -190,6 +192,8 @@ static inline uint32_t find_site(enum site_kind kind, int device, enum stacks st
 
     uint32_t site = entry & ~STARTS_BACKWARD;
     if (entry & STARTS_BACKWARD) backward_site = site;
+    if (capture.python_depth) latest_position = capture.python[0];
+    if (capture.python_depth || capture.lender) latest_site = site;
     return site;
 }
 
@@ -199,6 +203,17 @@ uint32_t site_here(enum site_kind kind, int device, enum stacks stacks) {
 
 uint32_t site_of_launch(uint64_t kernel, enum stacks stacks) {
     return find_site(SITE_LAUNCH, -1, stacks, kernel);
+}
+
+uint32_t site_of_python_line(void) {
+    struct python_position position;
+    if (!python_stack_walk(&position, 1)) return is_autograd_thread ? latest_site : 0;
+    if (position.code == latest_position.code && position.instruction == latest_position.instruction)
+        return latest_site;
+    if (!hook_enter()) return 0;
+    uint32_t site = site_of_launch(0, PYTHON_STACK);
+    hook_leave();
+    return site;
 }
 
 // Writers hold the lock, so plain loads and stores do, at a fraction of the cost of atomic additions.
@@ -265,7 +280,8 @@ static void reset(void) {
     if (has_site_aliases) memset(site_aliases, 0, sizeof site_aliases);
     has_site_aliases = false;
     last_site = frame_count = python_line_count = 0;
-    backward_site = 0;
+    backward_site = latest_site = 0;
+    latest_position.code = NULL;
 }
 
 __attribute__((constructor)) static void start(void) {

@@ -15,6 +15,8 @@ enum stacks {
 uint32_t site_here(enum site_kind kind, int device, enum stacks stacks);
 // Each kernel has its own, as one Python call may launch several.
 uint32_t site_of_launch(uint64_t kernel, enum stacks stacks);
+// A site with the current Python line, at the cost of one frame if the call has made a tensor. It enters by itself.
+uint32_t site_of_python_line(void);
 
 // For things that are not looked up again by a key. A positive count also adds to the site's `created`.
 void site_add(uint32_t site, int64_t bytes, int64_t count);

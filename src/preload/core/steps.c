@@ -12,7 +12,7 @@ enum { LARGEST_NUMBER_BYTES = 16 };
 
 static THREAD_LOCAL uint32_t previous_site, launches_to_skip;
 static THREAD_LOCAL bool follows_cpu_tensor;
-static atomic_bool has_executions; // then the driver's calls are only the inside of those
+static _Atomic uint32_t latest_execution; // once there is one, the driver's calls are only the inside of those
 static uint32_t transition_count;
 static _Atomic uint16_t latest_into[WIRE_SITES]; // most sites always follow the same one, which saves the look-up
 _Static_assert(WIRE_TRANSITIONS <= UINT16_MAX, "a transition's number must fit");
@@ -59,26 +59,29 @@ void steps_note_tensor(uint32_t site) {
 }
 
 void steps_note_execution(uint32_t site) {
-    if (!has_executions) has_executions = true;
+    if (site) atomic_store_explicit(&latest_execution, site, memory_order_relaxed);
     note(site);
 }
 
 void steps_note_object(uint32_t site) {
-    if (!launches_to_skip && !has_executions) note(site);
+    if (!launches_to_skip && !latest_execution) note(site);
 }
 
-void steps_note_launch(uint64_t kernel) {
-    if (atomic_load_explicit(&has_executions, memory_order_relaxed)) return;
+uint32_t steps_note_launch(uint64_t kernel) {
+    uint32_t execution = atomic_load_explicit(&latest_execution, memory_order_relaxed);
+    if (execution) return execution;
     if (launches_to_skip && kernel) {
         launches_to_skip--;
-        return;
+        return site_of_python_line();
     }
     struct wire_slot *slot = session_slot();
     bool is_python = python_is_present();
     uint32_t site = slot && !is_python ? native_launch_site(kernel) : 0;
-    if ((!is_python && (!site || count_as_before(slot, site))) || !hook_enter()) return;
-    note(is_python ? site_of_launch(kernel, PYTHON_STACK) : site);
+    if ((!is_python && (!site || count_as_before(slot, site))) || !hook_enter()) return site;
+    if (is_python) site = site_of_launch(kernel, PYTHON_STACK);
+    note(site);
     hook_leave();
+    return site;
 }
 
 // A number that follows a real tensor on the CPU may be a result, and the only mark of a step outside the model.
@@ -92,7 +95,7 @@ void steps_note_cpu_tensor(size_t bytes) {
 
 static void reset(void) {
     previous_site = launches_to_skip = transition_count = 0;
-    has_executions = false;
+    latest_execution = 0;
 }
 
 __attribute__((constructor)) static void start(void) {

@@ -10,5 +10,5 @@ void steps_note_execution(uint32_t site); // of a compiled program
 void steps_note_object(uint32_t site);    // from the driver
 
 // These enter by themselves. A graph's launch has a kernel of 0.
-void steps_note_launch(uint64_t kernel);
+uint32_t steps_note_launch(uint64_t kernel); // gives a site with its line, or 0
 void steps_note_cpu_tensor(size_t bytes);

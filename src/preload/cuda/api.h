@@ -10,12 +10,18 @@ enum {
     CU_NO_DEVICE = 100,
     CU_NOT_FOUND = 500,
     CU_NOT_READY = 600,
+    CU_ASSERT = 710,
     CU_CAPTURE_WRONG_THREAD = 908,
 };
 
 enum { CU_CAPTURE_RELAXED = 2, CU_LAST_SPECIAL_STREAM = 2, CU_ALLOCATION_MANAGED = 2 };
 enum { CU_POOL_RELEASE_THRESHOLD = 4, CU_POOL_RESERVED = 5 };
 enum { CU_LOCATION_DEVICE = 1, CU_LOCATION_HOST = 2, CU_LOCATION_LAST_HOST = 4, CU_LOCATION_DOMAIN = 6 };
+
+struct cu_launch_config {
+    unsigned grid[3], block[3], shared_bytes;
+    uintptr_t stream;
+};
 
 struct cu_location { // CUmemLocation
     int type;

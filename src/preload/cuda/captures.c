@@ -1,5 +1,5 @@
 // Stream captures. Memory that a framework takes during one may be set aside for the graph.
-#include "preload/cuda/hook.h"
+#include "preload/cuda/streams.h"
 
 static _Atomic int captures;
 
@@ -9,8 +9,7 @@ bool cuda_is_capturing(void) {
 
 // Of the special streams, only the per-thread one can be captured.
 static word key_of(word stream) {
-    static THREAD_LOCAL char per_thread;
-    return stream > CU_LAST_SPECIAL_STREAM ? stream : (word)&per_thread;
+    return stream > CU_LAST_SPECIAL_STREAM ? stream : (word)&own_default_stream;
 }
 
 // `graph` is the one that it adds to; 0 if it makes a new one.

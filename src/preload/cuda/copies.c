@@ -1,5 +1,5 @@
 // Copies and fills. Any of them may block: an upload from pageable memory first waits for its stream.
-#include "preload/cuda/hook.h"
+#include "preload/cuda/streams.h"
 
 static struct counter copies = {.name = "gpu.copies", .device = -1};
 
@@ -16,8 +16,12 @@ static void copied(const char *call, int result) {
     CUDA_HOOK(name, arity, BEGIN_CALL, cuda_call_ends(waiter); copied(call, result)) \
     CUDA_HOOK(name##suffix, arity, BEGIN_CALL, cuda_call_ends(waiter); copied(call, result))
 
+#define FETCHES(name, stream) \
+    PROVES(name, 3, BEGIN_WAIT, cuda_waited(call, waiter); copied(call, result), stream_has_finished(stream, launches))
+
+FETCHES(cuMemcpyDtoH_v2, stream_key(0))
+FETCHES(cuMemcpyDtoH_v2_ptds, stream_key_ptsz(0))
 COPIES_BACK(cuMemcpy, _ptds, 3)
-COPIES_BACK(cuMemcpyDtoH_v2, _ptds, 3)
 COPIES_BACK(cuMemcpyDtoHAsync_v2, _ptsz, 4)
 COPIES_BACK(cuMemcpyAtoH_v2, _ptds, 4)
 COPIES_BACK(cuMemcpyAtoHAsync_v2, _ptsz, 5)

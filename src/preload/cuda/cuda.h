@@ -3,10 +3,11 @@
 #include "preload/core/events.h"
 #include "preload/core/steps.h"
 
-static inline void count_launch(void) {
+static inline void count_launch(uint64_t kernel, uint64_t stream) {
     struct wire_slot *slot = session_slot();
-    if (slot) atomic_fetch_add_explicit(&slot->launches, 1, memory_order_relaxed);
-    steps_note_launch(0);
+    if (!slot) return;
+    uint64_t number = (uint64_t)atomic_fetch_add_explicit(&slot->launches, 1, memory_order_relaxed);
+    slot->recent_launches[number % WIRE_LAUNCHES] = (struct wire_launch){kernel, stream, steps_note_launch(kernel)};
 }
 
 // The rest go between hook_enter and hook_leave.

@@ -48,6 +48,8 @@ void cuda_report_failure(const char *call, int result, int device, uint64_t byte
         event.kind = "gpu-oom";
         cuda_report_oom(event);
     } else if (is_new_error(call, result)) {
+        if (result == CU_ASSERT && !session_memory->at_device_assert.bytes)
+            memcpy(&session_memory->at_device_assert, &session_memory->standard_error, sizeof(struct wire_stderr));
         event.kind = "cuda-error";
         event.code = result;
         event.text = kernel;

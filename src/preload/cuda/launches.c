@@ -1,29 +1,22 @@
 // Launches, and the names of their kernels. These are the hot calls: they count, and unwind a stack only once.
 #include <string.h>
 
-#include "preload/core/steps.h"
-#include "preload/cuda/hook.h"
+#include "preload/cuda/streams.h"
 
 enum { MAX_KERNEL_NAME = 400 };
 
-static inline void launched(const char *call, int result, word kernel) {
-    struct wire_slot *slot = session_slot();
-    cuda_check(call, result);
-    if (!slot || result != CU_OK) return;
-    atomic_fetch_add_explicit(&slot->launches, 1, memory_order_relaxed);
-    atomic_store_explicit(&slot->last_kernel, kernel, memory_order_relaxed);
-    steps_note_launch(kernel);
-}
-
 // Calls that take a stream have a twin for the per-thread default stream; its suffix is _ptsz or _ptds.
-#define LAUNCHES(name, arity, kernel)                                                          \
-    CUDA_HOOK(name, arity, BEGIN_CALL, cuda_call_ends(waiter); launched(call, result, kernel)) \
-    CUDA_HOOK(name##_ptsz, arity, BEGIN_CALL, cuda_call_ends(waiter); launched(call, result, kernel))
+#define LAUNCH(name, arity, kernel, stream)                                           \
+    CUDA_HOOK(name, arity, BEGIN_CALL, cuda_call_ends(waiter); cuda_check(call, result); \
+              if (result == CU_OK) count_launch(kernel, stream))
+#define LAUNCHES(name, arity, kernel, stream)          \
+    LAUNCH(name, arity, kernel, stream_key(stream)) \
+    LAUNCH(name##_ptsz, arity, kernel, stream_key_ptsz(stream))
 
-LAUNCHES(cuLaunchKernel, 11, a)
-LAUNCHES(cuLaunchKernelEx, 4, b)
-LAUNCHES(cuLaunchCooperativeKernel, 10, a)
-LAUNCHES(cuGraphLaunch, 2, 0)
+LAUNCHES(cuLaunchKernel, 11, a, i)
+LAUNCHES(cuLaunchKernelEx, 4, b, a ? ((const struct cu_launch_config *)a)->stream : 0)
+LAUNCHES(cuLaunchCooperativeKernel, 10, a, i)
+LAUNCHES(cuGraphLaunch, 2, 0, b)
 
 // These queue behind kernels and return their faults, but give the GPU no work.
 #define QUEUES(name, arity) MAY_BLOCK(name, arity) MAY_BLOCK(name##_ptsz, arity)
@@ -31,9 +24,15 @@ LAUNCHES(cuGraphLaunch, 2, 0)
 QUEUES(cuLaunchHostFunc, 3)
 QUEUES(cuLaunchHostFunc_v2, 4)
 QUEUES(cuStreamAddCallback, 4)
-QUEUES(cuEventRecord, 2)
-QUEUES(cuEventRecordWithFlags, 3)
 QUEUES(cuStreamWaitEvent, 3)
+
+#define RECORD(name, arity, stream)                                                   \
+    CUDA_HOOK(name, arity, int64_t launches = launches_so_far(); BEGIN_CALL, cuda_call_ends(waiter); \
+              cuda_check(call, result); if (result == CU_OK) event_was_recorded(a, stream, launches))
+#define RECORDS(name, arity) RECORD(name, arity, stream_key(b)) RECORD(name##_ptsz, arity, stream_key_ptsz(b))
+
+RECORDS(cuEventRecord, 2)
+RECORDS(cuEventRecordWithFlags, 3)
 
 // Kernels' names are noted when they are looked up, so that a launch stores only a handle.
 

@@ -2,7 +2,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "preload/cuda/hook.h"
+#include "preload/cuda/streams.h"
 
 static struct counter waits = {.name = "gpu.waits", .device = -1};
 static struct counter wait_nanoseconds = {.name = "gpu.wait_ns", .device = -1};
@@ -48,18 +48,21 @@ void cuda_waited(const char *call, struct wire_thread *waiter) {
     cuda_pools_may_have_shrunk(false);
 }
 
-#define WAITS(name, arity) CUDA_HOOK(name, arity, BEGIN_WAIT, cuda_waited(call, waiter); cuda_check(call, result))
+#define WAITS(name, arity, finished) \
+    PROVES(name, arity, BEGIN_WAIT, cuda_waited(call, waiter); cuda_check(call, result), finished)
 
-WAITS(cuCtxSynchronize, 0)
-WAITS(cuCtxSynchronize_v2, 1)
-WAITS(cuStreamSynchronize, 1)
-WAITS(cuStreamSynchronize_ptsz, 1)
-WAITS(cuEventSynchronize, 1)
+WAITS(cuCtxSynchronize, 0, context_has_finished(launches))
+WAITS(cuCtxSynchronize_v2, 1, context_has_finished(launches))
+WAITS(cuStreamSynchronize, 1, stream_has_finished(stream_key(a), launches))
+WAITS(cuStreamSynchronize_ptsz, 1, stream_has_finished(stream_key_ptsz(a), launches))
+WAITS(cuEventSynchronize, 1, event_has_finished(a))
 
 // A program that polls learns of a kernel's fault here.
-MAY_FAIL(cuEventQuery, 1)
-MAY_FAIL(cuStreamQuery, 1)
-MAY_FAIL(cuStreamQuery_ptsz, 1)
+#define POLLS(name, finished) PROVES(name, 1, , cuda_check(call, result), finished)
+
+POLLS(cuEventQuery, event_has_finished(a))
+POLLS(cuStreamQuery, stream_has_finished(stream_key(a), launches))
+POLLS(cuStreamQuery_ptsz, stream_has_finished(stream_key_ptsz(a), launches))
 
 static void reset(void) {
     cuda_own_entry.thread_id = 0;

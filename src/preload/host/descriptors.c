@@ -10,9 +10,11 @@
 
 #include "preload/core/objects.h"
 #include "preload/core/sites.h"
+#include "preload/endings/shortages.h"
 #include "preload/host/next.h"
 
-static int noted(int descriptor) {
+static int noted_at(const char *path, int descriptor) {
+    if (descriptor < 0) notice_shortage("open", -1, path);
     if (descriptor < 0 || !is_requested(REQUEST_DESCRIPTORS) || !hook_enter()) return descriptor;
     uint32_t site = site_here(SITE_DESCRIPTOR, -1, BOTH_STACKS);
     object_add((struct object){.key = (uint64_t)descriptor, .site = site, .space = SPACE_DESCRIPTOR});
@@ -20,18 +22,23 @@ static int noted(int descriptor) {
     return descriptor;
 }
 
+static int noted(int descriptor) {
+    return noted_at(NULL, descriptor);
+}
+
 static int noted_pair(int result, const int pair[2]) {
-    if (result == 0) noted(pair[0]), noted(pair[1]);
+    if (result != 0) return noted(result);
+    noted(pair[0]), noted(pair[1]);
     return result;
 }
 
-static FILE *noted_stream(FILE *stream) {
-    if (stream) noted(fileno_unlocked(stream));
+static FILE *noted_stream(const char *path, FILE *stream) {
+    noted_at(path, stream ? fileno_unlocked(stream) : -1);
     return stream;
 }
 
 static DIR *noted_folder(DIR *folder) {
-    if (folder) noted(dirfd(folder));
+    noted(folder ? dirfd(folder) : -1);
     return folder;
 }
 
@@ -51,8 +58,8 @@ OPENER(int, pipe, (int pair[2]), noted_pair(NEXT(pipe)(pair), pair))
 OPENER(int, pipe2, (int pair[2], int flags), noted_pair(NEXT(pipe2)(pair, flags), pair))
 OPENER(int, dup, (int old), noted(NEXT(dup)(old)))
 OPENER(int, epoll_create1, (int flags), noted(NEXT(epoll_create1)(flags)))
-OPENER(FILE *, fopen, (const char *path, const char *mode), noted_stream(NEXT(fopen)(path, mode)))
-OPENER(FILE *, fopen64, (const char *path, const char *mode), noted_stream(NEXT(fopen64)(path, mode)))
+OPENER(FILE *, fopen, (const char *path, const char *mode), noted_stream(path, NEXT(fopen)(path, mode)))
+OPENER(FILE *, fopen64, (const char *path, const char *mode), noted_stream(path, NEXT(fopen64)(path, mode)))
 OPENER(DIR *, opendir, (const char *path), noted_folder(NEXT(opendir)(path)))
 
 // The mode is read whether or not it was passed: it comes from a register, and goes back into the same one.
@@ -63,7 +70,7 @@ OPENER(DIR *, opendir, (const char *path), noted_folder(NEXT(opendir)(path)))
         va_start(rest, flags);                       \
         mode_t mode = va_arg(rest, mode_t);          \
         va_end(rest);                                \
-        return noted(NEXT(name)(__VA_ARGS__, mode)); \
+        return noted_at(path, NEXT(name)(__VA_ARGS__, mode)); \
     }
 
 OPENER_WITH_MODE(open, (const char *path, int flags, ...), path, flags)

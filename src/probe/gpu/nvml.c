@@ -93,7 +93,9 @@ static struct process_list_call find_process_list(void *library, const char *kin
 
 static void describe(int index, struct gpu *gpu) {
     *gpu = (struct gpu){.total_bytes = NAN, .reserved_bytes = NAN};
-    if (NVML_CALL(handle, (unsigned)index, &nvml.devices[index]) != NVML_OK) return;
+    enum nvml_result found = NVML_CALL(handle, (unsigned)index, &nvml.devices[index]);
+    gpu->is_lost = found == NVML_GPU_LOST;
+    if (found != NVML_OK) return;
     void *device = nvml.devices[index];
     gpu->is_readable = true;
     if (NVML_CALL(uuid, device, gpu->uuid, sizeof gpu->uuid) != NVML_OK) gpu->uuid[0] = '\0';
@@ -125,6 +127,7 @@ void nvml_start(struct gpu_inventory *inventory) {
     }
     find_functions(library);
     nvml_find_speed_functions(library);
+    nvml_find_health_functions(library);
     unsigned count = 0;
     enum nvml_result result = nvml.init ? nvml.init() : NVML_NOT_SUPPORTED;
     if (result == NVML_OK) result = NVML_CALL(count, &count);

@@ -9,7 +9,7 @@
 enum { NVML_MOST_DEVICES = 64, NVML_MOST_INSTANCES = 32 };
 
 struct gpu {
-    bool is_readable, has_mig;
+    bool is_readable, is_lost, has_mig;
     bool shares_host_memory; // it has none of its own, and its total is the machine's
     char uuid[NVML_TEXT_BYTES], name[NVML_TEXT_BYTES];
     double total_bytes, reserved_bytes; // NAN when unknown
@@ -59,9 +59,25 @@ struct gpu_speed {
 
 struct gpu_speed nvml_speed(int device, bool with_counters);
 
+// Each is NAN when unknown, and the last three are 0 or 1.
+struct gpu_health {
+    double ecc_errors, remapped_rows, remap_pending, remap_failed, exclusive;
+};
+
+struct gpu_health nvml_health(int device);
+
+struct gpu_xid {
+    int device;
+    int64_t code;
+};
+
+// Those that have come since the last call, on any device that a call has named by its bit.
+size_t nvml_xids(uint64_t devices, struct gpu_xid *xids, size_t capacity);
+
 // For the files of this folder, each of which has a table `nvml` of functions. Any may be missing from an old driver.
 #define NVML_CALL(function, ...) (nvml.function ? nvml.function(__VA_ARGS__) : NVML_NOT_SUPPORTED)
 void nvml_find_speed_functions(void *library);
+void nvml_find_health_functions(void *library);
 void *nvml_handle(int device);
 
 const char *nvml_explain(enum nvml_result result);

@@ -31,6 +31,14 @@ struct nvml_utilization {
 enum { NVML_SM_CLOCK = 1, NVML_HARDWARE_SLOWDOWN = 0x8, NVML_TOO_HOT = 0x20 | 0x40, NVML_POWER_BRAKE = 0x80 };
 enum { NVML_METRICS_VERSION = 1, NVML_SM_ACTIVITY = 2, NVML_TENSOR_ACTIVITY = 5 };
 
+enum { NVML_UNCORRECTED = 1, NVML_SINCE_DRIVER_LOAD = 0, NVML_EXCLUSIVE_PROCESS = 3, NVML_XID_EVENT = 0x8 };
+
+struct nvml_event {
+    void *device;
+    unsigned long long type, data;
+    unsigned instances[2];
+};
+
 // The array grows with each release, so this one has room to spare.
 struct nvml_metrics {
     unsigned version, count;

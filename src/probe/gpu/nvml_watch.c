@@ -29,6 +29,10 @@ static void read_round(const struct gpu_inventory *inventory, struct nvml_round 
         round->utilization[i] = round->asked.utilizations >> i & 1 ? nvml_utilization(i) : NAN;
     for (int i = 0; i < inventory->count; i++)
         if (round->asked.speeds >> i & 1) round->speeds[i] = nvml_speed(i, round->asked.with_counters);
+    round->xid_count = nvml_xids(round->asked.xids, round->xids, COUNT_OF(round->xids));
+    for (size_t i = 0; i < round->xid_count; i++) round->asked.healths |= 1ULL << round->xids[i].device;
+    for (int i = 0; i < inventory->count; i++)
+        if (round->asked.healths >> i & 1) round->healths[i] = nvml_health(i);
     round->cpu_seconds = clock_thread_cpu() - before;
 }
 

@@ -8,6 +8,7 @@ struct nvml_question {
     uint64_t devices, utilizations,
         speeds; // a bit for each device that is to be read, and for each of which these are too
     bool insists_on_mps, with_counters;
+    uint64_t healths, xids; // likewise. Health is also read where an Xid has come
 };
 
 struct nvml_round {
@@ -15,6 +16,9 @@ struct nvml_round {
     struct gpu_speed speeds[NVML_MOST_DEVICES];
     struct gpu_reading readings[NVML_MOST_DEVICES];
     double utilization[NVML_MOST_DEVICES];
+    struct gpu_health healths[NVML_MOST_DEVICES];
+    struct gpu_xid xids[16];
+    size_t xid_count;
     double cpu_seconds; // what the round cost
 };
 

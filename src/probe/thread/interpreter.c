@@ -10,8 +10,9 @@
 #include "base/strings.h"
 #include "probe/symbols/elf.h"
 #include "python/code.h"
+#include "python/threads.h"
 
-enum { LARGEST_MAPS = 4 << 20, KEPT_FILES = 16, MOST_INTERPRETERS = 16, MOST_THREAD_STATES = 512 };
+enum { LARGEST_MAPS = 4 << 20, KEPT_FILES = 16 };
 
 // A file's symbols, as distances from the start of its first mapping; 0 for those that it lacks.
 struct exports {
@@ -89,33 +90,21 @@ enum interpreter_state interpreter_find(struct remote *remote, struct python_lay
     return python_layout_find(remote_as_python(remote), symbols, layout) ? INTERPRETER_KNOWN : INTERPRETER_UNKNOWN;
 }
 
-// CPython has kept the kernel's id only since 3.11, and at first left it stale after a fork. glibc's is always right.
 static int thread_id_of(const struct python_layout *layout, struct remote *remote, uint64_t state) {
-#ifdef __x86_64__
-    enum { ID_IN_PTHREAD = 720 };
-#else
-    enum { ID_IN_PTHREAD = 208 };
-#endif
     struct python_memory memory = remote_as_python(remote);
     int kept = layout->at.thread_native_id ? python_int(memory, state + layout->at.thread_native_id) : 0;
-    int actual = python_int(memory, python_word(memory, state + layout->at.thread_pthread) + ID_IN_PTHREAD);
+    int actual = python_thread_id(layout, memory, state);
     return actual == kept || thread_exists((struct thread_id){remote->pid, actual}) ? actual : kept;
 }
 
 size_t interpreter_threads(const struct python_layout *layout, struct remote *remote, struct python_thread *threads,
                            size_t capacity) {
-    struct python_memory memory = remote_as_python(remote);
-    size_t count = 0, seen = 0;
-    uint64_t interpreter = python_word(memory, layout->runtime + layout->at.runtime_interpreters);
-    for (int i = 0; interpreter && i < MOST_INTERPRETERS; i++) {
-        uint64_t state = python_word(memory, interpreter + layout->at.interpreter_threads);
-        for (; state && seen < MOST_THREAD_STATES;
-             seen++, state = python_word(memory, state + layout->at.thread_next)) {
-            int tid = python_first_frame(layout, memory, state) ? thread_id_of(layout, remote, state) : 0;
-            // The list starts with the newest thread. Where not all fit, the oldest, which is the main one, must.
-            if (tid > 0) threads[count < capacity ? count++ : capacity - 1] = (struct python_thread){tid, state};
-        }
-        interpreter = python_word(memory, interpreter + layout->at.interpreter_next);
+    size_t count = 0;
+    struct python_thread_cursor cursor = {0};
+    for (uint64_t state; (state = python_next_thread(layout, remote_as_python(remote), &cursor));) {
+        int tid = thread_id_of(layout, remote, state);
+        // Where not all fit, the last, which is the main one, must.
+        if (tid > 0) threads[count < capacity ? count++ : capacity - 1] = (struct python_thread){tid, state};
     }
     return count;
 }

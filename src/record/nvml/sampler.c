@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "probe/gpu/nvml_watch.h"
+#include "record/nvml/health.h"
 #include "record/nvml/processes.h"
 #include "schema/names.h"
 #include "schema/names_nvml.h"
@@ -13,6 +13,7 @@
 static const double PATIENCE_AT_START = 0.025, PATIENCE_AT_TICK = 0.005, HUNG_AFTER = 5;
 static const double OTHER_GPU_INTERVAL = 0.45, UTILIZATION_INTERVAL = 0.15, LONGEST_INTERVAL = 1;
 static const double SPEED_SHARE_OF_AGE = 0.04, LONGEST_SPEED_INTERVAL = 10;
+static const double HEALTH_INTERVAL = 10, PATIENCE_AT_END = 0.25;
 static const double CPU_SHARE = 0.01, COST_SMOOTHING = 0.1;
 
 // DCGM reads the same counters, and each reader can disturb the other.
@@ -28,6 +29,8 @@ struct state {
     double asked, cost;
     double total_bytes[NVML_MOST_DEVICES]; // as last recorded
     double next_reading[NVML_MOST_DEVICES], next_utilization[NVML_MOST_DEVICES], speed_read[NVML_MOST_DEVICES];
+    double next_health[NVML_MOST_DEVICES];
+    uint64_t ever_ours; // a bit for each device
 };
 
 static void describe(struct recorder *recorder, struct state *state, int device, double total_bytes) {
@@ -105,10 +108,26 @@ static void take_speed(struct recorder *recorder, struct state *state, int devic
     state->speed_read[device] = state->asked;
 }
 
+static void take_health(struct recorder *recorder, const struct state *state, const struct nvml_round *round) {
+    for (int i = 0; i < state->inventory->count; i++) {
+        struct health_figures figures = health_figures_of(round, i);
+        for (size_t j = 0; j < COUNT_OF(figures.items); j++)
+            if (!isnan(figures.items[j].value))
+                record_sample(recorder, figures.items[j].metric, 0, i, figures.items[j].value);
+    }
+    for (size_t i = 0; i < round->xid_count; i++) {
+        struct row_event event = event_now(recorder, EVENT_XID, 0);
+        event.device = round->xids[i].device;
+        event.code = round->xids[i].code;
+        record_event(recorder, event);
+    }
+}
+
 static void take_answer(struct recorder *recorder, struct state *state, double patience) {
     const struct nvml_round *round = nvml_watch_answer(state->watch, patience);
     if (!round) return;
     state->is_waiting = false;
+    take_health(recorder, state, round);
     state->cost += COST_SMOOTHING * (fmin(round->cpu_seconds, 2 * CPU_SHARE * LONGEST_INTERVAL) - state->cost);
     for (int i = 0; i < state->inventory->count; i++) {
         if (!(round->asked.devices >> i & 1)) continue;
@@ -123,7 +142,7 @@ static void take_answer(struct recorder *recorder, struct state *state, double p
 static void ask(struct recorder *recorder, struct state *state) {
     double now = recorder->now;
     if (now - state->asked < fmin(state->cost / CPU_SHARE, LONGEST_INTERVAL)) return;
-    uint64_t devices = 0, utilizations = 0, speeds = 0;
+    uint64_t devices = 0, utilizations = 0, speeds = 0, healths = 0;
     for (int i = 0; i < state->inventory->count; i++) {
         const struct gpu *gpu = &state->inventory->gpus[i];
         bool is_ours =
@@ -131,9 +150,15 @@ static void ask(struct recorder *recorder, struct state *state) {
         if (!gpu->is_readable || (!is_ours && now < state->next_reading[i])) continue;
         devices |= 1ULL << i;
         state->next_reading[i] = now + OTHER_GPU_INTERVAL;
+        bool is_used = state->holders.devices_of_job >> i & 1 || job_is_on_gpu(recorder, gpu);
+        state->ever_ours |= (uint64_t)is_used << i;
+        if (is_used && now >= state->next_health[i]) {
+            healths |= 1ULL << i;
+            state->next_health[i] = now + HEALTH_INTERVAL;
+        }
         if (now < state->next_utilization[i] || gpu->has_mig) continue;
         utilizations |= 1ULL << i;
-        if ((state->holders.devices_of_job >> i & 1 || job_is_on_gpu(recorder, gpu)) &&
+        if (is_used &&
             now - state->speed_read[i] >=
                 fmin(fmax(now * SPEED_SHARE_OF_AGE, LONGEST_INTERVAL), LONGEST_SPEED_INTERVAL))
             speeds |= 1ULL << i;
@@ -142,7 +167,7 @@ static void ask(struct recorder *recorder, struct state *state) {
     if (!devices) return;
     // The job may be a client of an MPS server that is in another container, and so is not listed.
     nvml_watch_ask(state->watch, (struct nvml_question){devices, utilizations, speeds, state->holders.missed_job,
-                                                        !getenv(NO_COUNTERS_VARIABLE)});
+                                                        !getenv(NO_COUNTERS_VARIABLE), healths, devices});
     state->asked = now;
     state->is_waiting = true;
     take_answer(recorder, state, PATIENCE_AT_TICK);
@@ -175,6 +200,15 @@ static void member_left(struct recorder *recorder, struct member *member) {
     holders_member_left(&state->holders, recorder, member);
 }
 
+// A job dies of a GPU's fault sooner than the next round would show it.
+static void ask_last(struct recorder *recorder, struct state *state) {
+    const struct nvml_round *round = nvml_watch_answer(state->watch, PATIENCE_AT_END);
+    if (!round) return;
+    if (state->is_waiting) take_health(recorder, state, round);
+    nvml_watch_ask(state->watch, (struct nvml_question){state->ever_ours, .healths = state->ever_ours});
+    if ((round = nvml_watch_answer(state->watch, PATIENCE_AT_END))) take_health(recorder, state, round);
+}
+
 static void close_sampler(struct recorder *recorder) {
     struct state *state = recorder->sampler_state[SAMPLER_NVML];
     if (!state->inventory) take_inventory(recorder, state, 0);
@@ -182,6 +216,7 @@ static void close_sampler(struct recorder *recorder) {
         record_fact(recorder, 0, FACT_NVML_STATE, "NVML had not answered when the job ended");
         record_fact(recorder, 0, GAP_NVML, "NVML had not answered when the job ended");
     }
+    if (state->ever_ours && !state->was_hung) ask_last(recorder, state);
     nvml_watch_stop(state->watch);
     free(state->holders.holders.items);
     free(state);

@@ -26,7 +26,8 @@ struct slot_reader {
     struct member *member;
     struct wire_slot *slot;
     double launches_before;
-    uint64_t events_read;
+    uint64_t events_read, tracebacks_read[WIRE_TRACEBACKS];
+    bool has_faulted; // on the GPU
     LIST(struct site_state) states; // by the job's site number
     LIST(struct folded_site) sites;
     struct map sites_by_key;
@@ -44,6 +45,18 @@ struct slot_reader {
 static inline uint32_t at_most(uint32_t count, uint32_t limit) {
     return count < limit ? count : limit;
 }
+
+// reader.c
+double slot_time(const struct slot_reader *reader, uint64_t nanoseconds);
+bool slot_name(char *to, const char *from, size_t size); // copies a metric's or an event's name, if it looks like one
+
+// events.c: the caller frees the texts.
+void slot_read_events(struct slot_reader *reader);
+char *masked_message(const char *text);
+char *slot_stderr(const struct wire_stderr *ring, uint64_t end); // what is left of the first `end` bytes
+
+void slot_read_tracebacks(struct slot_reader *reader, bool last);                      // tracebacks.c
+void slot_notice_cuda_error(struct slot_reader *reader, const struct row_event *error); // launches.c
 
 // stacks.c
 enum { SLOT_TEXT_BYTES = 4096 };

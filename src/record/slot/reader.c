@@ -6,7 +6,6 @@
 #include "base/strings.h"
 #include "base/units.h"
 #include "knowledge/frameworks.h"
-#include "probe/source/redact.h"
 #include "record/slot/iterations.h"
 #include "schema/names.h"
 
@@ -34,13 +33,12 @@ void slot_reader_free(struct slot_reader *reader) {
     free(reader);
 }
 
-static double run_time(const struct slot_reader *reader, uint64_t nanoseconds) {
+double slot_time(const struct slot_reader *reader, uint64_t nanoseconds) {
     double started = reader->recorder->own->options.started;
     return fmax(0, fmin((double)nanoseconds / 1e9, clock_monotonic()) - started);
 }
 
-// Copies a metric's or an event's name, if it looks like one.
-static bool copy_name(char *to, const char *from, size_t size) {
+bool slot_name(char *to, const char *from, size_t size) {
     memcpy(to, from, size);
     size_t length = strnlen(to, size);
     for (size_t i = 0; i < length; i++)
@@ -57,7 +55,7 @@ static void read_counters(struct slot_reader *reader) {
     for (uint32_t i = 0, count = at_most(slot->counter_count, WIRE_COUNTERS); i < count; i++) {
         const struct wire_counter *counter = &slot->counters[i];
         char name[sizeof counter->name];
-        if (!copy_name(name, counter->name, sizeof name)) continue;
+        if (!slot_name(name, counter->name, sizeof name)) continue;
         double value = (double)counter->value;
         for (size_t j = 0; j < POOL_COUNT; j++)
             if (pool_at(j)->shrinks_in_silence && text_is(name, pool_at(j)->reserved_metric))
@@ -86,72 +84,12 @@ static void read_facts(struct slot_reader *reader) {
                     count_text(WIRE_OBJECTS).text, count_text((double)slot->dropped_objects).text);
 }
 
-// Leaves the list empty if the job has overwritten the snapshot.
-static void read_snapshot(struct slot_reader *reader, uint64_t number, holding_list *holdings) {
-    const struct wire_snapshot *snapshot = &reader->slot->snapshots[number % WIRE_SNAPSHOTS];
-    if (!number || snapshot->number != number) return;
-    size_t count = at_most(snapshot->count, at_most(reader->slot->site_count, WIRE_SITES));
-    struct wire_holding *copy = xcalloc(count, sizeof *copy); // resolving stacks is slow, and the ring may turn
-    memcpy(copy, snapshot->holdings, count * sizeof *copy);
-    if (snapshot->number != number) count = 0;
-    struct map places = {0};
-    for (size_t i = 0; i < count; i++) holdings_add(reader, holdings, &places, copy[i]);
-    map_free(&places);
-    free(copy);
-}
-
-static void send_event(struct slot_reader *reader, struct wire_event *shared) {
-    char kind[sizeof shared->kind];
-    if (!copy_name(kind, shared->kind, sizeof kind)) return;
-    shared->name[sizeof shared->name - 1] = shared->text[sizeof shared->text - 1] = '\0';
-    holding_list holdings = {0};
-    read_snapshot(reader, shared->snapshot, &holdings);
-    struct buffer text = {0};
-    redact_text(&text, shared->text);
-    struct frame frames[MAX_STACK_FRAMES];
-    struct row_event event = {
-        .process = reader->member->row.id,
-        .device = slot_device(reader, shared->device),
-        .stack = record_stack(reader->recorder, frames, slot_stack(reader, shared->site, frames)),
-        .time = run_time(reader, shared->nanoseconds),
-        .kind = kind,
-        .name = shared->name,
-        .text = buffer_text(&text),
-        .code = shared->code,
-        .target = shared->target,
-        .bytes = shared->bytes,
-        .free_bytes = shared->total_bytes ? (double)shared->free_bytes : NAN,
-        .total_bytes = shared->total_bytes ? (double)shared->total_bytes : NAN,
-        .launches = reader->launches_before + (double)shared->launches,
-        .holding_count = holdings.count,
-        .holdings = holdings.items,
-    };
-    record_event(reader->recorder, event);
-    if (text_is(kind, EVENT_REAPED)) tree_note_status(reader->recorder, (int)event.target, (int)event.code);
-    buffer_free(&text);
-    free(holdings.items);
-}
-
-static void read_events(struct slot_reader *reader) {
-    uint64_t written = reader->slot->event_count;
-    uint64_t unread = written - reader->events_read;
-    for (uint64_t left = unread < WIRE_EVENTS ? unread : WIRE_EVENTS; left; left--) {
-        uint64_t number = written - left + 1;
-        const struct wire_event *shared = &reader->slot->events[number % WIRE_EVENTS];
-        struct wire_event copy;
-        memcpy(&copy, (const void *)shared, sizeof copy);
-        atomic_thread_fence(memory_order_acquire);
-        if (shared->number == number) send_event(reader, &copy);
-    }
-    reader->events_read = written;
-}
-
 static void read_peak(struct slot_reader *reader, int ordinal) {
     struct slot_device *device = &reader->devices[ordinal];
     const struct wire_slot *slot = reader->slot;
     uint64_t peak_number = slot->devices[ordinal].peak_number;
     struct row_event event = event_now(reader->recorder, EVENT_GPU_PEAK, reader->member->row.id);
-    event.time = run_time(reader, slot->devices[ordinal].peak_nanoseconds);
+    event.time = slot_time(reader, slot->devices[ordinal].peak_nanoseconds);
     holding_list holdings = {0};
     struct map places = {0};
     for (uint32_t number = 1, count = at_most(slot->site_count, WIRE_SITES); number < count; number++) {
@@ -197,7 +135,8 @@ void slot_read(struct slot_reader *reader, bool last) {
     slot_read_loops(reader);
     send_iterated_loops(reader);
     read_devices(reader, last);
-    read_events(reader);
+    slot_read_events(reader);
+    slot_read_tracebacks(reader, last);
     read_facts(reader);
 }
 
@@ -225,16 +164,6 @@ const char *member_gpu_wait(const struct member *member, int thread, double *sec
         uint64_t since = waiter->since_nanoseconds;
         *seconds = fmax(0, now - (double)(since ? since : first_seen(waiter, now)) / 1e9);
         return since || *seconds >= BLOCKED_SECONDS ? call : NULL;
-    }
-    return NULL;
-}
-
-const char *member_last_kernel(const struct member *member) {
-    static char name[512];
-    uint64_t handle = member->slot ? member->slot->last_kernel : 0;
-    for (uint32_t probe = 0; handle && probe < WIRE_KERNEL_PROBES; probe++) {
-        const struct wire_kernel *kernel = &member->slot->kernels[(wire_kernel_home(handle) + probe) % WIRE_KERNELS];
-        if (kernel->handle == handle) return slot_text(member->slot, kernel->name, name, sizeof name);
     }
     return NULL;
 }

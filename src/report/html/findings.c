@@ -114,6 +114,8 @@ void put_ledger(struct page *page, const struct ledger *ledger, const struct fra
 }
 
 static void put_judging(struct page *page) {
+    const char *last_seen = phrase_last_seen(&page->phrases, page->verdict);
+    put_field(page, "Last seen", &last_seen, 1);
     put_and_free(page, "Alerts", phrase_alerts(&page->phrases, page->verdict, false));
     put_and_free(page, "Steps", phrase_steps(&page->phrases, page->verdict));
     const char *time = phrase_time(&page->phrases, page->verdict);

@@ -193,12 +193,39 @@ static void check_packages(struct survey *survey) {
                                       "start the container with --shm-size=8g or --ipc=host"});
 }
 
+static void check_health(struct survey *survey) {
+    static const struct {
+        const char *metric;
+        struct mismatch mismatch;
+    } SIGNS[] = {
+        {METRIC_GPU_LOST, {"hardware", true, "has fallen off the bus", "nothing can run on it", "restart the machine"}},
+        {METRIC_GPU_REMAP_FAILED,
+         {"hardware", true, "could not replace a bad row of memory", "a job that touches the row will fail",
+          "use another GPU, and have this one replaced"}},
+        {METRIC_GPU_REMAP_PENDING,
+         {"hardware", false, "has a bad row of memory that waits to be replaced", "the driver keeps jobs off it meanwhile",
+          "have the GPU reset when it is next idle"}},
+    };
+    const struct model *model = survey->model;
+    const char *lost = model_fact(model, 0, FACT_NVML_LOST);
+    if (lost)
+        add(survey, (struct mismatch){"hardware", true, TEXT("%s of the GPUs cannot be reached", lost),
+                                      "NVML finds it to have fallen off the bus", "restart the machine"});
+    for (size_t i = 0; i < model->devices.count; i++)
+        for (size_t j = 0; j < COUNT_OF(SIGNS); j++) {
+            struct mismatch mismatch = SIGNS[j].mismatch;
+            mismatch.summary = TEXT("GPU %d %s", model->devices.items[i].index, mismatch.summary);
+            if (series_last(model_series(model, SIGNS[j].metric, 0, model->devices.items[i].index)) > 0) add(survey, mismatch);
+        }
+}
+
 mismatch_list find_mismatches(const struct model *model, struct verdict *verdict) {
     struct survey survey = {.model = model,
                             .verdict = verdict,
                             .driver = model_fact(model, 0, FACT_NVML_DRIVER),
                             .driver_cuda = model_fact(model, 0, FACT_NVML_CUDA)};
     check_driver(&survey);
+    check_health(&survey);
     check_variables(&survey);
     for (size_t i = 0; i < FRAMEWORK_COUNT; i++) check_framework(&survey, FRAMEWORKS[i]);
     check_architectures(&survey);

@@ -161,6 +161,7 @@ static unsigned traits_of(const struct leak_part *part, const struct frame *wher
 static void describe(const struct rule_context *context, const struct leak *leak, struct finding *finding) {
     const struct leak_part *part = &leak->parts.items[0];
     finding->traits |= TRAIT_HOST | traits_of(part, finding->location.where);
+    if (part->cause == LEAK_DESCRIPTORS || part->cause == LEAK_SHARED_MEMORY) finding->traits |= TRAIT_DESCRIPTORS;
     finding->fix = CAUSES[part->cause].fix;
     evidence_number(finding, "processes", (double)leak->parts.count);
     // A verdict on several recordings lists the ranks that a finding concerns.

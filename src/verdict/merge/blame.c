@@ -42,7 +42,7 @@ static bool is_seen_in(const struct group *group, size_t task) {
     return false;
 }
 
-// An exception or a failed check is no finding in one recording, but among many it is worth pointing to.
+// A bare exit status is no finding in one recording, but among many it is worth pointing to.
 static struct group *add_exit_note(struct merge *merge, const task_set *tasks) {
     struct verdict *verdict = merge->verdict;
     struct finding *finding = verdict_add(verdict, "crash", "unknown", SEVERITY_NOTE);
@@ -62,6 +62,20 @@ static struct group *add_exit_note(struct merge *merge, const task_set *tasks) {
     return group;
 }
 
+// "Connection closed by peer" on 63 ranks becomes one further location of what killed the peer.
+static void fold_lost_peers(struct merge *merge, struct group *cause) {
+    for (struct group *group = merge->groups.items; group < merge->groups.items + merge->groups.count; group++) {
+        if (group == cause || !group->finding || !finding_is(group->finding, TRAIT_LOST_PEER)) continue;
+        task_set tasks = tasks_of_group(group);
+        struct location *location = LIST_PUSH(&cause->finding->related);
+        *location = group->finding->location;
+        location->label = verdict_text(merge->verdict, "%s then failed for want of it", label_tasks(merge, &tasks));
+        if (group->finding->severity > cause->finding->severity) cause->finding->severity = group->finding->severity;
+        group->finding = NULL;
+        free(tasks.items);
+    }
+}
+
 static void name_first_failure(struct merge *merge, size_t first, double time, double lead) {
     struct verdict *verdict = merge->verdict;
     const char *who = label_task(merge, first);
@@ -77,9 +91,11 @@ static void name_first_failure(struct merge *merge, size_t first, double time, d
     }
     if (!cause) cause = add_exit_note(merge, &(task_set){&first, 1, 1});
     cause->leads = true;
+    fold_lost_peers(merge, cause);
     evidence_number(cause->finding, "failed_first_rank", merge->tasks.items[first].rank);
+    if (lead <= CLOCK_DOUBT) return;
     if (isnan(lead))
-        verdict_say(verdict, &cause->finding->details, "%s failed first, and others were then stopped", who);
+        verdict_say(verdict, &cause->finding->details, "%s failed first, and others then stopped", who);
     else
         verdict_say(verdict, &cause->finding->details, "%s failed first, %s before any other", who,
                     seconds_text(lead).text);
@@ -92,13 +108,30 @@ static void note_bad_exits(struct merge *merge) {
         if (ended_badly(&merge->tasks.items[i])) *LIST_PUSH(&failed) = i;
     bool explained = false;
     for (size_t i = 0; i < merge->groups.count; i++)
-        explained |= merge->groups.items[i].finding->severity == SEVERITY_ERROR;
+        explained |= merge->groups.items[i].finding && merge->groups.items[i].finding->severity == SEVERITY_ERROR;
     if (failed.count && !explained) add_exit_note(merge, &failed);
     free(failed.items);
 }
 
+// A rank that only lost its peer did not fail first, whatever the clocks say. True if others failed as well.
+static bool discount_lost_peers(const struct merge *merge, double *times) {
+    task_set lost = {0};
+    size_t failed = 0;
+    for (size_t i = 0; i < merge->tasks.count; i++) {
+        bool has_lost_peer = false;
+        for (const struct group *group = merge->groups.items; group && group < merge->groups.items + merge->groups.count; group++)
+            has_lost_peer |= finding_is(group->finding, TRAIT_LOST_PEER) && is_seen_in(group, i);
+        if (has_lost_peer) *LIST_PUSH(&lost) = i;
+        failed += !has_lost_peer && !isnan(times[i]);
+    }
+    for (size_t i = 0; failed && i < lost.count; i++) times[lost.items[i]] = NAN;
+    free(lost.items);
+    return failed && lost.count;
+}
+
 static void blame_first_failure(struct merge *merge) {
     double *times = failure_times(merge), next_failure = NAN, first_stop = NAN;
+    bool has_victims = discount_lost_peers(merge, times);
     size_t first = 0;
     for (size_t i = 1; i < merge->tasks.count; i++)
         if (times[i] < times[first] || isnan(times[first])) first = i;
@@ -111,7 +144,7 @@ static void blame_first_failure(struct merge *merge) {
     // A launcher stops the others at once, so only another failure leaves doubt.
     double lead = next_failure - times[first];
     bool leads = isnan(next_failure) ? first_stop >= times[first] : lead > CLOCK_DOUBT;
-    if (leads && merge->tasks.items[first].rank >= 0 && !(first_stop < times[first] - CLOCK_DOUBT))
+    if (has_victims || (leads && merge->tasks.items[first].rank >= 0 && !(first_stop < times[first] - CLOCK_DOUBT)))
         name_first_failure(merge, first, times[first], lead);
     else
         note_bad_exits(merge);

@@ -7,6 +7,7 @@
 
 #include "preload/core/events.h"
 #include "preload/core/sites.h"
+#include "preload/endings/tracebacks.h"
 #include "preload/host/next.h"
 
 DECLARE_NEXT(__assert_fail);
@@ -30,9 +31,12 @@ static bool is_on_signal_stack(void) {
 static void send(struct event event, enum stacks stacks) {
     if (!is_own_slot(session_slot()) || !hook_enter()) return;
     event.device = -1;
-    if (stacks == BOTH_STACKS && is_on_signal_stack()) stacks = PYTHON_STACK;
+    if (stacks & NATIVE_STACK && is_on_signal_stack()) stacks &= PYTHON_STACK;
     if (stacks) event.site = site_here(SITE_CALL, -1, stacks);
+    const struct wire_stderr *words = &session_memory->standard_error;
+    if (event.code == SIGABRT && now_nanoseconds() - words->last_nanoseconds < WIRE_PRINT_PAUSE) event.bytes = words->bytes;
     report_event(&event);
+    if (stacks & PYTHON_STACK) report_python_threads(session_memory);
     hook_leave();
 }
 
@@ -100,7 +104,16 @@ EXPORT void _Exit(int status) {
     __builtin_unreachable();
 }
 
+// Scripts run many brief programs whose status is only an answer, and their stacks are not worth resolving.
+static void note_call_to_exit(int status, void *unused) {
+    const uint64_t brief = 500000000; // nanoseconds
+    note_exit(status, unused);
+    struct wire_slot *slot = session_slot();
+    if (status && is_own_slot(slot) && now_nanoseconds() - slot->started_nanoseconds > brief)
+        send((struct event){.kind = "exit", .target = status}, NATIVE_STACK);
+}
+
 // Registered before the job's own exit handlers, so it runs after them.
 __attribute__((constructor)) static void prepare_endings(void) {
-    on_exit(note_exit, NULL);
+    on_exit(note_call_to_exit, NULL);
 }
