@@ -66,7 +66,8 @@ static const char *health_of(struct sheet *sheet, int device) {
     double rows = figure(sheet->model, METRIC_GPU_REMAPPED_ROWS, 0, device);
     const char *text = with(sheet, NULL, "", isnan(errors) ? NULL : TEXT("%.0f", errors), " uncorrectable ECC errors");
     text = with(sheet, text, "", isnan(rows) ? NULL : TEXT("%.0f", rows), " rows remapped");
-    return with(sheet, text, "", figure(sheet->model, METRIC_GPU_EXCLUSIVE, 0, device) > 0 ? "exclusive mode" : NULL, "");
+    return with(sheet, text, "", figure(sheet->model, METRIC_GPU_EXCLUSIVE, 0, device) > 0 ? "exclusive mode" : NULL,
+                "");
 }
 
 static void describe_gpus(struct sheet *sheet) {

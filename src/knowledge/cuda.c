@@ -6,7 +6,7 @@
 #include "base/strings.h"
 #include "base/units.h"
 
-#define FIND_THE_KERNEL \
+#define FIND_THE_KERNEL                                                                                            \
     "check the kernel's indices against the sizes of what is passed to it, and that none of that has been freed; " \
     "`compute-sanitizer` finds the line inside it"
 #define CHECK_THE_GPU "look for Xid messages in `dmesg` and at `nvidia-smi -q`; if it happens again, use another GPU"
@@ -18,8 +18,10 @@ static const struct {
     unsigned classes;
     struct fault fault;
 } RESULTS[] = {
-    {CUDA_STICKY | CUDA_HARDWARE, {214, "CUDA_ERROR_ECC_UNCORRECTABLE", "the GPU's memory has an uncorrectable error", CHECK_THE_GPU}},
-    {CUDA_STICKY | CUDA_HARDWARE, {220, "CUDA_ERROR_NVLINK_UNCORRECTABLE", "NVLink has an uncorrectable error", CHECK_THE_GPU}},
+    {CUDA_STICKY | CUDA_HARDWARE,
+     {214, "CUDA_ERROR_ECC_UNCORRECTABLE", "the GPU's memory has an uncorrectable error", CHECK_THE_GPU}},
+    {CUDA_STICKY | CUDA_HARDWARE,
+     {220, "CUDA_ERROR_NVLINK_UNCORRECTABLE", "NVLink has an uncorrectable error", CHECK_THE_GPU}},
     {CUDA_STICKY,
      {226, "CUDA_ERROR_CONTAINED", "a bad access over NVLink or a hardware error was contained", CHECK_THE_GPU}},
     {CUDA_STICKY | CUDA_MEMORY_FAULT,
@@ -42,7 +44,8 @@ static const struct {
     {CUDA_STICKY,
      {721, "CUDA_ERROR_TENSOR_MEMORY_LEAK", "a kernel ended without freeing its tensor memory",
       "have the kernel free all its tensor memory on every path"}},
-    {CUDA_STICKY | CUDA_NO_KERNEL, {810, "CUDA_ERROR_MPS_CLIENT_TERMINATED", "the MPS server ended this client", CHECK_MPS}},
+    {CUDA_STICKY | CUDA_NO_KERNEL,
+     {810, "CUDA_ERROR_MPS_CLIENT_TERMINATED", "the MPS server ended this client", CHECK_MPS}},
     {CUDA_STICKY | CUDA_NO_KERNEL,
      {911, "CUDA_ERROR_EXTERNAL_DEVICE", "a device that shares data with the GPU reported an error",
       "read the log of that device's driver, and `dmesg`"}},

@@ -213,7 +213,8 @@ const char *phrase_tally(struct phrases *phrases, const struct model *model, con
         if (finding_is(verdict->findings.items[i], TRAIT_IDLE_GPU)) return "no alarm, but the GPU was mostly idle";
     for (size_t i = 0; i < verdict->findings.count && !job_failed(model); i++) {
         if (finding_is(verdict->findings.items[i], TRAIT_SURVIVED)) return "no alarm, but a part of the job died";
-        if (finding_is(verdict->findings.items[i], TRAIT_STALL | TRAIT_GOES_ON)) return "no alarm, but the job may be stuck";
+        if (finding_is(verdict->findings.items[i], TRAIT_STALL | TRAIT_GOES_ON))
+            return "no alarm, but the job may be stuck";
     }
     return job_failed(model) ? "nothing that it checks explains the failure" : "no problems found";
 }

@@ -26,7 +26,8 @@ struct location locate(const struct rule_context *context, int process, int stac
     return location;
 }
 
-void relate_stack(const struct rule_context *context, struct finding *finding, int process, int stack, const char *label) {
+void relate_stack(const struct rule_context *context, struct finding *finding, int process, int stack,
+                  const char *label) {
     struct location location = locate(context, process, stack, NO_DEVICE);
     location.label = label;
     *LIST_PUSH(&finding->related) = location;

@@ -36,7 +36,8 @@ void excuse(const struct rule_context *context, const char *id, const char *caus
 // Copies a stack out of the model. The process and the stack may be 0.
 struct location locate(const struct rule_context *context, int process, int stack, int device);
 // Adds a further location to a finding. The label must be constant or the verdict's own.
-void relate_stack(const struct rule_context *context, struct finding *finding, int process, int stack, const char *label);
+void relate_stack(const struct rule_context *context, struct finding *finding, int process, int stack,
+                  const char *label);
 // The whole run, narrowed by --from and --to.
 struct trend_window chosen_window(const struct rule_context *context);
 bool is_seen_to_end(const struct rule_context *context, const struct process *process);

@@ -210,8 +210,8 @@ struct wire_slot {
     struct wire_launch recent_launches[WIRE_LAUNCHES]; // a ring, counting from 0
     struct wire_stream streams[WIRE_STREAMS];
     struct wire_stderr standard_error, at_device_assert; // the second is a copy, as the driver prints the assertion
-    struct wire_traceback tracebacks[WIRE_TRACEBACKS]; // a ring, like the events
-    struct wire_site sites[WIRE_SITES]; // site 0 is never used
+    struct wire_traceback tracebacks[WIRE_TRACEBACKS];   // a ring, like the events
+    struct wire_site sites[WIRE_SITES];                  // site 0 is never used
     struct wire_transition transitions[WIRE_TRANSITIONS];
     struct wire_python_line python_lines[WIRE_PYTHON_LINES];
     wire_frame frames[WIRE_FRAMES];

@@ -130,7 +130,8 @@ static void apply(struct verdict *verdict, const struct relation *relation) {
         if (cause && relation->action == ABSORB) {
             if (finding_is(cause, TRAIT_GPU | TRAIT_LEAK) && finding_is(effect, TRAIT_HOST))
                 finding_add_host_growth(verdict, cause, finding_number(effect, "bytes_per_second"));
-            if (finding_is(effect, TRAIT_CRASH) && effect->severity == SEVERITY_ERROR) tell_of_death(verdict, cause, effect);
+            if (finding_is(effect, TRAIT_CRASH) && effect->severity == SEVERITY_ERROR)
+                tell_of_death(verdict, cause, effect);
             verdict_excuse(verdict, effect, why, true);
             continue;
         }

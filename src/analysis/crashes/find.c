@@ -63,7 +63,8 @@ const struct row_event *abort_of(const struct crash *crash) {
     const struct row_event *last = last_event(crash->process, EVENT_RAISED), *found = NULL;
     for (size_t i = crash->process->events.count; last && last->time == crash->time && i-- > 0;) {
         const struct row_event *event = crash->process->events.items[i];
-        if (text_is(event->kind, EVENT_RAISED) && crash->time - event->time < 1 && (!found || event->stack)) found = event;
+        if (text_is(event->kind, EVENT_RAISED) && crash->time - event->time < 1 && (!found || event->stack))
+            found = event;
     }
     return found;
 }
@@ -107,7 +108,8 @@ static const struct row_event *lack_of_room(const struct model *model, const str
         if (event->process != crash->process->row.id && !crash->exception.remote) continue;
         const struct row_event *earlier = crash->exception.earlier;
         uint64_t line = stack_line_key(model, event->stack);
-        if (!origin || line == stack_line_key(model, origin->stack) || (earlier && line == stack_line_key(model, earlier->stack)) ||
+        if (!origin || line == stack_line_key(model, origin->stack) ||
+            (earlier && line == stack_line_key(model, earlier->stack)) ||
             text_has(origin->text, strerror((int)(event->code & 0xFF))))
             return event;
     }
@@ -128,7 +130,8 @@ crash_list list_crashes(const struct model *model) {
         if (!process->row.in_job) continue;
         if (find_crash(model, process, &crash)) add(model, &crashes, crash);
         struct exception death = exception_before(process, EXCEPTION_ENDS_THREAD, INFINITY);
-        for (; death.own; death = exception_before(process, EXCEPTION_ENDS_THREAD, nextafter(death.own->time, -INFINITY)))
+        for (; death.own;
+             death = exception_before(process, EXCEPTION_ENDS_THREAD, nextafter(death.own->time, -INFINITY)))
             add(model, &crashes, exception_crash(process, CRASH_THREAD, death));
     }
     return crashes;

@@ -65,8 +65,8 @@ static bool led_to(const struct model *model, const struct crash *cause, const s
     if (!is_earlier) return false;
     if (weight_of(effect) == LOST_PEER) return delay < TEARDOWN || stalled_between(model, cause, effect);
     // Programs run others to see whether they fail. They do not start workers for that, nor expect a signal.
-    bool may_be_expected = cause->kind == CRASH_THREAD || cause->kind == CRASH_EXIT ||
-                           cause->exception.sighting == EXCEPTION_UNCAUGHT;
+    bool may_be_expected =
+        cause->kind == CRASH_THREAD || cause->kind == CRASH_EXIT || cause->exception.sighting == EXCEPTION_UNCAUGHT;
     return delay < (is_inside && may_be_expected ? AT_ONCE : KNOCK_ON);
 }
 

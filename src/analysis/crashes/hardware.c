@@ -43,13 +43,16 @@ static const struct row_event *error_from(const struct model *model, struct gpu_
         if (!text_is(event->kind, EVENT_CUDA_ERROR) || !go_together(event, fault.device, fault.time)) continue;
         if (cuda_fault(event->code, CUDA_HARDWARE)) return event;
         if (cuda_fault(event->code, CUDA_ASSERT | CUDA_REFUSAL)) continue;
-        if (fault.is_whole_gpu || (cuda_fault(event->code, CUDA_STICKY) && !application_xid(model, event))) return event;
+        if (fault.is_whole_gpu || (cuda_fault(event->code, CUDA_STICKY) && !application_xid(model, event)))
+            return event;
     }
     return NULL;
 }
 
 static int gravity_of(struct gpu_fault fault) {
-    return isnan(fault.time) ? 0 : 1 + 8 * (fault.error != NULL) + 4 * fault.is_whole_gpu + 2 * (fault.xid != NULL) + (fault.metric != NULL);
+    return isnan(fault.time) ? 0
+                             : 1 + 8 * (fault.error != NULL) + 4 * fault.is_whole_gpu + 2 * (fault.xid != NULL) +
+                                   (fault.metric != NULL);
 }
 
 static void consider(const struct model *model, struct gpu_fault *worst, struct gpu_fault fault) {
@@ -80,7 +83,8 @@ struct gpu_fault gpu_fault_of(const struct model *model) {
         const struct row_event *event = model->events.items[i];
         enum xid_class class = text_is(event->kind, EVENT_XID) ? xid_of(event->code).class : XID_UNKNOWN;
         if (class >= XID_CONTAINED)
-            consider(model, &worst, (struct gpu_fault){event->device, event->time, event, .is_whole_gpu = class == XID_WHOLE_GPU});
+            consider(model, &worst,
+                     (struct gpu_fault){event->device, event->time, event, .is_whole_gpu = class == XID_WHOLE_GPU});
         if (text_is(event->kind, EVENT_CUDA_ERROR) && cuda_fault(event->code, CUDA_HARDWARE))
             consider(model, &worst, (struct gpu_fault){event->device, event->time, .error = event});
     }
@@ -88,7 +92,8 @@ struct gpu_fault gpu_fault_of(const struct model *model) {
         for (size_t j = 0; j < COUNT_OF(FIGURES); j++) {
             int device = model->devices.items[i].index;
             double time = rose_at(model_series(model, FIGURES[j].metric, 0, device), FIGURES[j].base);
-            consider(model, &worst, (struct gpu_fault){device, time, NULL, FIGURES[j].metric, FIGURES[j].is_whole_gpu, NULL});
+            consider(model, &worst,
+                     (struct gpu_fault){device, time, NULL, FIGURES[j].metric, FIGURES[j].is_whole_gpu, NULL});
         }
     return worst;
 }

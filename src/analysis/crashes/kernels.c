@@ -7,7 +7,8 @@
 
 enum { LONGEST_WORD = 200 };
 
-// The last name before the parameters, in `void ns::name(int) [with T = float]`. A mangled name has it after its length.
+// The last name before the parameters, in `void ns::name(int) [with T = float]`. A mangled name has it after its
+// length.
 static bool is_that_function(const char *kernel, const struct frame *assertion) {
     const char *function = or_empty(assertion->function), *end = function + strcspn(function, "(<"), *start = end;
     while (start > function && (isalnum((unsigned char)start[-1]) || start[-1] == '_')) start--;

@@ -17,8 +17,8 @@ struct python_line {
     int line;
 };
 
-bool python_is_present(void);   // and of a known version
-int python_running_minor(void); // 12 for 3.12; 0 if there is none, or it is ending
+bool python_is_present(void);                            // and of a known version
+int python_running_minor(void);                          // 12 for 3.12; 0 if there is none, or it is ending
 const struct python_layout *python_running_layout(void); // NULL likewise
 // Innermost first. 0 on a thread without Python frames, in a program without Python, and for an unknown version.
 size_t python_stack_walk(struct python_position *positions, size_t capacity);

@@ -6,10 +6,10 @@
 enum { MAX_KERNEL_NAME = 400 };
 
 // Calls that take a stream have a twin for the per-thread default stream; its suffix is _ptsz or _ptds.
-#define LAUNCH(name, arity, kernel, stream)                                           \
+#define LAUNCH(name, arity, kernel, stream)                                              \
     CUDA_HOOK(name, arity, BEGIN_CALL, cuda_call_ends(waiter); cuda_check(call, result); \
               if (result == CU_OK) count_launch(kernel, stream))
-#define LAUNCHES(name, arity, kernel, stream)          \
+#define LAUNCHES(name, arity, kernel, stream)       \
     LAUNCH(name, arity, kernel, stream_key(stream)) \
     LAUNCH(name##_ptsz, arity, kernel, stream_key_ptsz(stream))
 
@@ -26,7 +26,7 @@ QUEUES(cuLaunchHostFunc_v2, 4)
 QUEUES(cuStreamAddCallback, 4)
 QUEUES(cuStreamWaitEvent, 3)
 
-#define RECORD(name, arity, stream)                                                   \
+#define RECORD(name, arity, stream)                                                                  \
     CUDA_HOOK(name, arity, int64_t launches = launches_so_far(); BEGIN_CALL, cuda_call_ends(waiter); \
               cuda_check(call, result); if (result == CU_OK) event_was_recorded(a, stream, launches))
 #define RECORDS(name, arity) RECORD(name, arity, stream_key(b)) RECORD(name##_ptsz, arity, stream_key_ptsz(b))

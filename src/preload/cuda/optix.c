@@ -30,7 +30,7 @@ typedef int launch_function LAUNCH_PARAMETERS;
     static launch_function *_Atomic real_##version;                                                                 \
     static int launch_##version LAUNCH_PARAMETERS {                                                                 \
         int result = real_##version(pipeline, stream, parameters, parameter_bytes, bindings, width, height, depth); \
-        if (!result) count_launch(0, 0);                                                                                \
+        if (!result) count_launch(0, 0);                                                                            \
         return result;                                                                                              \
     }
 ABI_VERSIONS(X)

@@ -25,6 +25,6 @@ void event_was_recorded(word event, word key, int64_t launches);
 void event_has_finished(word event);
 
 // A hook for a call whose success shows that work has ended. `finished` may use `launches`.
-#define PROVES(name, arity, before, after, finished)                                                     \
+#define PROVES(name, arity, before, after, finished)                                                    \
     CUDA_HOOK(name, arity, __attribute__((unused)) int64_t launches = launches_so_far(); before, after; \
               if (result == CU_OK) finished)

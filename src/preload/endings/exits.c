@@ -34,7 +34,8 @@ static void send(struct event event, enum stacks stacks) {
     if (stacks & NATIVE_STACK && is_on_signal_stack()) stacks &= PYTHON_STACK;
     if (stacks) event.site = site_here(SITE_CALL, -1, stacks);
     const struct wire_stderr *words = &session_memory->standard_error;
-    if (event.code == SIGABRT && now_nanoseconds() - words->last_nanoseconds < WIRE_PRINT_PAUSE) event.bytes = words->bytes;
+    if (event.code == SIGABRT && now_nanoseconds() - words->last_nanoseconds < WIRE_PRINT_PAUSE)
+        event.bytes = words->bytes;
     report_event(&event);
     if (stacks & PYTHON_STACK) report_python_threads(session_memory);
     hook_leave();

@@ -1,5 +1,6 @@
 // What the job writes, where that says why it fails: its last words on standard error, tracebacks, and a full disk.
-// The C library's streams reach the kernel past any hook, so those that C, C++ and the driver print with have their own.
+// The C library's streams reach the kernel past any hook, so those that C, C++ and the driver print with have their
+// own.
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>

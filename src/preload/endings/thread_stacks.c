@@ -44,6 +44,7 @@ void report_python_threads(struct wire_slot *slot) {
     int own = (int)syscall(SYS_gettid), count = 0;
     for (uint64_t state; (state = python_next_thread(layout, memory, &cursor));) {
         int thread = python_thread_id(layout, memory, state);
-        if (thread != own && (thread == pid || ++count < MOST_THREADS)) report_thread(slot, layout, memory, state, thread);
+        if (thread != own && (thread == pid || ++count < MOST_THREADS))
+            report_thread(slot, layout, memory, state, thread);
     }
 }

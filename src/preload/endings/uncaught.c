@@ -58,7 +58,8 @@ static void describe(struct wire_traceback *out, void *error, void *entry) {
         traceback_add_frame(out, text_of(attribute(code, "co_filename")), line_of(entry, "tb_lineno"),
                             text_of(attribute(code, "co_name")));
     bool is_syntax = !code_at(PySys_GetObject("last_traceback"));
-    if (is_syntax) traceback_add_frame(out, text_of(attribute(error, "filename")), line_of(error, "lineno"), "<module>");
+    if (is_syntax)
+        traceback_add_frame(out, text_of(attribute(error, "filename")), line_of(error, "lineno"), "<module>");
     traceback_add_text(out, class_name(error));
     traceback_add_text(out, ": ");
     // The field itself, as a subclass may compute its `args`.

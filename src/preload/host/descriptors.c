@@ -63,13 +63,13 @@ OPENER(FILE *, fopen64, (const char *path, const char *mode), noted_stream(path,
 OPENER(DIR *, opendir, (const char *path), noted_folder(NEXT(opendir)(path)))
 
 // The mode is read whether or not it was passed: it comes from a register, and goes back into the same one.
-#define OPENER_WITH_MODE(name, parameters, ...)      \
-    DECLARE_NEXT(name);                              \
-    EXPORT int name parameters {                     \
-        va_list rest;                                \
-        va_start(rest, flags);                       \
-        mode_t mode = va_arg(rest, mode_t);          \
-        va_end(rest);                                \
+#define OPENER_WITH_MODE(name, parameters, ...)               \
+    DECLARE_NEXT(name);                                       \
+    EXPORT int name parameters {                              \
+        va_list rest;                                         \
+        va_start(rest, flags);                                \
+        mode_t mode = va_arg(rest, mode_t);                   \
+        va_end(rest);                                         \
         return noted_at(path, NEXT(name)(__VA_ARGS__, mode)); \
     }
 

@@ -55,7 +55,8 @@ size_t nvml_xids(uint64_t devices, struct gpu_xid *xids, size_t capacity) {
         if (devices >> i & 1) subscribe(i);
     size_t count = 0;
     struct nvml_event event;
-    for (size_t seen = 0; nvml.subscribed && seen < capacity && NVML_CALL(next_event, nvml.set, &event, 0) == NVML_OK; seen++)
+    for (size_t seen = 0; nvml.subscribed && seen < capacity && NVML_CALL(next_event, nvml.set, &event, 0) == NVML_OK;
+         seen++)
         for (int i = 0; i < NVML_MOST_DEVICES; i++)
             if (event.type == NVML_XID_EVENT && nvml.subscribed >> i & 1 && event.device == nvml_handle(i))
                 xids[count++] = (struct gpu_xid){i, (int64_t)event.data};

@@ -24,7 +24,8 @@ void find_abort_message(char *text, struct buffer *message) {
 static bool read_assert(char *line, struct device_assert *found) {
     static const char ASSERTION[] = "] Assertion `";
     char *block = strstr(line, ": block: ["), *condition = block ? strstr(block, ASSERTION) : NULL;
-    char *end = condition ? strstr(condition + strlen(ASSERTION), "` failed.") : NULL, *colon = strchr(line, ':'), *rest;
+    char *end = condition ? strstr(condition + strlen(ASSERTION), "` failed.") : NULL, *colon = strchr(line, ':'),
+         *rest;
     long number = end ? strtol(colon + 1, &rest, 10) : 0;
     if (number <= 0 || number > INT_MAX || rest + 2 > block) return false;
     *colon = *block = *end = '\0';

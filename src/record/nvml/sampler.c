@@ -158,9 +158,8 @@ static void ask(struct recorder *recorder, struct state *state) {
         }
         if (now < state->next_utilization[i] || gpu->has_mig) continue;
         utilizations |= 1ULL << i;
-        if (is_used &&
-            now - state->speed_read[i] >=
-                fmin(fmax(now * SPEED_SHARE_OF_AGE, LONGEST_INTERVAL), LONGEST_SPEED_INTERVAL))
+        if (is_used && now - state->speed_read[i] >=
+                           fmin(fmax(now * SPEED_SHARE_OF_AGE, LONGEST_INTERVAL), LONGEST_SPEED_INTERVAL))
             speeds |= 1ULL << i;
         state->next_utilization[i] = now + (is_ours ? UTILIZATION_INTERVAL : LONGEST_INTERVAL);
     }

@@ -27,7 +27,7 @@ struct slot_reader {
     struct wire_slot *slot;
     double launches_before;
     uint64_t events_read, tracebacks_read[WIRE_TRACEBACKS];
-    bool has_faulted; // on the GPU
+    bool has_faulted;               // on the GPU
     LIST(struct site_state) states; // by the job's site number
     LIST(struct folded_site) sites;
     struct map sites_by_key;
@@ -55,7 +55,7 @@ void slot_read_events(struct slot_reader *reader);
 char *masked_message(const char *text);
 char *slot_stderr(const struct wire_stderr *ring, uint64_t end); // what is left of the first `end` bytes
 
-void slot_read_tracebacks(struct slot_reader *reader, bool last);                      // tracebacks.c
+void slot_read_tracebacks(struct slot_reader *reader, bool last);                       // tracebacks.c
 void slot_notice_cuda_error(struct slot_reader *reader, const struct row_event *error); // launches.c
 
 // stacks.c

@@ -26,7 +26,8 @@ static struct finding *report(const struct rule_context *context, const struct c
     return finding;
 }
 
-static void name_peer_that_left(const struct rule_context *context, const struct crash *crash, struct finding *finding) {
+static void name_peer_that_left(const struct rule_context *context, const struct crash *crash,
+                                struct finding *finding) {
     const struct row_process *own = &crash->process->row;
     for (size_t i = 0; i < context->model->processes.count; i++) {
         const struct process *other = context->model->processes.items[i];
@@ -36,7 +37,8 @@ static void name_peer_that_left(const struct rule_context *context, const struct
             other->row.ended < own->started || other->row.exit_code < (crash->lost_peer ? 0 : 1) ||
             !(delay < (crash->lost_peer ? 1 : 0) && delay > -KNOCK_ON_SECONDS) || fatal_exception(other).own)
             continue;
-        verdict_say(context->verdict, &finding->notes, "%s had exited with status %d just before, which may be why; read its output first",
+        verdict_say(context->verdict, &finding->notes,
+                    "%s had exited with status %d just before, which may be why; read its output first",
                     process_label(context->verdict, other), other->row.exit_code);
         return;
     }
@@ -58,7 +60,9 @@ static void fold_consequences(const struct rule_context *context, const crash_li
         bool is_alike = are_alike(context->model, other, first) && !other->exception.remote;
         alike += is_alike;
         later += !is_alike && other->process != first->process;
-        if (!are_alike(context->model, other, first) && other->kind == CRASH_EXCEPTION && (!next || other->time < next->time)) next = other;
+        if (!are_alike(context->model, other, first) && other->kind == CRASH_EXCEPTION &&
+            (!next || other->time < next->time))
+            next = other;
     }
     evidence_number(finding, "later_failures", later);
     if (alike) evidence_number(finding, "occurrences", alike + 1);
@@ -83,7 +87,8 @@ static void say_where_it_ended(const struct rule_context *context, const struct 
     const struct row_event *printed = exception_origin(crash->exception);
     struct location place = printed ? locate(context, printed->process, printed->stack, NO_DEVICE)
                                     : last_place(context, crash->process, crash->time);
-    if (printed) place.label = verdict_text(verdict, "it had just printed %s, raised here", exception_text(verdict, printed));
+    if (printed)
+        place.label = verdict_text(verdict, "it had just printed %s, raised here", exception_text(verdict, printed));
     if (place.label && place.where) verdict->last_seen = place;
 }
 
@@ -94,11 +99,13 @@ static void report_survived(const struct rule_context *context, const crash_list
     for (const struct crash *crash = crashes->items; crash < crashes->items + crashes->count; crash++) {
         if (crash->kind == CRASH_EXIT || crash == first || (first && is_consequence(crash, first))) continue;
         const struct crash **earliest = is_python(crash) ? &raised : looks_intended(model, crash) ? &intended : &death;
-        if (!*earliest || ((*earliest)->lost_peer == crash->lost_peer ? crash->time < (*earliest)->time : !crash->lost_peer))
+        if (!*earliest ||
+            ((*earliest)->lost_peer == crash->lost_peer ? crash->time < (*earliest)->time : !crash->lost_peer))
             *earliest = crash;
     }
     if (death) {
-        struct finding *finding = report(context, death, job_has_failed(model) && !first ? SEVERITY_ERROR : SEVERITY_WARNING);
+        struct finding *finding =
+            report(context, death, job_has_failed(model) && !first ? SEVERITY_ERROR : SEVERITY_WARNING);
         if (!first) fold_consequences(context, crashes, death, finding);
     } else if (intended && !first) {
         report(context, intended, SEVERITY_NOTE);

@@ -13,12 +13,14 @@ static const char *kernel_text(struct verdict *verdict, const struct row_event *
     return *or_empty(launch->text) ? demangle(&verdict->arena, launch->text) : "a graph or a kernel without a name";
 }
 
-static void describe_assertion(const struct rule_context *context, const struct row_event *assertion, struct finding *finding) {
+static void describe_assertion(const struct rule_context *context, const struct row_event *assertion,
+                               struct finding *finding) {
     struct verdict *verdict = context->verdict;
     struct stack place = model_stack(context->model, assertion->stack);
     finding->summary = verdict_text(verdict, "the assertion `%s` failed in a kernel", or_empty(assertion->text));
     evidence_text(verdict, finding, "assertion", or_empty(assertion->text));
-    if (place.count) verdict_say(verdict, &finding->details, "the assertion is at %s", line_text(verdict, place.frames[0]));
+    if (place.count)
+        verdict_say(verdict, &finding->details, "the assertion is at %s", line_text(verdict, place.frames[0]));
 }
 
 static bool is_first_at_its_line(const struct model *model, const event_list *launches, size_t index) {
@@ -34,11 +36,13 @@ static void list_suspects(const struct rule_context *context, struct suspects su
     for (size_t i = 0; i < count; i++) {
         const struct row_event *launch = suspects.launches.items[i];
         // Among many, a line is listed once.
-        if ((count <= MOST_SUSPECTS || is_first_at_its_line(context->model, &suspects.launches, i)) && lines++ < MOST_SUSPECTS)
+        if ((count <= MOST_SUSPECTS || is_first_at_its_line(context->model, &suspects.launches, i)) &&
+            lines++ < MOST_SUSPECTS)
             relate_stack(context, finding, launch->process, launch->stack,
                          verdict_text(verdict, "suspect `%s`", kernel_text(verdict, launch)));
     }
-    verdict_say(verdict, &finding->details, "%s%zu different launches are suspects: no call had shown them to have ended well",
+    verdict_say(verdict, &finding->details,
+                "%s%zu different launches are suspects: no call had shown them to have ended well",
                 suspects.has_forgotten ? "at least " : "", count);
     if (lines > MOST_SUSPECTS)
         verdict_say(verdict, &finding->details, "they are on %zu lines, of which the latest are listed", lines);
@@ -54,16 +58,22 @@ static void name_kernel(const struct rule_context *context, const struct crash *
     for (size_t i = 1; i < count; i++) is_one_line &= !is_first_at_its_line(context->model, &suspects.launches, i);
     if (is_one_line) {
         relate_stack(context, finding, crash->process->row.id, crash->cuda_error->stack, "the error was reported here");
-        finding->location = locate(context, crash->process->row.id, suspects.launches.items[0]->stack, crash->cuda_error->device);
+        finding->location =
+            locate(context, crash->process->row.id, suspects.launches.items[0]->stack, crash->cuda_error->device);
         if (frames_share_line(finding->related.items[0].where, finding->location.where)) finding->related.count = 0;
     } else {
-        verdict_say(verdict, &finding->notes, "this is the first call to report it; the kernel at fault was launched here or earlier");
+        verdict_say(verdict, &finding->notes,
+                    "this is the first call to report it; the kernel at fault was launched here or earlier");
     }
     if (count) evidence_number(finding, "suspects", (double)count);
     if (count == 1) {
         const char *kernel = kernel_text(verdict, suspects.launches.items[0]);
         evidence_text(verdict, finding, "kernel", kernel);
-        verdict_say(verdict, &finding->details, suspects.has_forgotten && !suspects.assertion ? "the suspect is `%s`, unless it is a launch too old to be remembered" : "the kernel at fault is `%s`", kernel);
+        verdict_say(verdict, &finding->details,
+                    suspects.has_forgotten && !suspects.assertion
+                        ? "the suspect is `%s`, unless it is a launch too old to be remembered"
+                        : "the kernel at fault is `%s`",
+                    kernel);
     }
     if (count > 1) list_suspects(context, suspects, finding);
     free(suspects.launches.items);
@@ -92,6 +102,7 @@ void describe_cuda_error(const struct rule_context *context, const struct crash 
     const struct row_event *xid = application_xid(context->model, event);
     if (!xid) return;
     evidence_number(finding, "xid", (double)xid->code);
-    verdict_say(verdict, &finding->details, "the driver reported Xid %d, %s: that is the code's doing, not the hardware's",
-                (int)xid->code, xid_of(xid->code).meaning);
+    verdict_say(verdict, &finding->details,
+                "the driver reported Xid %d, %s: that is the code's doing, not the hardware's", (int)xid->code,
+                xid_of(xid->code).meaning);
 }

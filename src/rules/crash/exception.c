@@ -24,19 +24,22 @@ void describe_exception(const struct rule_context *context, const struct crash *
     else if (exception.remote)
         finding->summary = verdict_text(verdict, "a worker or a task of %s raised %s", name, what);
     else
-        finding->summary = verdict_text(verdict, "%s %s %s", name, crash->kind == CRASH_EXIT ? "exited after" : "died of", what);
+        finding->summary =
+            verdict_text(verdict, "%s %s %s", name, crash->kind == CRASH_EXIT ? "exited after" : "died of", what);
     evidence_text(verdict, finding, "exception", or_empty(origin->name));
     evidence_text(verdict, finding, "message", or_empty(origin->text));
     bool is_alone = crash->process->row.id == 1 && exception.sighting == EXCEPTION_UNCAUGHT && !exception.remote;
     if (is_alone) finding->traits |= TRAIT_JUST_PRINTED;
     if (!is_alone) add_rest_of_message(verdict, or_empty(origin->text), finding);
-    if (exception.remote) relate_stack(context, finding, exception.own->process, exception.own->stack, "raised again here");
+    if (exception.remote)
+        relate_stack(context, finding, exception.own->process, exception.own->stack, "raised again here");
     if (exception.earlier)
         relate_stack(context, finding, exception.earlier->process, exception.earlier->stack,
                      verdict_text(verdict, "it came of %.200s", exception_text(verdict, exception.earlier)));
-    finding->fix = crash->lost_peer
-                       ? "find why the process or the connection that this line waits for has gone; on another machine, "
-                         "give `gpuwhy report` that one's recording too"
-                       : verdict_text(verdict, "correct this line, or what it is given, so that it does not raise `%s`",
-                                      class_without_module(origin->name));
+    finding->fix =
+        crash->lost_peer
+            ? "find why the process or the connection that this line waits for has gone; on another machine, "
+              "give `gpuwhy report` that one's recording too"
+            : verdict_text(verdict, "correct this line, or what it is given, so that it does not raise `%s`",
+                           class_without_module(origin->name));
 }

@@ -13,7 +13,8 @@ static const char *fault_text(struct verdict *verdict, struct gpu_fault fault) {
     if (!fault.metric) return cuda_fault(fault.error->code, CUDA_HARDWARE)->meaning;
     if (text_is(fault.metric, METRIC_GPU_LOST)) return "it has fallen off the bus";
     if (text_is(fault.metric, METRIC_GPU_REMAP_FAILED)) return "a bad row of memory could not be replaced";
-    return text_is(fault.metric, METRIC_GPU_ECC_ERRORS) ? "an uncorrectable error in its memory" : "a row of its memory went bad";
+    return text_is(fault.metric, METRIC_GPU_ECC_ERRORS) ? "an uncorrectable error in its memory"
+                                                        : "a row of its memory went bad";
 }
 
 static void add_figure(const struct rule_context *context, struct finding *finding, const char *metric, const char *key,
@@ -38,8 +39,11 @@ void check_hardware(const struct rule_context *context) {
     finding->traits = TRAIT_GPU | TRAIT_HARDWARE;
     finding->from = finding->to = fault.error ? fmin(fault.time, fault.error->time) : fault.time;
     finding->location = locate(context, fault.error ? fault.error->process : 0, 0, fault.device);
-    finding->summary = verdict_text(verdict, "%s of %s has a hardware fault: %s", gpu, host, fault_text(verdict, fault));
-    finding->fix = verdict_text(verdict, "requeue the job elsewhere (in Slurm, `--exclude=%s`), and report this GPU to whoever runs the machine", host);
+    finding->summary =
+        verdict_text(verdict, "%s of %s has a hardware fault: %s", gpu, host, fault_text(verdict, fault));
+    finding->fix = verdict_text(
+        verdict,
+        "requeue the job elsewhere (in Slurm, `--exclude=%s`), and report this GPU to whoever runs the machine", host);
     evidence_text(verdict, finding, "host", host);
     if (device && *or_empty(device->uuid)) {
         evidence_text(verdict, finding, "uuid", device->uuid);
@@ -52,7 +56,8 @@ void check_hardware(const struct rule_context *context) {
         evidence_text(verdict, finding, "call", or_empty(fault.error->name));
         evidence_number(finding, "code", (double)fault.error->code);
         relate_stack(context, finding, fault.error->process, fault.error->stack,
-                     verdict_text(verdict, "`%s` then failed with error %d", or_empty(fault.error->name), (int)fault.error->code));
+                     verdict_text(verdict, "`%s` then failed with error %d", or_empty(fault.error->name),
+                                  (int)fault.error->code));
     }
     if (severity != SEVERITY_NOTE) return;
     verdict_say(verdict, &finding->notes, "no call of this job failed, so another job's work may have met it");

@@ -13,7 +13,8 @@
 #include "schema/names_env.h"
 
 static const char *describe_disk(struct verdict *verdict, const struct row_event *event, struct finding *finding) {
-    const char *disk = *or_empty(event->name) ? verdict_text(verdict, "the file system at %s", event->name) : "a file system";
+    const char *disk =
+        *or_empty(event->name) ? verdict_text(verdict, "the file system at %s", event->name) : "a file system";
     evidence_text(verdict, finding, "path", or_empty(event->text));
     evidence_text(verdict, finding, "file_system", or_empty(event->name));
     evidence_number(finding, "free_bytes", event->free_bytes);
@@ -22,7 +23,8 @@ static const char *describe_disk(struct verdict *verdict, const struct row_event
         verdict_say(verdict, &finding->details, "%s of %s were free a moment later", bytes_text(event->free_bytes).text,
                     bytes_text(event->total_bytes).text);
     if (event->code == EDQUOT) {
-        finding->fix = "delete files of yours there, such as old checkpoints, or write elsewhere; `quota -s` shows the limit";
+        finding->fix =
+            "delete files of yours there, such as old checkpoints, or write elsewhere; `quota -s` shows the limit";
         return verdict_text(verdict, "the quota on %s is used up", disk);
     }
     finding->fix = event->target ? "delete many small files there, or write elsewhere"
@@ -30,7 +32,8 @@ static const char *describe_disk(struct verdict *verdict, const struct row_event
     return verdict_text(verdict, "%s %s", disk, event->target ? "has no room for more files" : "is full");
 }
 
-static const char *describe_descriptors(struct verdict *verdict, const struct row_event *event, struct finding *finding) {
+static const char *describe_descriptors(struct verdict *verdict, const struct row_event *event,
+                                        struct finding *finding) {
     finding->traits |= TRAIT_DESCRIPTORS;
     finding->fix = "close files and sockets when they have been used; if the job needs so many, raise `ulimit -n`";
     if (event->code == ENFILE) return "the machine has too many open files";
@@ -56,12 +59,15 @@ void check_time_limit(const struct rule_context *context) {
     const struct model *model = context->model;
     const struct process *job = model_process(model, 1);
     const char *end = environment_fact(model, 0, FACT_VARIABLE, TIME_LIMIT_VARIABLE);
-    double told = told_to_stop_at(model), allowed = strtod(or_empty(end), NULL) - model_fact_number(model, 0, FACT_STARTED);
+    double told = told_to_stop_at(model),
+           allowed = strtod(or_empty(end), NULL) - model_fact_number(model, 0, FACT_STARTED);
     if (!job || !(told > allowed + earliest && told < allowed + latest) || stop_signal(model) != SIGTERM) return;
-    struct finding *finding = verdict_add(context->verdict, "crash", "signal", has_failed(job) ? SEVERITY_ERROR : SEVERITY_NOTE);
+    struct finding *finding =
+        verdict_add(context->verdict, "crash", "signal", has_failed(job) ? SEVERITY_ERROR : SEVERITY_NOTE);
     finding->traits = TRAIT_CRASH | TRAIT_LIKE_WATCHDOG;
     finding->from = finding->to = told;
-    finding->summary = verdict_text(context->verdict, "the job was stopped at the scheduler's time limit, after %s", seconds_text(told).text);
+    finding->summary = verdict_text(context->verdict, "the job was stopped at the scheduler's time limit, after %s",
+                                    seconds_text(told).text);
     finding->fix = "ask for more time (`--time`), or save a checkpoint on `--signal=USR1@300` and requeue";
     finding->location = locate(context, 1, 0, NO_DEVICE);
     evidence_text(context->verdict, finding, "signal", "SIGTERM");

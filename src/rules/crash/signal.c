@@ -43,10 +43,12 @@ static const struct row_activity *last_sample(const struct process *process, int
     return last;
 }
 
-static struct location sampled_place(const struct rule_context *context, const struct row_activity *sample, double time) {
+static struct location sampled_place(const struct rule_context *context, const struct row_activity *sample,
+                                     double time) {
     struct location place = locate(context, sample->process, sample->stack, NO_DEVICE);
     place.label = verdict_text(context->verdict, "%s was sampled here %s earlier",
-                               sample->is_main ? "its main thread" : verdict_text(context->verdict, "its thread %d", sample->thread),
+                               sample->is_main ? "its main thread"
+                                               : verdict_text(context->verdict, "its thread %d", sample->thread),
                                seconds_text(fmax(time - sample->to, 0)).text);
     return place;
 }
@@ -62,13 +64,15 @@ struct location last_place(const struct rule_context *context, const struct proc
     return sample ? sampled_place(context, sample, time) : locate(context, process->row.id, 0, NO_DEVICE);
 }
 
-static void relate_sampled_threads(const struct rule_context *context, const struct crash *crash, struct finding *finding) {
+static void relate_sampled_threads(const struct rule_context *context, const struct crash *crash,
+                                   struct finding *finding) {
     const struct row_activity *main_thread = last_sample(crash->process, crash->process->row.pid);
     if (main_thread) *LIST_PUSH(&finding->related) = sampled_place(context, main_thread, crash->time);
     for (size_t i = 0; i < crash->process->activities.count && finding->related.count < MOST_THREADS; i++) {
         const struct row_activity *sample = crash->process->activities.items[i];
         if (!sample->is_main && sample->to > crash->time - RECENT_SECONDS &&
-            stack_own_code(model_stack(context->model, sample->stack)) && sample == last_sample(crash->process, sample->thread))
+            stack_own_code(model_stack(context->model, sample->stack)) &&
+            sample == last_sample(crash->process, sample->thread))
             *LIST_PUSH(&finding->related) = sampled_place(context, sample, crash->time);
     }
     if (finding->related.count)
@@ -76,7 +80,8 @@ static void relate_sampled_threads(const struct rule_context *context, const str
 }
 
 // Where a library's own thread gives up, the main thread's line is the one that the user can act on.
-static void relate_threads_at_death(const struct rule_context *context, const struct crash *crash, struct finding *finding) {
+static void relate_threads_at_death(const struct rule_context *context, const struct crash *crash,
+                                    struct finding *finding) {
     for (size_t i = crash->process->events.count; i-- > 0;) {
         const struct row_event *event = crash->process->events.items[i];
         bool is_main = event->target == crash->process->row.pid;
@@ -88,7 +93,8 @@ static void relate_threads_at_death(const struct rule_context *context, const st
             finding->location = locate(context, event->process, event->stack, NO_DEVICE);
         } else if (is_main || finding->related.count < MOST_THREADS) {
             relate_stack(context, finding, event->process, event->stack,
-                         is_main ? "its main thread was here" : verdict_text(context->verdict, "its thread %d was here", (int)event->target));
+                         is_main ? "its main thread was here"
+                                 : verdict_text(context->verdict, "its thread %d was here", (int)event->target));
         }
     }
 }
@@ -107,8 +113,8 @@ void describe_signal(const struct rule_context *context, const struct crash *cra
         return;
     }
     const char *message = raised && *or_empty(raised->text) ? raised->text : NULL;
-    finding->summary = verdict_text(verdict, "%s died of %s: %s", crash->process->row.name, crash->fault->name,
-                                    crash->fault->meaning);
+    finding->summary =
+        verdict_text(verdict, "%s died of %s: %s", crash->process->row.name, crash->fault->name, crash->fault->meaning);
     finding->location = locate(context, crash->process->row.id, raised ? raised->stack : 0, NO_DEVICE);
     if (message) {
         evidence_text(verdict, finding, "message", message);

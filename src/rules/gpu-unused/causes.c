@@ -7,7 +7,6 @@
 #include "schema/names.h"
 #include "schema/names_env.h"
 #include "schema/names_nvml.h"
-#include "schema/names_nvml.h"
 
 struct question {
     const struct rule_context *context;
@@ -223,8 +222,8 @@ static bool unavailable(const struct question *question) {
     const struct model *model = question->context->model;
     for (size_t i = 0; fault && i < model->devices.count; i++)
         if (series_last(model_series(model, METRIC_GPU_EXCLUSIVE, 0, model->devices.items[i].index)) > 0)
-            verdict_say(question->context->verdict, &question->finding->details,
-                        "GPU %d is in exclusive-process mode", model->devices.items[i].index);
+            verdict_say(question->context->verdict, &question->finding->details, "GPU %d is in exclusive-process mode",
+                        model->devices.items[i].index);
     return fault && conclude(question, obstacle, TEXT("%s, so %s cannot use CUDA", fault->meaning, question->subject),
                              fault->fix);
 }

@@ -203,8 +203,8 @@ static void check_health(struct survey *survey) {
          {"hardware", true, "could not replace a bad row of memory", "a job that touches the row will fail",
           "use another GPU, and have this one replaced"}},
         {METRIC_GPU_REMAP_PENDING,
-         {"hardware", false, "has a bad row of memory that waits to be replaced", "the driver keeps jobs off it meanwhile",
-          "have the GPU reset when it is next idle"}},
+         {"hardware", false, "has a bad row of memory that waits to be replaced",
+          "the driver keeps jobs off it meanwhile", "have the GPU reset when it is next idle"}},
     };
     const struct model *model = survey->model;
     const char *lost = model_fact(model, 0, FACT_NVML_LOST);
@@ -215,7 +215,8 @@ static void check_health(struct survey *survey) {
         for (size_t j = 0; j < COUNT_OF(SIGNS); j++) {
             struct mismatch mismatch = SIGNS[j].mismatch;
             mismatch.summary = TEXT("GPU %d %s", model->devices.items[i].index, mismatch.summary);
-            if (series_last(model_series(model, SIGNS[j].metric, 0, model->devices.items[i].index)) > 0) add(survey, mismatch);
+            if (series_last(model_series(model, SIGNS[j].metric, 0, model->devices.items[i].index)) > 0)
+                add(survey, mismatch);
         }
 }
 

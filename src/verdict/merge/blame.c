@@ -119,7 +119,8 @@ static bool discount_lost_peers(const struct merge *merge, double *times) {
     size_t failed = 0;
     for (size_t i = 0; i < merge->tasks.count; i++) {
         bool has_lost_peer = false;
-        for (const struct group *group = merge->groups.items; group && group < merge->groups.items + merge->groups.count; group++)
+        for (const struct group *group = merge->groups.items;
+             group && group < merge->groups.items + merge->groups.count; group++)
             has_lost_peer |= finding_is(group->finding, TRAIT_LOST_PEER) && is_seen_in(group, i);
         if (has_lost_peer) *LIST_PUSH(&lost) = i;
         failed += !has_lost_peer && !isnan(times[i]);
