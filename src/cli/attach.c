@@ -1,18 +1,13 @@
-#include <errno.h>
 #include <getopt.h>
 #include <limits.h>
 #include <math.h>
 #include <signal.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "cli/cli.h"
+#include "cli/target.h"
 #include "cli/watch.h"
-#include "probe/process.h"
 #include "record/ticks.h"
 
 static const char USAGE[] =
@@ -81,28 +76,6 @@ static bool parse_options(int argc, char **argv, struct attach_options *options)
     return parse_integer("PID", argv[optind], 1, INT_MAX, &options->pid);
 }
 
-// /proc also answers for a thread's id, which `top -H` and `htop` show. 0 if there is no such thing.
-static int process_of(int id) {
-    struct buffer status = {0};
-    const char *found =
-        file_read(&status, 4096, "/proc/%d/status", id) ? strstr(buffer_text(&status), "\nTgid:") : NULL;
-    int pid = found ? (int)strtol(found + strlen("\nTgid:"), NULL, 10) : 0;
-    buffer_free(&status);
-    return pid;
-}
-
-static bool may_watch(int pid, struct error *error) {
-    struct process_stat stat;
-    if (!process_stat_read(pid, &stat)) return fail(error, "there is no process %d", pid);
-    if (pid == getpid()) return fail(error, "process %d is gpuwhy itself", pid);
-    if (stat.state == 'Z' && stat.threads <= 1) return fail(error, "process %d has already ended", pid);
-    if (kill(pid, 0) == 0 || errno != EPERM) return true;
-    char *user = process_user(pid);
-    fail(error, "process %d belongs to %s: attach as that user, or with sudo", pid, user ? user : "another user");
-    free(user);
-    return false;
-}
-
 // Signals are taken between ticks, so Ctrl-C still gives a whole recording and its verdict.
 static void watch_until_told(struct recorder *recorder, const sigset_t *endings, double deadline) {
     for (;;) {
@@ -123,8 +96,8 @@ static int attach(const struct attach_options *options) {
     sigprocmask(SIG_BLOCK, &endings, NULL); // before any thread starts, so that each inherits it
 
     struct error error;
-    int group = process_of((int)options->pid), pid = group ? group : (int)options->pid;
-    struct watch *watch = may_watch(pid, &error) ? watch_open(&options->watch, &error) : NULL;
+    int pid = find_target((int)options->pid, &error);
+    struct watch *watch = pid ? watch_open(&options->watch, &error) : NULL;
     if (!watch) {
         complain("%s", error.text);
         return EXIT_BAD_CALL;
@@ -132,6 +105,7 @@ static int attach(const struct attach_options *options) {
     if (isinf(options->duration)) complain("watching process %d; press Ctrl-C for the verdict", pid);
     double started = clock_monotonic();
     struct recorder *recorder = recorder_open((struct recorder_options){.sink = watch_sink(watch),
+                                                                        .requests = watch_requests(watch),
                                                                         .pid = pid,
                                                                         .started = started,
                                                                         .stall_after = options->watch.stall_after,

@@ -12,6 +12,7 @@ static const struct command {
     {"run", "run a job, record it, and say what went wrong", command_run},
     {"attach", "watch a job that is already running", command_attach},
     {"report", "give the verdict on a recording, or on all of one job's", command_report},
+    {"stacks", "print every thread and task of a running job or a recording", command_stacks},
     {"compare", "set runs side by side, and say whether a fix worked", command_compare},
     {"export", "write a recording for Perfetto, pprof, pandas or NumPy", command_export},
     {"env", "describe this machine's GPUs, driver and Python packages", command_env},

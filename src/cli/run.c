@@ -18,6 +18,8 @@ static const char USAGE[] =
     "      --force              replace FILE if it exists\n"
     "      --label TEXT         the run's name in `gpuwhy compare`\n"
     "      --stall-after SECONDS  announce a stall after this long without progress (default 60)\n"
+    "      --on-stall COMMAND   run this shell command once for each stall, with the finding as JSON on its input\n"
+    "      --kill-on-stall SECONDS  end the job once a stall alarm has lasted this long, and exit with 124\n"
     "      --suppress ID[:PATTERN]  make a finding that you expect a note; may be repeated. ID is such as\n"
     "                           gpu-leak or gpu-leak/tensor; PATTERN matches a file:line or function in its stack\n"
     "      --error-exitcode N   exit with N if the job succeeded but there is a warning or an error\n"
@@ -32,7 +34,7 @@ struct run_options {
     bool help;
 };
 
-enum { FORCE = 256, LABEL, STALL_AFTER, SUPPRESS, ERROR_EXITCODE, METRICS };
+enum { FORCE = 256, LABEL, STALL_AFTER, SUPPRESS, ERROR_EXITCODE, METRICS, ON_STALL, KILL_ON_STALL };
 
 static bool take_option(struct run_options *options, int option, char **argv) {
     struct error error;
@@ -56,6 +58,11 @@ static bool take_option(struct run_options *options, int option, char **argv) {
         if (!parse_seconds("--stall-after", optarg, &options->watch.stall_after)) return false;
         if (options->watch.stall_after <= 0) complain("--stall-after must be more than 0");
         return options->watch.stall_after > 0;
+    case ON_STALL:
+        options->watch.on_stall = optarg;
+        return true;
+    case KILL_ON_STALL:
+        return options->watch.kills = parse_seconds("--kill-on-stall", optarg, &options->watch.kill_on_stall);
     case ERROR_EXITCODE:
         return parse_integer("--error-exitcode", optarg, 0, 255, &options->error_exit_code);
     case SUPPRESS:
@@ -78,6 +85,8 @@ static bool parse_options(int argc, char **argv, struct run_options *options) {
         {"force", no_argument, NULL, FORCE},
         {"label", required_argument, NULL, LABEL},
         {"stall-after", required_argument, NULL, STALL_AFTER},
+        {"on-stall", required_argument, NULL, ON_STALL},
+        {"kill-on-stall", required_argument, NULL, KILL_ON_STALL},
         {"suppress", required_argument, NULL, SUPPRESS},
         {"error-exitcode", required_argument, NULL, ERROR_EXITCODE},
         {"metrics", required_argument, NULL, METRICS},
@@ -106,9 +115,11 @@ static int run_job(const struct run_options *options, char **command) {
                                          .suppress = options->watch.suppress,
                                          .command = command};
     if (watch) recording.sink = watch_sink(watch);
+    if (watch) recording.requests = watch_requests(watch);
     bool ran = watch && supervise(recording, &inheritance, relay, &status, &error);
     relay_close(relay);
     if (ran) {
+        if (recording.requests->has_stopped) status = W_EXITCODE(EXIT_STALLED, 0);
         bool alarmed = watch_finish(watch);
         exit_like(status == 0 && alarmed ? W_EXITCODE((int)options->error_exit_code, 0) : status);
     }

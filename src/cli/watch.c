@@ -10,6 +10,8 @@
 #include "cli/output_name.h"
 #include "live/alerts.h"
 #include "live/metrics.h"
+#include "live/stall_actions.h"
+#include "record/job/commands.h"
 #include "report/text.h"
 #include "schema/names.h"
 #include "store/writer.h"
@@ -25,6 +27,8 @@ struct watch {
     struct model *model;
     struct metrics *metrics;
     struct alerts alerts;
+    struct stall_actions actions;
+    struct recorder_requests requests;
     double judge_at;
     bool write_failed;
 };
@@ -42,6 +46,7 @@ struct watch *watch_open(const struct watch_options *options, struct error *erro
     watch->options = *options;
     watch->model = model_new();
     watch->judge_at = JUDGE_INTERVAL;
+    watch->actions.kill_after = options->kills ? options->kill_on_stall : NAN;
     watch->alerts.sink = watch_sink(watch);
     watch->path = output_name(options->output, error);
     if (watch->path && options->metrics) watch->metrics = metrics_open(options->metrics, error);
@@ -57,11 +62,28 @@ static bool job_has_ended(const struct model *model) {
     return first && !isnan(first->row.ended);
 }
 
+static void act_on_stall(struct watch *watch, const struct verdict *verdict, double now) {
+    struct stall_step step = stall_actions_update(&watch->actions, verdict, now);
+    struct error error;
+    if (step.finding && watch->options.on_stall && !command_start(watch->options.on_stall, step.finding, &error))
+        complain("--on-stall: %s", error.text);
+    free(step.finding);
+    watch->requests.stacks |= step.wants_stacks;
+    if (!step.wants_kill || watch->requests.stop) return;
+    complain("ending the job, as --kill-on-stall asks");
+    watch->requests.stop = true;
+}
+
+struct recorder_requests *watch_requests(struct watch *watch) {
+    return &watch->requests;
+}
+
 static void judge_live(struct watch *watch, double now) {
     double before = clock_thread_cpu();
     struct verdict verdict = {0};
     judge_run(watch->model, (struct judge_options){.from = NAN, .to = NAN, .live = true}, &verdict);
     alerts_update(&watch->alerts, &verdict, now);
+    act_on_stall(watch, &verdict, now);
     if (watch->metrics) metrics_publish(watch->metrics, watch->model, &verdict);
     verdict_free(&verdict);
     // However costly it is, a stall must be told soon after it has lasted --stall-after.

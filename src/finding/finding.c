@@ -98,6 +98,7 @@ void verdict_free(struct verdict *verdict) {
     free(verdict->alerts.items);
     free(verdict->steps.items);
     free(verdict->paces.items);
+    free(verdict->communicators.items);
     free(verdict->checked.items);
     free(verdict->cleared.items);
     free(verdict->peaks.items);

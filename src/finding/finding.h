@@ -87,6 +87,7 @@ enum trait {
     TRAIT_JUST_PRINTED = 1 << 26, // the job's own traceback stands right above it
     TRAIT_DESCRIPTORS = 1 << 27,  // what leaks, or ran out, is open files
     TRAIT_GOES_ON = 1 << 28,      // the stall had not ended
+    TRAIT_AWAITS_DEAD = 1 << 29,  // it names the exception of which its holdup died
 };
 
 struct finding {
@@ -158,13 +159,33 @@ struct pace {
     size_t phase_count, line_count;
 };
 
+// A collective, or the last of the sends or the receives with one peer.
+struct collective_call {
+    int64_t number, rank; // the root or the peer; -1 for none
+    uint64_t items;
+    const char *what; // "all-reduce float32"
+    const struct location *location;
+};
+
+// One rank's end of a communicator, as it was when the recording ended.
+struct communicator_end {
+    const char *id;
+    int rank, size, job_rank;
+    int64_t count;
+    struct collective_call *calls, *transfers; // the first are the latest, in order
+    size_t call_count, transfer_count;
+    struct location place; // of its process; the label says what it is doing
+    bool waits;            // in a collective
+};
+
 struct verdict {
     LIST(struct finding *) findings; // worst first
     LIST(struct not_checked) not_checked;
     LIST(struct excused) excused;
     LIST(struct alert_outcome) alerts;
-    LIST(struct steps) steps;    // the main loop first
-    LIST(struct pace) paces;     // of the processes that run it
+    LIST(struct steps) steps; // the main loop first
+    LIST(struct pace) paces;  // of the processes that run it
+    LIST(struct communicator_end) communicators;
     const char *clock;           // what growth was judged against: "steps", "objects", "launches" or "seconds"
     struct location last_seen;   // of a job whose failure nothing explains; its label is NULL otherwise
     const char *first_recording; // in a verdict on several

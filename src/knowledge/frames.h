@@ -45,6 +45,7 @@ enum frame_tag {
     TAG_NEXT_TASK,   // a worker that has nothing to do
     TAG_CHILD_WAIT,
     TAG_EVENT_LOOP,
+    TAG_RUNS_TASK, // runs an event loop until one task is done
     TAG_COLLECTIVE,
     TAG_GPU_WAIT,
     TAG_MEMORY_WAIT, // an allocator that hopes for memory to be freed before it fails
@@ -53,6 +54,7 @@ enum frame_tag {
     TAG_PROMPT,
     TAG_READS_LINE, // from the terminal, for a prompt or for the program
     TAG_NOTEBOOK,
+    TAG_RUNS_CELL,
     TAG_SERVER,
     TAG_HANDLES_REQUEST,
     TAG_PRIVATE_LISTENER, // one that serves only the job itself

@@ -1,5 +1,7 @@
 #include "knowledge/programs.h"
 
+#include <fnmatch.h>
+
 #include "base/alloc.h"
 #include "base/strings.h"
 
@@ -21,4 +23,30 @@ bool program_is_interactive(const char *name, const char *command) {
 
 bool program_is_housekeeper(const char *command) {
     return text_has(command, "resource_tracker");
+}
+
+// Patterns for a process's name or, if they start with *, for its command.
+static const char *const BYSTANDERS[] = {
+    "sleep",
+    "nvidia-smi",
+    "raylet",
+    "gcs_server",
+    "wandb-core",
+    "wandb-service*",
+    "gpu_stats",
+    "tensorboard",
+    "ray::IDLE*",
+    "ray-dashboard*",
+    "ray::Dashboard*",
+    "ray::RuntimeEnv*",
+    "*/ray/dashboard/*.py*",
+    "*/ray/_private/log_monitor.py*",
+    "*/ray/autoscaler/*monitor.py*",
+    "*/ray/_private/runtime_env/agent/*",
+};
+
+bool program_is_bystander(const char *name, const char *command) {
+    for (size_t i = 0; i < COUNT_OF(BYSTANDERS); i++)
+        if (fnmatch(BYSTANDERS[i], or_empty(BYSTANDERS[i][0] == '*' ? command : name), 0) == 0) return true;
+    return false;
 }

@@ -13,5 +13,7 @@ struct gpu_request {
     bool is_count; // and not a list of the GPUs' numbers
 };
 extern const struct gpu_request GPU_REQUESTS[];
+// It keeps ticking beside a job that is stuck, so only hard work of its own is progress.
+bool program_is_bystander(const char *name, const char *command);
 
 #define TIME_LIMIT_VARIABLE "SLURM_JOB_END_TIME" // in seconds since the epoch

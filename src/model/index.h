@@ -83,13 +83,3 @@ void forget_process(struct model *model, int id);
 // Each takes the thing out of the index and the model's lists, and releases it.
 void drop_event(struct model *model, struct event_entry *event);
 void drop_activity(struct model *model, struct activity_entry *activity);
-
-// Open or close a gap in a LIST, keeping its order.
-#define LIST_INSERT(list, at)                                                  \
-    ((void)LIST_PUSH(list),                                                    \
-     memmove((void *)&(list)->items[(at) + 1], (void *)&(list)->items[at],     \
-             ((list)->count - 1 - (at)) * sizeof(__typeof__(*(list)->items))), \
-     &(list)->items[at])
-#define LIST_REMOVE(list, at)                                             \
-    memmove((void *)&(list)->items[at], (void *)&(list)->items[(at) + 1], \
-            (--(list)->count - (at)) * sizeof(__typeof__(*(list)->items)))

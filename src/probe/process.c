@@ -19,6 +19,7 @@
 // Field numbers as in proc(5).
 enum {
     PARENT = 4,
+    SESSION = 6,
     FLAGS = 9,
     MINOR_FAULTS = 10,
     MAJOR_FAULTS = 12,
@@ -50,6 +51,7 @@ bool process_stat_parse(const char *text, struct process_stat *stat) {
         .state = close[2],
         .is_exiting = fields[FLAGS] & FLAG_EXITING,
         .parent = (int)fields[PARENT],
+        .session = (int)fields[SESSION],
         .threads = (int)fields[THREADS],
         .wait_status = next > EXIT_STATUS && close[2] == 'Z' ? (int)fields[EXIT_STATUS] : -1,
         .cpu_seconds = (double)(fields[USER_TIME] + fields[SYSTEM_TIME]) / (double)sysconf(_SC_CLK_TCK),

@@ -10,7 +10,7 @@ struct process_stat {
     char name[64];
     char state;
     bool is_exiting;
-    int parent, threads;
+    int parent, session, threads;
     int wait_status; // of a zombie; -1 where the kernel does not say
     double cpu_seconds;
     uint64_t minor_faults, major_faults, resident_bytes, virtual_bytes;

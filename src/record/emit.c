@@ -126,6 +126,12 @@ void record_event(struct recorder *recorder, struct row_event event) {
     record_row(recorder, &(struct row){ROW_EVENT, .event = event});
 }
 
+void record_event_as(struct recorder *recorder, int *id, struct row_event event) {
+    if (!*id) *id = next_id(recorder, ROW_EVENT);
+    event.id = *id;
+    record_row(recorder, &(struct row){ROW_EVENT, .event = event});
+}
+
 static uint64_t hash_frame(const struct frame *frame) {
     uint64_t hash = hash_text(hash_text(hash_text(frame->offset, frame->module), frame->function), frame->file);
     return hash_number(hash, (uint64_t)frame->line << 2 | (uint64_t)frame->is_user << 1 | frame->is_python);

@@ -28,6 +28,7 @@ struct past_process {
 
 struct recorder_private {
     struct recorder_options options;
+    struct recorder_requests no_requests;
     char *user;
     int last_id[ROW_FORGET]; // by kind of row
 

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/map.h"
 #include "probe/symbols/symbols.h"
+#include "record/requests.h"
 #include "schema/rows.h"
 #include "schema/wire.h"
 
@@ -24,6 +25,8 @@ struct member {
     double gpu_bytes, gpu_objects;
     bool has_closed_pool; // one whose buffers the hooks cannot see
     bool is_importing;    // its main thread, when last seen
+    bool may_be_polling;
+    bool has_rank; // from its launcher, or from its communicator
 
     void *sampler_state[SAMPLER_COUNT]; // each sampler's own; NULL at first
     struct member_private *own;
@@ -36,6 +39,7 @@ struct recorder {
     bool attached;                 // watching a job that gpuwhy did not start: no hooks
     LIST(struct member *) members; // parents before their children
     struct symbols *symbols;
+    struct recorder_requests *requests;
     void *sampler_state[SAMPLER_COUNT];
     struct recorder_private *own;
 };
@@ -61,6 +65,8 @@ void record_sample(struct recorder *recorder, const char *metric, int process, i
 void record_earlier(struct recorder *recorder, struct row_series key, double time, double value); // not before its last
 // Gives the event its id. Of one kind in one process, the first few and the latest few are kept.
 void record_event(struct recorder *recorder, struct row_event event);
+// For events that replace earlier ones: `id` is 0 at first, and then keeps the row's.
+void record_event_as(struct recorder *recorder, int *id, struct row_event event);
 // An event of this kind at this tick, with every other field empty or unknown.
 struct row_event event_now(const struct recorder *recorder, const char *kind, int process);
 int record_stack(struct recorder *recorder, const struct frame *frames, size_t count); // equal stacks share an id
@@ -77,7 +83,8 @@ struct member *recorder_member(const struct recorder *recorder, int pid); // NUL
 // The driver call in which this thread waits for the GPU, and for how long so far. NULL if it is in none. The text of
 // these two holds until the next call.
 const char *member_gpu_wait(const struct member *member, int thread, double *seconds);
-const char *member_last_kernel(const struct member *member); // its mangled name; NULL when unknown
+// The mangled name of a collective's kernel that may not have ended, or else of the last. NULL when unknown.
+const char *member_last_kernel(const struct member *member);
 
 // The recording's site for one of the job's; NULL if it has none yet.
 const struct row_site *member_site(const struct member *member, uint32_t number);

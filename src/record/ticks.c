@@ -1,5 +1,6 @@
 // The order of a tick, and how often ticks come.
 #include <math.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -9,6 +10,7 @@
 #include "record/private.h"
 #include "record/slot/reader.h"
 #include "schema/names.h"
+#include "schema/names_waits.h"
 
 static const struct sampler *const SAMPLERS[SAMPLER_COUNT] = {
     [SAMPLER_NVML] = &nvml_sampler, [SAMPLER_ENVIRONMENT] = &environment_sampler,
@@ -20,6 +22,11 @@ static const double FASTEST_TICK = 0.1, SLOWEST_TICK = 0.9, JITTER = 0.02;
 // Ticks may use this share of a core. The credit pays for start-up, when symbols are loaded, and keeps short runs,
 // which have few samples to be judged on, at the full rate.
 static const double CPU_SHARE = 0.01, CPU_CREDIT = 1.5;
+
+static const struct sampler *sampler_of(const struct recorder *recorder, size_t id) {
+    static const struct sampler NONE = {0};
+    return recorder->own->options.is_glance && id != SAMPLER_THREADS ? &NONE : SAMPLERS[id];
+}
 
 static double run_started(const struct recorder_options *options) {
     return clock_wall() - (clock_monotonic() - options->started);
@@ -50,13 +57,14 @@ struct recorder *recorder_open(struct recorder_options options) {
     recorder->own->user = user_name(getuid());
     recorder->own->cpu_credit = CPU_CREDIT;
     recorder->stall_after = options.stall_after;
+    recorder->requests = options.requests ? options.requests : &recorder->own->no_requests;
     recorder->host_room = INFINITY;
     recorder->attached = options.attached;
     recorder->symbols = symbols_new(options.attached ? process_started_wall(options.pid) : run_started(&options));
     describe_run(recorder);
     tree_start(recorder);
     for (size_t i = 0; i < SAMPLER_COUNT; i++)
-        if (SAMPLERS[i]->open) SAMPLERS[i]->open(recorder);
+        if (sampler_of(recorder, i)->open) sampler_of(recorder, i)->open(recorder);
     return recorder;
 }
 
@@ -68,7 +76,7 @@ static void read_slots(struct member **members, size_t count, bool last) {
 static void retire_members(struct recorder *recorder, struct member **members, size_t *count) {
     for (size_t i = 0; i < *count; i++)
         for (size_t s = 0; s < SAMPLER_COUNT; s++)
-            if (SAMPLERS[s]->member_left) SAMPLERS[s]->member_left(recorder, members[i]);
+            if (sampler_of(recorder, s)->member_left) sampler_of(recorder, s)->member_left(recorder, members[i]);
     for (size_t i = 0; i < *count; i++) tree_retire(recorder, members[i]);
     *count = 0;
 }
@@ -82,7 +90,7 @@ static void sample(struct recorder *recorder, bool last) {
     bool slots_first = own->devices_known;
     if (slots_first) read_slots(recorder->members.items, recorder->members.count, last);
     for (size_t i = 0; i < SAMPLER_COUNT; i++)
-        if (SAMPLERS[i]->tick) SAMPLERS[i]->tick(recorder);
+        if (sampler_of(recorder, i)->tick) sampler_of(recorder, i)->tick(recorder);
     if (!slots_first) read_slots(recorder->members.items, recorder->members.count, last);
     read_slots(own->leaving.items, own->leaving.count, true);
     retire_members(recorder, own->leaving.items, &own->leaving.count);
@@ -126,12 +134,22 @@ void recorder_signalled(struct recorder *recorder, int signal, int sender, doubl
     record_event(recorder, event);
 }
 
+void recorder_kill(struct recorder *recorder, int signal) {
+    record_fact(recorder, 0, FACT_KILLED_ON_STALL, "1");
+    for (size_t i = 0; i < recorder->members.count; i++) {
+        const struct member *member = recorder->members.items[i];
+        struct process_stat stat; // its pid may have been given out again
+        if (process_stat_read(member->row.pid, &stat) && stat.start_ticks == member->own->start_ticks)
+            kill(member->row.pid, signal);
+    }
+}
+
 void recorder_close(struct recorder *recorder) {
     sample(recorder, true);
     retire_members(recorder, recorder->members.items, &recorder->members.count);
     map_free(&recorder->own->members_by_pid);
     for (size_t i = 0; i < SAMPLER_COUNT; i++)
-        if (SAMPLERS[i]->close) SAMPLERS[i]->close(recorder);
+        if (sampler_of(recorder, i)->close) sampler_of(recorder, i)->close(recorder);
     record_fact(recorder, 0, FACT_FINISHED, "1");
     record_row(recorder, &(struct row){ROW_CLOCK, .clock = recorder->now});
     tree_release(recorder);

@@ -94,7 +94,7 @@ static json_t *of_evidence(const struct finding *finding) {
     return object;
 }
 
-static json_t *of_finding(const struct finding *finding) {
+json_t *json_of_finding(const struct finding *finding) {
     json_t *object = json_object(), *related = json_array();
     for (size_t i = 0; i < finding->related.count; i++)
         json_array_append_new(related, of_labelled(&finding->related.items[i]));
@@ -199,7 +199,7 @@ static json_t *of_run(const struct model *model) {
 void report_json(FILE *out, const struct model *model, const struct verdict *verdict) {
     json_t *report = json_object(), *findings = json_array(), *gaps = json_array(), *peaks = json_array();
     for (size_t i = 0; i < verdict->findings.count; i++)
-        json_array_append_new(findings, of_finding(verdict->findings.items[i]));
+        json_array_append_new(findings, json_of_finding(verdict->findings.items[i]));
     for (size_t i = 0; i < verdict->not_checked.count; i++) {
         const struct not_checked *gap = &verdict->not_checked.items[i];
         json_array_append_new(gaps,

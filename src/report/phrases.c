@@ -8,6 +8,7 @@
 #include "base/units.h"
 #include "report/figures/job.h"
 #include "schema/names.h"
+#include "schema/names_waits.h"
 
 static const char *const SIGNAL_NAMES[] = {
 #define NAMED(signal) [signal] = #signal
@@ -231,6 +232,8 @@ const char *phrase_ending(struct phrases *phrases, const struct row_process *pro
 const char *phrase_outcome(struct phrases *phrases, const struct model *model) {
     const struct process *first = model_process(model, 1);
     if (!first) return "the recording holds no process";
+    if (model_fact(model, 0, FACT_KILLED_ON_STALL))
+        return phrase(phrases, "--kill-on-stall ended the job after %s", seconds_text(process_end(model, first)).text);
     return phrase(phrases, "the job %s after %s", phrase_ending(phrases, &first->row),
                   seconds_text(process_end(model, first)).text);
 }

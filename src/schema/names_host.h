@@ -45,7 +45,7 @@
 #define EVENT_SHARED_MEMORY_FULL "shared-memory-full"
 // The process sent signal `code`, one that ends processes, to pid `target`; a negative one is a process group.
 #define EVENT_KILL "kill"
-// The process raised the fatal signal `code` in itself through the call `name`. `text` is what it had just printed.
+// Thread `target` raised the fatal signal `code` through the call `name`. `text` is what it had just printed.
 #define EVENT_RAISED "raised"
 // The assertion `text` failed on line `code`, in the function `name`.
 #define EVENT_ASSERT "assert"

@@ -14,8 +14,8 @@
 #define OBJECT_GPU "gpu"               // the last kernel launched, mangled, once the wait has lasted
 #define OBJECT_LOCK "lock"             // any futex; the peer is the thread that holds the mutex or is being joined
 #define OBJECT_TIMER "timer"           // one sleep; its length in seconds
-#define OBJECT_POLL_LOOP "poll-loop"   // a sleep that recurs with no progress, in a loop whose source shows no work
-#define OBJECT_PACED_LOOP "paced-loop" // a pause in a loop that may be working
+#define OBJECT_POLL_LOOP "poll-loop"   // only in older recordings: a loop whose source showed that it only waited
+#define OBJECT_PACED_LOOP "paced-loop" // a pause in a loop
 #define OBJECT_SIGNAL "signal"
 #define OBJECT_CHILD "child"         // the peer is its pid
 #define OBJECT_FILE "file"           // the path
@@ -46,7 +46,7 @@
 #define FACT_MAIN_ASLEEP "threads.main_asleep"   // seconds for which its main thread had slept when gpuwhy attached
 #define FACT_ALL_ASLEEP "threads.all_asleep"     // likewise, but for all the threads that could be doing its work
 #define FACT_STACKS_REFUSED "threads.refused"    // "1" if the kernel does not let gpuwhy read its memory
-#define FACT_SCRIPT_POLLS "threads.script_polls" // "1" for a shell whose script has a loop that waits for something
+#define FACT_SCRIPT_POLLS "threads.script_polls" // only in older recordings: "1" for a shell whose script polled
 #define FACT_WINDOW_TOOLKIT "threads.toolkit"    // "Tk", "Qt"...: loaded when the job made no progress
 
 // A wait for the GPU in the driver call `name`, with its stack. Sent about whenever the number of waits has doubled.

@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 #include <stdint.h>
 
+#include "schema/names_waits.h"
 #include "schema/site_kinds.h"
 
 // "PID:FD:REGISTRY:TOKEN". A process opens /proc/PID/fd/FD, so the job inherits no descriptor.
@@ -34,6 +35,10 @@ enum {
     WIRE_TRACEBACKS = 16,
     WIRE_TRACEBACK_BYTES = 32 << 10,
     WIRE_STDERR_BYTES = 16 << 10,
+    WIRE_COMMUNICATORS = 64,
+    WIRE_COLLECTIVES = 256, // the latest of each
+    WIRE_PEERS = TRANSFER_PEERS,
+    WIRE_CHECKERS = 8,
     WIRE_NATIVE_DEPTH = 64,
     WIRE_PYTHON_DEPTH = 96,
     WIRE_ALIGNMENT = 1 << 16, // the largest page size
@@ -185,6 +190,49 @@ struct wire_stderr {
     char text[WIRE_STDERR_BYTES];
 };
 
+enum wire_operation {
+    WIRE_ALL_REDUCE,
+    WIRE_REDUCE,
+    WIRE_BROADCAST,
+    WIRE_ALL_GATHER,
+    WIRE_REDUCE_SCATTER,
+    WIRE_ALL_TO_ALL,
+    WIRE_GATHER,
+    WIRE_SCATTER,
+    WIRE_SEND,
+    WIRE_RECEIVE,
+    WIRE_OPERATION_COUNT
+};
+
+struct wire_collective {
+    uint64_t items;
+    uint32_t site;
+    int32_t rank; // the root or the peer; -1 for none
+    uint8_t operation, type;
+};
+
+// One rank's end of a NCCL communicator. Every rank makes the same collectives on it, in the same order.
+struct wire_communicator {
+    _Atomic uint64_t id; // the same on every rank; 0 in an unused entry
+    int32_t rank, size;
+    _Atomic uint64_t count, transfer_count;
+    struct wire_collective calls[WIRE_COLLECTIVES]; // a ring, counting from 0
+    struct wire_transfers {
+        uint64_t count;
+        struct wire_collective last;
+    } transfers[WIRE_PEERS][2]; // sends and receives, for the first peers met
+};
+
+// What a thread keeps asking the system, while the supervisor requests it.
+struct wire_checker {
+    _Atomic int32_t thread;
+    _Atomic uint64_t novel_nanoseconds; // when it last asked or wrote something new, or got a new answer
+    _Atomic uint32_t repeats;           // of this check, since then
+    int32_t error;                      // 0 if it succeeds
+    char call[16], subject[256];
+    uint64_t hash, next, seen[32];
+};
+
 struct wire_slot {
     int32_t pid, parent_pid;
     uint64_t started_nanoseconds;
@@ -193,7 +241,7 @@ struct wire_slot {
     _Atomic int32_t exit_code_plus_one; // 0 until it calls exit
     _Atomic uint32_t requests;          // bits by which the supervisor turns costly hooks on
     _Atomic uint32_t site_count, frame_count, python_line_count, module_count, string_bytes, counter_count, fact_count;
-    _Atomic uint32_t transition_count;
+    _Atomic uint32_t transition_count, communicator_count;
     _Atomic uint64_t event_count, snapshot_count, traceback_count;
     _Atomic uint64_t dropped_sites, dropped_objects;
     _Atomic uint64_t object_table, object_capacity; // where its entries of schema/objects.h are
@@ -204,6 +252,8 @@ struct wire_slot {
     struct wire_fact facts[WIRE_FACTS];
     struct wire_counter counters[WIRE_COUNTERS];
     struct wire_thread threads[WIRE_THREADS];
+    struct wire_thread in_collective;            // the driver's calls nest inside NCCL's, so those have their own entry
+    struct wire_checker checkers[WIRE_CHECKERS]; // by thread id
     struct wire_module modules[WIRE_MODULES];
     struct wire_event events[WIRE_EVENTS]; // a ring: event n is at n % WIRE_EVENTS, counting from 1
     struct wire_kernel kernels[WIRE_KERNELS];
@@ -211,7 +261,8 @@ struct wire_slot {
     struct wire_stream streams[WIRE_STREAMS];
     struct wire_stderr standard_error, at_device_assert; // the second is a copy, as the driver prints the assertion
     struct wire_traceback tracebacks[WIRE_TRACEBACKS];   // a ring, like the events
-    struct wire_site sites[WIRE_SITES];                  // site 0 is never used
+    struct wire_communicator communicators[WIRE_COMMUNICATORS];
+    struct wire_site sites[WIRE_SITES]; // site 0 is never used
     struct wire_transition transitions[WIRE_TRANSITIONS];
     struct wire_python_line python_lines[WIRE_PYTHON_LINES];
     wire_frame frames[WIRE_FRAMES];

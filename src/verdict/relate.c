@@ -57,6 +57,10 @@ static bool was_fatal_or_native(const struct finding *refusal, const struct find
     return refusal->severity == SEVERITY_ERROR || !finding_text(crash, "exception");
 }
 
+static bool same_exception(const struct finding *stall, const struct finding *crash) {
+    return text_is(finding_text(stall, "exception"), finding_text(crash, "exception"));
+}
+
 static bool lasted_until_it(const struct finding *stall, const struct finding *crash) {
     return stall->from < crash->to && stall->to > crash->to - SLACK_SECONDS;
 }
@@ -89,6 +93,7 @@ static const struct relation {
     {TRAIT_OUT_OF_MEMORY, TRAIT_CRASH, came_first, ABSORB, "it follows from"},
     {TRAIT_GPU_REFUSED, TRAIT_CRASH, was_fatal_or_native, ABSORB, "it follows from"},
     {TRAIT_LEAK | TRAIT_DESCRIPTORS, TRAIT_CRASH | TRAIT_DESCRIPTORS, NULL, ABSORB, "it follows from"},
+    {TRAIT_AWAITS_DEAD, TRAIT_SURVIVED, same_exception, ABSORB, "it is the holdup of"},
     {TRAIT_STALL, TRAIT_LIKE_WATCHDOG, lasted_until_it, ABSORB, "a watchdog ended the job after"},
     {0, TRAIT_OFF_GPU | TRAIT_CIRCUMSTANTIAL, NULL, DEMOTE, "the job may not have reached the GPU because of"},
     {TRAIT_LEAK, TRAIT_SLOWS_DOWN, in_one_process, DEMOTE, "it may come of"},

@@ -6,36 +6,14 @@
 
 enum { MOST_HOPS = 8 };
 
-#define EACH_WAIT(name, snapshot)                             \
-    for (const struct waiter *name = (snapshot)->waits.items; \
-         name && name < (snapshot)->waits.items + (snapshot)->waits.count; name++)
-
-static const struct waiter *thread_of(const struct wait_snapshot *snapshot, const struct process *process,
-                                      int64_t thread) {
-    EACH_WAIT(wait, snapshot) {
-        if (wait->process == process && wait->activity->thread == thread) return wait;
-    }
-    return NULL;
-}
-
-static bool is_pausing(const struct waiter *wait) {
-    return (wait->meaning >= MEANS_SLEEP && wait->meaning <= MEANS_POLLING) ||
-           text_is(wait->activity->object, OBJECT_SIGNAL);
-}
-
-// One that waits for work ranks just below one that waits for a lock.
-static int rank_of(const struct waiter *wait) {
-    return 2 * (int)wait->meaning - wait->is_for_thread;
-}
-
 // A thread that sleeps in a loop is usually a heartbeat, and counts only when it is being joined.
 static const struct waiter *likeliest_thread(const struct wait_snapshot *snapshot, const struct waiter *waiter) {
     const struct waiter *best = NULL;
     EACH_WAIT(other, snapshot) {
-        if (other->process != waiter->process || other == waiter || other->is_join) continue;
+        if (!may_wake(snapshot, other, waiter) || other->is_join) continue;
         if (other->is_for_thread && !waiter->is_join) continue;
         if (!other->own_code || other->meaning <= MEANS_STOPPED || (is_pausing(other) && !waiter->is_join)) continue;
-        if (!best || rank_of(other) > rank_of(best)) best = other;
+        if (!best || waiting_rank(other) > waiting_rank(best)) best = other;
     }
     return best;
 }
@@ -43,14 +21,15 @@ static const struct waiter *likeliest_thread(const struct wait_snapshot *snapsho
 static const struct waiter *other_thread_that(const struct wait_snapshot *snapshot, const struct waiter *waiter,
                                               enum meaning meaning) {
     EACH_WAIT(other, snapshot) {
-        if (other->process == waiter->process && other != waiter && other->meaning == meaning) return other;
+        if (other->process == waiter->process && other != waiter && !other->task && other->meaning == meaning)
+            return other;
     }
     return NULL;
 }
 
 // Where a lock's holder is not known, it is taken to be another thread of the user's that waits for a lock.
 static const struct waiter *lock_holder(const struct wait_snapshot *snapshot, const struct waiter *waiter) {
-    if (waiter->activity->peer) return thread_of(snapshot, waiter->process, waiter->activity->peer);
+    if (waiter->peer) return thread_of(snapshot, waiter->process, waiter->peer);
     const struct waiter *best = likeliest_thread(snapshot, waiter);
     return best && best->meaning == MEANS_LOCK ? best : NULL;
 }
@@ -58,31 +37,46 @@ static const struct waiter *lock_holder(const struct wait_snapshot *snapshot, co
 // As a server's main thread is while others serve. Go and Java park it on a bare futex.
 static bool may_be_parked(const struct waiter *wait) {
     bool is_native = !wait->stack.count || !wait->stack.frames[wait->stack.count - 1]->is_python;
-    return wait->is_for_thread || is_pausing(wait) ||
-           (is_native && wait->meaning == MEANS_LOCK && !wait->activity->peer);
+    return wait->is_for_thread || is_pausing(wait) || (is_native && wait->meaning == MEANS_LOCK && !wait->peer);
+}
+
+static struct stall stall_at(enum meaning meaning, const struct waiter *waiter) {
+    return (struct stall){.meaning = meaning, .waiter = waiter};
+}
+
+// A framework may run a backward pass or a kernel on a thread of its own.
+static const struct waiter *thread_on_gpu(const struct wait_snapshot *snapshot, const struct waiter *waiter) {
+    EACH_WAIT(other, snapshot) {
+        if (other->process == waiter->process && other != waiter && text_is(other->activity->object, OBJECT_GPU) &&
+            other->meaning >= MEANS_GPU_WAIT)
+            return other;
+    }
+    return other_thread_that(snapshot, waiter, MEANS_GPU_WAIT);
 }
 
 static struct stall within_process(const struct wait_snapshot *snapshot, const struct waiter *main_thread) {
-    const struct waiter *waiter = main_thread, *other = other_thread_that(snapshot, main_thread, MEANS_DEBUGGER);
-    if (other && waiter->meaning != MEANS_DEBUGGER) return (struct stall){MEANS_DEBUGGER, other, NULL};
+    const struct waiter *waiter = through_event_loop(snapshot, main_thread),
+                        *other = other_thread_that(snapshot, main_thread, MEANS_DEBUGGER);
+    if (other && waiter->meaning != MEANS_DEBUGGER) return stall_at(MEANS_DEBUGGER, other);
     for (int hop = 0; hop < MOST_HOPS && waiter->is_for_thread; hop++) {
-        other = waiter->activity->peer ? thread_of(snapshot, waiter->process, waiter->activity->peer)
-                                       : likeliest_thread(snapshot, waiter);
+        other = waiter->peer && !waiter->task ? thread_of(snapshot, waiter->process, waiter->peer)
+                                              : likeliest_thread(snapshot, waiter);
         if (!other) break;
         waiter = other;
     }
-    if (waiter->meaning == MEANS_LOCK && (other = other_thread_that(snapshot, waiter, MEANS_GPU_WAIT)))
-        return (struct stall){MEANS_GPU_WAIT, waiter->own_code && !other->own_code ? waiter : other, NULL};
+    if (waiter->meaning == MEANS_LOCK && (other = thread_on_gpu(snapshot, waiter)))
+        return stall_at(other->meaning, waiter->own_code && !other->own_code ? waiter : other);
     // At its exit, a process waits for the thread that writes what it has put in a multiprocessing.Queue.
     if (stack_has_tag(waiter->stack, TAG(QUEUE_FLUSH)) && (other = other_thread_that(snapshot, waiter, MEANS_CHILD)))
-        return (struct stall){MEANS_CHILD, other, NULL};
+        return stall_at(MEANS_CHILD, other);
     // A process pool's results come through a thread of its own.
-    if (waiter->is_join && other_thread_that(snapshot, waiter, MEANS_CHILD))
-        return (struct stall){MEANS_CHILD, waiter, NULL};
-    if (may_be_parked(waiter) && (other = other_thread_that(snapshot, waiter, MEANS_IDLE)))
-        return (struct stall){MEANS_IDLE, other, NULL};
+    if (waiter->is_join && other_thread_that(snapshot, waiter, MEANS_CHILD)) return stall_at(MEANS_CHILD, waiter);
+    if (may_be_parked(waiter) && !stack_has_tag(waiter->stack, TAG(RUNS_CELL)) &&
+        (other = other_thread_that(snapshot, waiter, MEANS_IDLE)))
+        return stall_at(MEANS_IDLE, other);
     return (struct stall){waiter->meaning, waiter,
-                          waiter->meaning == MEANS_LOCK ? lock_holder(snapshot, waiter) : NULL};
+                          .holdup =
+                              waiter->meaning == MEANS_LOCK && !waiter->task ? lock_holder(snapshot, waiter) : NULL};
 }
 
 // Among a process's children, which to believe: a stuck worker before an idle one, and that before `tee`.
@@ -91,9 +85,8 @@ static int weight_of(struct stall stall) {
     if (!stall.waiter) return NONE;
     if (stall.meaning == MEANS_IDLE) return IDLE;
     if (stall.meaning == MEANS_STOPPED) return STUCK;
-    bool lacks_task = stack_has_tag(stack_below_user(stall.waiter->stack), TAG(NEXT_TASK));
-    if (stall.waiter->own_code) return lacks_task ? ANY : STUCK;
-    if (lacks_task || program_is_housekeeper(stall.waiter->process->row.command)) return NONE;
+    if (stall.waiter->own_code) return lacks_task(stall.waiter) ? ANY : STUCK;
+    if (lacks_task(stall.waiter) || program_is_housekeeper(stall.waiter->process->row.command)) return NONE;
     return stall.meaning == MEANS_STDIN ? FILTER : ANY;
 }
 
@@ -119,14 +112,11 @@ static struct stall among_children(const struct wait_snapshot *snapshot, const s
         if (above && !thread_of(snapshot, above, above->row.pid)) above = NULL;
         if (above != parent) continue;
         struct stall stall = from_process(snapshot, wait, depth + 1);
-        if (wait->process->row.pid == pid) return stall;
+        // Forked workers inherit each other's pipes, so the one that seems to be at the other end may be only idle.
+        if (wait->process->row.pid == pid && !lacks_task(stall.waiter)) return stall;
         if (weight_of(stall) > weight_of(best)) best = stall;
     }
     return best;
-}
-
-static const struct waiter *innermost(struct stall stall) {
-    return stall.meaning == MEANS_CHILD && stall.holdup ? stall.holdup : stall.waiter;
 }
 
 static struct stall from_process(const struct wait_snapshot *snapshot, const struct waiter *main_thread, int depth) {
@@ -135,8 +125,9 @@ static struct stall from_process(const struct wait_snapshot *snapshot, const str
     bool names_process = stall.meaning == MEANS_CHILD || stall.meaning == MEANS_NETWORK;
     int64_t peer = names_process ? waiter->activity->peer : 0;
     if (stall.meaning == MEANS_CHILD && !waiter->own_code && is_shell_loop(snapshot, waiter->process)) {
-        bool polls = model_fact(snapshot->model, waiter->process->row.id, FACT_SCRIPT_POLLS);
-        return (struct stall){polls ? MEANS_POLLING : MEANS_PACING, waiter, NULL};
+        bool polls =
+            model_fact(snapshot->model, waiter->process->row.id, FACT_SCRIPT_POLLS) || is_polling(snapshot, waiter);
+        return stall_at(polls ? MEANS_POLLING : MEANS_PACING, waiter);
     }
     // A shell waits for the last of a pipeline, which is not the one that matters.
     struct stall child = among_children(snapshot, waiter->process, waiter->own_code ? peer : 0, depth);
@@ -151,7 +142,7 @@ static struct stall from_process(const struct wait_snapshot *snapshot, const str
     bool is_go_between = !waiter->own_code && stall.meaning != MEANS_STOPPED &&
                          (child.waiter->own_code ? stall.meaning <= MEANS_NETWORK : reaps);
     if (is_go_between) return child;
-    if (stall.meaning == MEANS_CHILD || child.waiter->process->row.pid == peer) stall.holdup = innermost(child);
+    if (stall.meaning == MEANS_CHILD || child.waiter->process->row.pid == peer) stall.holdup = stall_sink(child);
     return stall;
 }
 
@@ -169,26 +160,42 @@ static const struct waiter *absent_rank(const struct wait_snapshot *snapshot, co
     return found;
 }
 
-struct stall follow_waits(const struct wait_snapshot *snapshot) {
+struct stall follow_waits_from(const struct wait_snapshot *snapshot, const struct waiter *main_thread) {
+    struct stall stall = from_process(snapshot, main_thread, 0);
+    if (stall.meaning == MEANS_COLLECTIVE) stall.holdup = absent_rank(snapshot, stall.waiter);
+    find_dead_end(snapshot, &stall);
+    return stall;
+}
+
+static struct stall from_top(const struct wait_snapshot *snapshot) {
     EACH_WAIT(wait, snapshot) {
         struct stall stall = wait->activity->is_main ? within_process(snapshot, wait) : (struct stall){0};
         if (stall.meaning == MEANS_COLLECTIVE)
-            return (struct stall){stall.meaning, stall.waiter, absent_rank(snapshot, stall.waiter)};
+            return (struct stall){stall.meaning, stall.waiter, .holdup = absent_rank(snapshot, stall.waiter)};
     }
     return among_children(snapshot, NULL, 0, 0);
 }
 
+struct stall follow_waits(const struct wait_snapshot *snapshot) {
+    struct stall stall = from_top(snapshot);
+    find_dead_end(snapshot, &stall);
+    return stall;
+}
+
 const struct waiter *possible_worker(const struct wait_snapshot *snapshot, struct stall stall) {
     if (stall.meaning == MEANS_PACING) return stall.waiter;
-    if (!stall.waiter || stall.meaning > MEANS_NETWORK) return NULL;
-    const struct waiter *last = innermost(stall);
+    if (!stall.waiter || stall.dead_end || stall.meaning > MEANS_NETWORK) return NULL;
+    const struct waiter *last = stall_sink(stall);
     if (last->meaning == MEANS_PACING) return last;
-    if (last->meaning == MEANS_LOCK && !last->is_for_thread) return NULL;
+    if (last->meaning == MEANS_LOCK && !last->is_for_thread)
+        return last->peer && stall.holdup && stall.holdup->meaning == MEANS_PACING ? stall.holdup : NULL;
     EACH_WAIT(other, snapshot) {
         bool is_sibling = other->process == last->process, paces = other->meaning == MEANS_PACING;
-        if (is_sibling && last->is_for_thread && (paces || is_pending_timer(other))) return other;
-        if (is_sibling && paces && other->own_code && may_be_parked(last)) return other;
-        if (!is_sibling && paces && other->own_code && other->activity->is_main) return other;
+        if (last->is_for_thread && (paces || is_pending_timer(other)) && may_wake(snapshot, other, last)) return other;
+        if (is_sibling && paces && other->own_code && !other->task && !last->is_for_thread && may_be_parked(last) &&
+            other != last)
+            return other;
+        if (!is_sibling && paces && other->own_code && other->activity->is_main && !stall.dead_process) return other;
     }
     return NULL;
 }

@@ -86,7 +86,9 @@ static enum meaning meaning_of(const struct wait_snapshot *snapshot, const struc
     if (is_between_commands(wait, plain) || stack_has_tag(wait->stack, TAG(SERVER))) return MEANS_IDLE;
     if (stack_has_tag(wait->stack, TAG(DEBUGGER) | TAG(PROMPT))) return MEANS_DEBUGGER;
     if (stack_has_tag(wait->stack, TAG(COLLECTIVE))) return MEANS_COLLECTIVE;
-    if (plain == MEANS_GPU_WAIT) return kernel_is_collective(activity->detail) ? MEANS_COLLECTIVE : plain;
+    if (plain == MEANS_GPU_WAIT)
+        return kernel_is_collective(activity->detail) || kernel_is_collective(activity->call) ? MEANS_COLLECTIVE
+                                                                                              : plain;
     // While it waits for a line, Python may run a toolkit's event loop.
     if (plain == MEANS_STDIN || stack_has_tag(wait->stack, TAG(READS_LINE))) return MEANS_STDIN;
     if (stack_has_tag(wait->stack, TAG(WINDOW)) || line_calls(wait, TAG(WINDOW))) return MEANS_WINDOW;
@@ -104,13 +106,33 @@ static enum meaning meaning_of(const struct wait_snapshot *snapshot, const struc
     return waits_for_busy_gpu(snapshot, wait) ? MEANS_GPU_WAIT : plain;
 }
 
+// A task has its loop's object, as the loop waits for all their descriptors together.
+static enum meaning meaning_of_task(const struct waiter *wait) {
+    struct stack inner = stack_below_user(wait->stack);
+    enum meaning of_loop = meaning_of_object(wait->activity);
+    if (stack_has_tag(inner, TAG(SLEEP))) return MEANS_PACING;
+    if (stack_has_tag(inner, TAG(CHILD_WAIT))) return MEANS_CHILD;
+    if (!inner.count || stack_has_tag(inner, TAG(HANDOVER) | TAG(JOIN))) return MEANS_LOCK;
+    return of_loop == MEANS_IDLE || of_loop >= MEANS_CHILD ? of_loop : MEANS_LOCK;
+}
+
 void interpret_wait(const struct wait_snapshot *snapshot, struct waiter *wait) {
-    wait->meaning = meaning_of(snapshot, wait);
+    wait->meaning = wait->task ? meaning_of_task(wait) : meaning_of(snapshot, wait);
+    if (wait->meaning == MEANS_PACING && is_polling(snapshot, wait)) wait->meaning = MEANS_POLLING;
+    if (wait->task && wait->meaning == MEANS_LOCK) {
+        wait->is_for_thread = true;
+        wait->is_join = !stack_has_tag(stack_below_user(wait->stack), TAG(HANDOVER));
+        return;
+    }
     if (wait->meaning != MEANS_LOCK || text_is(wait->activity->object, OBJECT_FILE_LOCK)) return;
     struct stack inner = stack_below_user(wait->stack);
     if (stack_has_tag(inner, TAG(MUTEX) | TAG(LOCK))) return;
     wait->is_join = wait->activity->peer || stack_has_tag(inner, TAG(JOIN));
     wait->is_for_thread = wait->is_join || stack_has_tag(inner, TAG(HANDOVER) | TAG(EVENT_LOOP));
+}
+
+bool lacks_task(const struct waiter *wait) {
+    return stack_has_tag(stack_below_user(wait->stack), TAG(NEXT_TASK));
 }
 
 // A timer waits in the thread's own `run`, where another thread would call its target.

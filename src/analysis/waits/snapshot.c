@@ -1,4 +1,5 @@
 #include <math.h>
+#include <stdlib.h>
 
 #include "analysis/waits/waits.h"
 #include "base/map.h"
@@ -6,6 +7,7 @@
 #include "schema/names.h"
 #include "schema/names_nvml.h"
 #include "schema/names_threads.h"
+#include "schema/names_waits.h"
 
 // A loop's time may lie in many rows, so rows that say the same are weighed together.
 static uint64_t subject_of(const struct row_activity *activity) {
@@ -43,6 +45,58 @@ static void add_waits(struct wait_snapshot *snapshot, const struct process *proc
     map_free(&places);
 }
 
+static void interpret_from(struct wait_snapshot *snapshot, size_t first) {
+    for (size_t i = first; i < snapshot->waits.count; i++) {
+        struct waiter *wait = &snapshot->waits.items[i];
+        wait->stack = model_stack(snapshot->model, wait->activity->stack);
+        wait->own_code = stack_own_code(wait->stack);
+        wait->peer = wait->activity->peer;
+        wait->blocked_seconds = NAN;
+        find_repeated_check(snapshot, wait);
+        interpret_wait(snapshot, wait);
+        apply_inspection(snapshot, wait);
+    }
+}
+
+static void interpret_process(struct wait_snapshot *snapshot, size_t first) {
+    interpret_from(snapshot, first);
+    size_t threads = snapshot->waits.count;
+    add_task_waits(snapshot, first);
+    interpret_from(snapshot, threads);
+}
+
+static void add_dumped_thread(struct wait_snapshot *snapshot, const struct process *process,
+                              const struct row_event *event) {
+    char *rest = arena_strdup(&snapshot->arena, or_empty(event->text));
+    const char *fields[3];
+    for (size_t i = 0; i < COUNT_OF(fields); i++) fields[i] = strsep(&rest, "\n");
+    struct row_activity *activity = arena_alloc(&snapshot->arena, 1, sizeof *activity);
+    *activity = (struct row_activity){.process = event->process,
+                                      .thread = (int)event->target,
+                                      .stack = event->stack,
+                                      .is_main = event->target == process->row.pid,
+                                      .thread_name = event->name,
+                                      .state = fields[0],
+                                      .call = *or_empty(fields[1]) ? fields[1] : NULL,
+                                      .object = *or_empty(fields[2]) ? fields[2] : NULL,
+                                      .detail = *or_empty(rest) ? rest : NULL,
+                                      .peer = event->code,
+                                      .from = event->time,
+                                      .to = event->time};
+    *LIST_PUSH(&snapshot->waits) = (struct waiter){.process = process, .activity = activity};
+}
+
+struct wait_snapshot wait_snapshot_at(const struct model *model, const struct process *process, double time) {
+    const double lately = 2;
+    struct wait_snapshot snapshot = {model, {time - lately, time}, .stall_after = lately};
+    for (size_t i = 0; i < process->events.count; i++)
+        if (process->events.items[i]->time == time && text_is(process->events.items[i]->kind, EVENT_THREAD))
+            add_dumped_thread(&snapshot, process, process->events.items[i]);
+    if (!snapshot.waits.count) add_waits(&snapshot, process, (struct span){time - lately / 4, time});
+    interpret_process(&snapshot, 0);
+    return snapshot;
+}
+
 struct wait_snapshot wait_snapshot_of(const struct model *model, struct span period, double stall_after) {
     struct wait_snapshot snapshot = {.model = model, .period = period, .stall_after = stall_after};
     // In the later half, the sampler has had its closer look.
@@ -50,16 +104,24 @@ struct wait_snapshot wait_snapshot_of(const struct model *model, struct span per
     struct span late = {period.to - length / 2, period.to};
     for (size_t i = 0; i < model->processes.count; i++) {
         const struct process *process = model->processes.items[i];
-        if (process->row.in_job && process_end(model, process) >= period.to - fmin(length / 4, 2))
-            add_waits(&snapshot, process, late);
-    }
-    for (size_t i = 0; i < snapshot.waits.count; i++) {
-        struct waiter *wait = &snapshot.waits.items[i];
-        wait->stack = model_stack(model, wait->activity->stack);
-        wait->own_code = stack_own_code(wait->stack);
-        interpret_wait(&snapshot, wait);
+        if (!process->row.in_job || process_end(model, process) < period.to - fmin(length / 4, 2)) continue;
+        size_t first = snapshot.waits.count;
+        add_waits(&snapshot, process, late);
+        interpret_process(&snapshot, first);
     }
     return snapshot;
+}
+
+void wait_snapshot_free(struct wait_snapshot *snapshot) {
+    free(snapshot->waits.items);
+    arena_free(&snapshot->arena);
+}
+
+const struct waiter *thread_of(const struct wait_snapshot *snapshot, const struct process *process, int64_t thread) {
+    EACH_WAIT(wait, snapshot) {
+        if (wait->process == process && wait->activity->thread == thread) return wait;
+    }
+    return NULL;
 }
 
 // NVML's figure includes the context, and the hooks' stands in where NVML has none.

@@ -27,6 +27,7 @@ const struct frame_pattern INTERACTIVE_FRAMES[] = {
     {"/debugpy/", "wait_for_client", TAG(DEBUGGER)},
     {"/IPython/terminal/", "prompt_for_code", TAG(PROMPT)},
     {"/ipykernel/kernelapp.py", "start", TAG(NOTEBOOK)},
+    {"/IPython/core/interactiveshell.py", "run_code", TAG(RUNS_CELL)},
 
     {"/tqdm/", "refresh", TAG(LOGS)},
     {"/matplotlib/", "savefig", TAG(SAVES)},

@@ -1,5 +1,6 @@
 // Python's interpreter and standard library.
 #include "knowledge/frameworks.h"
+#include "knowledge/waits.h"
 
 const struct frame_pattern PYTHON_FRAMES[] = {
     {"<frozen importlib", NULL, TAG(IMPORT)},
@@ -21,6 +22,14 @@ const struct frame_pattern PYTHON_FRAMES[] = {
     {"/concurrent/futures/_base.py", NULL, TAG(QUEUE)},
     {"/concurrent/futures/process.py", NULL, TAG(CHILD_WAIT)},
     {"/asyncio/base_events.py", "_run_once", TAG(EVENT_LOOP)},
+    {"/asyncio/base_events.py", "run_until_complete", TAG(RUNS_TASK)},
+    {"/asyncio/runners.py", "run", TAG(RUNS_TASK)},
+    {"/asyncio/base_events.py", "default_exception_handler", TAG(REPORTS_THREAD_DEATH)},
+    {"/asyncio/tasks.py", "sleep", TAG(SLEEP)},
+    {"/asyncio/threads.py", NULL, TAG(JOIN)},
+    {"/asyncio/locks.py", NULL, TAG(HANDOVER)},
+    {"/asyncio/queues.py", NULL, TAG(HANDOVER)},
+    {"/asyncio/subprocess.py", NULL, TAG(CHILD_WAIT)},
 
     {"/logging/__init__.py", NULL, TAG(LOGS)},
     {"/traceback.py", NULL, TAG(PRINTS_TRACEBACK)},
@@ -32,7 +41,7 @@ const struct frame_pattern PYTHON_FRAMES[] = {
     {"/multiprocessing/queues.py", "get", TAG(QUEUE) | TAG(NEXT_TASK)},
     {"/multiprocessing/queues.py", "_finalize_join", TAG(QUEUE_FLUSH)},
     {"/multiprocessing/connection.py", NULL, TAG(CHILD_WAIT)},
-    {"/multiprocessing/connection.py", "recv", TAG(QUEUE)},
+    {"/multiprocessing/connection.py", "recv", TAG(QUEUE) | TAG(NEXT_TASK)},
     {"/multiprocessing/popen_fork.py", "wait", TAG(CHILD_WAIT)},
     {"/multiprocessing/synchronize.py", "__enter__", TAG(LOCK)},
     {"/multiprocessing/resource_sharer.py", "_serve", TAG(PRIVATE_LISTENER)},
@@ -61,6 +70,16 @@ const struct error_pattern PYTHON_ERRORS[] = {
     {NULL, "*Fatal Python error: *", ERROR_LAST_WORDS},
     {0},
 };
+
+const char *const LOCK_CLASSES[] = {"_thread.lock", "_thread.RLock", NULL};
+const char *const TASK_CLASSES[] = {"_asyncio.Task", "asyncio.tasks.Task", NULL};
+const char *const FUTURE_CLASSES[] = {"_asyncio.Future", "asyncio.futures.Future", "concurrent.futures._base.Future",
+                                      NULL};
+const char *const FLAG_CLASSES[] = {"threading.Event", "asyncio.locks.Event", "threading.Condition", NULL};
+const char *const AWAITED_TASKS[] = {"_children", "_tasks", "fs", "fut", NULL};
+const char *const MAIN_TASK_VARIABLES[] = {"future", "task", NULL};
+const char THREAD_ID_ATTRIBUTE[] = "_native_id";
+const char LOCK_RELEASE[] = "__exit__", CANCELLED_CLASS[] = "*.CancelledError";
 
 const char *const CACHED_LINES[] = {"linecache", "cache", NULL};
 

@@ -16,7 +16,7 @@
 // System calls are made directly: the C library's wrappers may be hooked, and some are cancellation points.
 
 enum { WIPE_ON_FORK = 18, DO_NOT_DUMP = 16 }; // advice that old headers lack
-enum { MAX_FORK_RESETS = 32 };
+enum { MAX_FORK_RESETS = 48 };
 enum { SPINS = 4000, SHORT_NAPS = 10, SHORT_NAP_NS = 20000, LONG_NAP_NS = 1000000, NAPS_UNTIL_STUCK = 1000 };
 
 static struct wire_slot *_Atomic no_slot;

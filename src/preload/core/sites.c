@@ -17,7 +17,7 @@ enum {
 static uint32_t last_site, frame_count, python_line_count;
 static _Atomic uint32_t backward_site;
 static THREAD_LOCAL bool is_autograd_thread;
-static THREAD_LOCAL struct python_position latest_position; // innermost, when this thread last took its Python stack
+static THREAD_LOCAL struct python_position latest_position; // innermost, at this thread's last tensor
 static THREAD_LOCAL uint32_t latest_site;
 
 struct capture {
@@ -192,8 +192,10 @@ static inline uint32_t find_site(enum site_kind kind, int device, enum stacks st
 
     uint32_t site = entry & ~STARTS_BACKWARD;
     if (entry & STARTS_BACKWARD) backward_site = site;
-    if (capture.python_depth) latest_position = capture.python[0];
-    if (capture.python_depth || capture.lender) latest_site = site;
+    if (kind == SITE_TENSOR) {
+        latest_position = capture.python_depth ? capture.python[0] : (struct python_position){0};
+        latest_site = site;
+    }
     return site;
 }
 

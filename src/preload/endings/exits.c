@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "preload/core/events.h"
@@ -31,6 +32,7 @@ static bool is_on_signal_stack(void) {
 static void send(struct event event, enum stacks stacks) {
     if (!is_own_slot(session_slot()) || !hook_enter()) return;
     event.device = -1;
+    if (stacks & PYTHON_STACK) event.target = syscall(SYS_gettid);
     if (stacks & NATIVE_STACK && is_on_signal_stack()) stacks &= PYTHON_STACK;
     if (stacks) event.site = site_here(SITE_CALL, -1, stacks);
     const struct wire_stderr *words = &session_memory->standard_error;

@@ -10,7 +10,7 @@
 
 #include "preload/endings/shortages.h"
 #include "preload/endings/tracebacks.h"
-#include "preload/host/next.h"
+#include "preload/host/checks.h"
 
 // It takes no lock, as signal handlers write too.
 static void keep_last_words(const char *bytes, size_t length) {
@@ -34,6 +34,7 @@ DECLARE_NEXT(write);
 EXPORT ssize_t write(int descriptor, const void *bytes, size_t length) {
     ssize_t written = checked(NEXT(write)(descriptor, bytes, length), descriptor);
     if (written > 0 && descriptor == STDERR_FILENO) keep_last_words(bytes, (size_t)written);
+    if (written > 0 && UNLIKELY(is_requested(REQUEST_CHECKS))) note_output(bytes, (size_t)written);
     if (written > 0) traceback_notice_write(descriptor, bytes, (size_t)written);
     return written;
 }

@@ -11,7 +11,7 @@
 #include "preload/core/objects.h"
 #include "preload/core/sites.h"
 #include "preload/endings/shortages.h"
-#include "preload/host/next.h"
+#include "preload/host/checks.h"
 
 static int noted_at(const char *path, int descriptor) {
     if (descriptor < 0) notice_shortage("open", -1, path);
@@ -32,13 +32,13 @@ static int noted_pair(int result, const int pair[2]) {
     return result;
 }
 
-static FILE *noted_stream(const char *path, FILE *stream) {
-    noted_at(path, stream ? fileno_unlocked(stream) : -1);
+static FILE *noted_stream(const char *path, const char *mode, FILE *stream) {
+    checked_path(*mode == 'r' ? "read" : "create", path, noted_at(path, stream ? fileno_unlocked(stream) : -1));
     return stream;
 }
 
-static DIR *noted_folder(DIR *folder) {
-    noted(folder ? dirfd(folder) : -1);
+static DIR *noted_folder(const char *path, DIR *folder) {
+    checked_path("list", path, noted(folder ? dirfd(folder) : -1));
     return folder;
 }
 
@@ -58,19 +58,20 @@ OPENER(int, pipe, (int pair[2]), noted_pair(NEXT(pipe)(pair), pair))
 OPENER(int, pipe2, (int pair[2], int flags), noted_pair(NEXT(pipe2)(pair, flags), pair))
 OPENER(int, dup, (int old), noted(NEXT(dup)(old)))
 OPENER(int, epoll_create1, (int flags), noted(NEXT(epoll_create1)(flags)))
-OPENER(FILE *, fopen, (const char *path, const char *mode), noted_stream(path, NEXT(fopen)(path, mode)))
-OPENER(FILE *, fopen64, (const char *path, const char *mode), noted_stream(path, NEXT(fopen64)(path, mode)))
-OPENER(DIR *, opendir, (const char *path), noted_folder(NEXT(opendir)(path)))
+OPENER(FILE *, fopen, (const char *path, const char *mode), noted_stream(path, mode, NEXT(fopen)(path, mode)))
+OPENER(FILE *, fopen64, (const char *path, const char *mode), noted_stream(path, mode, NEXT(fopen64)(path, mode)))
+OPENER(DIR *, opendir, (const char *path), noted_folder(path, NEXT(opendir)(path)))
 
 // The mode is read whether or not it was passed: it comes from a register, and goes back into the same one.
-#define OPENER_WITH_MODE(name, parameters, ...)               \
-    DECLARE_NEXT(name);                                       \
-    EXPORT int name parameters {                              \
-        va_list rest;                                         \
-        va_start(rest, flags);                                \
-        mode_t mode = va_arg(rest, mode_t);                   \
-        va_end(rest);                                         \
-        return noted_at(path, NEXT(name)(__VA_ARGS__, mode)); \
+#define OPENER_WITH_MODE(name, parameters, ...)                             \
+    DECLARE_NEXT(name);                                                     \
+    EXPORT int name parameters {                                            \
+        va_list rest;                                                       \
+        va_start(rest, flags);                                              \
+        mode_t mode = va_arg(rest, mode_t);                                 \
+        va_end(rest);                                                       \
+        return checked_path(flags & O_ACCMODE ? "create" : "read", path,    \
+                            noted_at(path, NEXT(name)(__VA_ARGS__, mode))); \
     }
 
 OPENER_WITH_MODE(open, (const char *path, int flags, ...), path, flags)

@@ -43,6 +43,7 @@ static void explain_futex(const struct call *call, struct thread_wait *wait) {
     int operation = (int)call->arguments[1], expected = (int)call->arguments[2], owner = expected;
     if ((operation & FUTEX_CMD_MASK) != FUTEX_WAIT)
         set_deadline(wait, operation & FUTEX_CLOCK_REALTIME ? CLOCK_REALTIME : CLOCK_MONOTONIC, wait->timeout);
+    wait->futex = call->arguments[0];
     // pthread_join waits on the thread's id itself.
     if (expected == CONTENDED) remote_read(call->remote, call->arguments[0] + OWNER_OFFSET, &owner, sizeof owner);
     if (owner != CONTENDED && thread_exists((struct thread_id){call->thread.pid, owner})) wait->peer = owner;

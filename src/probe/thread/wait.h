@@ -31,6 +31,7 @@ struct thread_wait {
     bool accepts, writes, has_timerfd;
     int peer; // the child, or the thread that holds the mutex or is being joined
     char detail[256];
+    uint64_t futex;                      // its address
     uint64_t pipe;                       // its inode
     uint64_t sockets[WAIT_MOST_SOCKETS]; // their inodes
     size_t socket_count;

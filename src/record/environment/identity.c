@@ -38,14 +38,24 @@ static bool is_inherited(const struct recorder *recorder, const struct member *m
     return above.rank == identity.rank && text_is(above.launcher, identity.launcher);
 }
 
+static void record_as_rank(struct recorder *recorder, struct member *member, struct job_identity identity) {
+    char name[32];
+    snprintf(name, sizeof name, "rank %d", identity.rank);
+    record_name(recorder, member, name);
+    record_facts(recorder, member->row.id, identity);
+}
+
+void record_learnt_rank(struct recorder *recorder, struct member *member, int rank, int size) {
+    if (!member->has_rank) record_as_rank(recorder, member, (struct job_identity){.rank = rank, .world_size = size});
+    member->has_rank = true;
+}
+
 void record_member_identity(struct recorder *recorder, struct member *member) {
     struct buffer environment = {0};
     struct job_identity identity = job_identity_of(member->row.pid, &environment);
+    member->has_rank |= identity.rank != NO_RANK;
     if (identity.rank != NO_RANK && !is_inherited(recorder, member, identity)) {
-        char name[32];
-        snprintf(name, sizeof name, "rank %d", identity.rank);
-        record_name(recorder, member, name);
-        record_facts(recorder, member->row.id, identity);
+        record_as_rank(recorder, member, identity);
     }
     buffer_free(&environment);
 }

@@ -165,6 +165,7 @@ static void request_detail(struct recorder *recorder, struct member *member) {
         requests |= REQUEST_DESCRIPTORS;
     if (process->memory_climb.rose_at == age)
         sample(recorder, member, METRIC_HOST_STACKS, stacks_with_memory(member->slot));
+    if (member->may_be_polling) requests |= REQUEST_CHECKS;
     if (atomic_load(&member->slot->requests) != requests) atomic_store(&member->slot->requests, requests);
 }
 

@@ -5,11 +5,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 
 // Helpers such as Python's resource tracker end just after their parent. They have not outlived the job.
 static const double GRACE = 0.5, GRACE_TICK = 0.02;
+// For a stalled job to end by itself, and then for the kernel to take down what was killed.
+static const double STOP_GRACE = 10, KILL_GRACE = 20;
 
 struct supervisor {
     struct recorder *recorder;
@@ -67,21 +70,37 @@ static void note_signals(struct supervisor *supervisor) {
         recorder_signalled(supervisor->recorder, got.number, got.sender, got.when);
 }
 
-static void follow(struct supervisor *supervisor) {
+static void watch_them_end(struct supervisor *supervisor, double seconds, int signal) {
+    for (double give_up = clock_monotonic() + seconds; recorder_tick(supervisor->recorder),
+                recorder_member_count(supervisor->recorder) && clock_monotonic() < give_up;) {
+        if (signal) recorder_kill(supervisor->recorder, signal);
+        wait_for_child(GRACE_TICK);
+        reap(supervisor);
+    }
+}
+
+static void stop_job(struct supervisor *supervisor) {
+    recorder_signalled(supervisor->recorder, SIGTERM, getpid(), clock_monotonic());
+    recorder_kill(supervisor->recorder, SIGTERM);
+    recorder_kill(supervisor->recorder, SIGCONT);
+    watch_them_end(supervisor, STOP_GRACE, 0);
+    watch_them_end(supervisor, KILL_GRACE, SIGKILL);
+    reap(supervisor);
+}
+
+static void follow(struct supervisor *supervisor, struct recorder_requests *requests) {
     double due = clock_monotonic() + GRACE_TICK;
-    while (reap(supervisor), !supervisor->job_ended) {
+    while (reap(supervisor),
+           !supervisor->job_ended && !(requests->stop && !requests->stacks && !requests->owes_stacks)) {
         note_signals(supervisor);
         double now = clock_monotonic();
         if (now >= due) due = now + recorder_tick(supervisor->recorder);
         wait_for_child(due - clock_monotonic());
     }
-    double give_up = clock_monotonic() + GRACE;
     note_signals(supervisor);
-    while (recorder_tick(supervisor->recorder),
-           recorder_member_count(supervisor->recorder) && clock_monotonic() < give_up) {
-        wait_for_child(GRACE_TICK);
-        reap(supervisor);
-    }
+    requests->has_stopped = !supervisor->job_ended;
+    if (requests->has_stopped) stop_job(supervisor);
+    watch_them_end(supervisor, GRACE, 0);
     note_signals(supervisor);
 }
 
@@ -106,7 +125,7 @@ bool supervise(struct recorder_options options, struct inheritance *inheritance,
         running = &supervisor;
         on_out_of_memory = wait_without_watching;
         supervisor.recorder = recorder_open(options);
-        follow(&supervisor);
+        follow(&supervisor, options.requests);
         recorder_close(supervisor.recorder);
         *status = supervisor.status;
     }

@@ -15,12 +15,6 @@ static const char *kernel_name(const struct wire_slot *slot, uint64_t handle) {
     return NULL;
 }
 
-const char *member_last_kernel(const struct member *member) {
-    uint64_t launches = member->slot ? (uint64_t)member->slot->launches : 0;
-    return launches ? kernel_name(member->slot, member->slot->recent_launches[(launches - 1) % WIRE_LAUNCHES].kernel)
-                    : NULL;
-}
-
 // Each GPU has a context and a default stream of its own, and a launch does not say which it was on.
 static bool has_finished(const struct wire_slot *slot, uint64_t stream, int64_t number) {
     int devices = 0;
@@ -28,6 +22,18 @@ static bool has_finished(const struct wire_slot *slot, uint64_t stream, int64_t 
     const struct wire_stream *known = &slot->streams[wire_stream_place(stream)];
     if (devices > 1 && !stream) return false;
     return (devices <= 1 && number < slot->finished_launches) || (known->handle == stream && number < known->finished);
+}
+
+const char *member_last_kernel(const struct member *member) {
+    const struct wire_slot *slot = member->slot;
+    int64_t launches = slot ? slot->launches : 0;
+    if (launches <= 0) return NULL;
+    for (int64_t number = launches; slot->communicator_count && number-- > 0 && launches - number <= WIRE_LAUNCHES;) {
+        struct wire_launch launch = slot->recent_launches[number % WIRE_LAUNCHES];
+        const char *name = has_finished(slot, launch.stream, number) ? NULL : kernel_name(slot, launch.kernel);
+        if (kernel_is_collective(name)) return name;
+    }
+    return kernel_name(slot, slot->recent_launches[(launches - 1) % WIRE_LAUNCHES].kernel);
 }
 
 static void send_unfinished(struct slot_reader *reader, struct row_event event) {

@@ -31,6 +31,8 @@ struct slot_reader {
     LIST(struct site_state) states; // by the job's site number
     LIST(struct folded_site) sites;
     struct map sites_by_key;
+    struct communicator_state *communicators[WIRE_COMMUNICATORS];
+    struct map call_stacks;    // from the job's site number, plus one
     struct loop_finder *loops; // NULL until the process has done any work
     double calls;              // how much, in all
     LIST(struct iterated_loop) iterated;
@@ -56,6 +58,7 @@ char *masked_message(const char *text);
 char *slot_stderr(const struct wire_stderr *ring, uint64_t end); // what is left of the first `end` bytes
 
 void slot_read_tracebacks(struct slot_reader *reader, bool last);                       // tracebacks.c
+void slot_read_collectives(struct slot_reader *reader, bool last);                      // collectives.c
 void slot_notice_cuda_error(struct slot_reader *reader, const struct row_event *error); // launches.c
 
 // stacks.c

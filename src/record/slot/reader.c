@@ -28,6 +28,8 @@ void slot_reader_free(struct slot_reader *reader) {
     free(reader->sites.items);
     free(reader->states.items);
     map_free(&reader->sites_by_key);
+    map_free(&reader->call_stacks);
+    for (size_t i = 0; i < WIRE_COMMUNICATORS; i++) free(reader->communicators[i]);
     free(reader->iterated.items);
     loop_finder_free(reader->loops);
     free(reader);
@@ -137,6 +139,7 @@ void slot_read(struct slot_reader *reader, bool last) {
     read_devices(reader, last);
     slot_read_events(reader);
     slot_read_tracebacks(reader, last);
+    slot_read_collectives(reader, last);
     read_facts(reader);
 }
 
@@ -157,13 +160,13 @@ static uint64_t first_seen(struct wire_thread *waiter, double now) {
 
 const char *member_gpu_wait(const struct member *member, int thread, double *seconds) {
     static char call[64];
-    for (size_t i = 0; member->slot && i < WIRE_THREADS; i++) {
-        struct wire_thread *waiter = &member->slot->threads[i];
+    for (size_t i = 0; member->slot && i <= WIRE_THREADS; i++) {
+        struct wire_thread *waiter = i < WIRE_THREADS ? &member->slot->threads[i] : &member->slot->in_collective;
         if (waiter->id != thread || !slot_text(member->slot, waiter->call, call, sizeof call)) continue;
         double now = clock_monotonic();
         uint64_t since = waiter->since_nanoseconds;
         *seconds = fmax(0, now - (double)(since ? since : first_seen(waiter, now)) / 1e9);
-        return since || *seconds >= BLOCKED_SECONDS ? call : NULL;
+        if (since || *seconds >= BLOCKED_SECONDS) return call;
     }
     return NULL;
 }

@@ -78,14 +78,6 @@ static bool is_profile_due(const struct threads *threads, const struct watched_p
     return threads->recorder->now - process->profiled_at >= period;
 }
 
-// An event loop's own loops are in coroutines and callbacks that no stack shows.
-static struct loop_reading loop_around_sleep(struct threads *threads, const struct observation *seen,
-                                             const struct sampled_stack *stack) {
-    if (seen->wait.kind == WAIT_LOCK && isfinite(seen->wait.timeout)) return stack_loop_of_wait(threads, stack);
-    bool is_sleep = seen->wait.kind == WAIT_TIMER && !text_starts(seen->wait.call, "epoll");
-    return is_sleep ? stack_loop(threads, stack) : (struct loop_reading){0};
-}
-
 static const struct native_sample *take_native_sample(struct threads *threads, const struct watched_process *process,
                                                       struct watched_thread *thread, struct sampled_stack *stack) {
     if (threads->native_budget <= 0) {
@@ -96,9 +88,8 @@ static const struct native_sample *take_native_sample(struct threads *threads, c
     stack_add_native(threads, process, thread, stack);
     threads->native_budget -= clock_thread_cpu() - start;
     memmove(thread->natives + 1, thread->natives, (NATIVE_SAMPLES - 1) * sizeof *thread->natives);
-    thread->natives[0] =
-        (struct native_sample){thread->seen.place, threads->recorder->now, stack_id(threads, stack, true),
-                               loop_around_sleep(threads, &thread->seen, stack), stack_has_user_code(stack)};
+    thread->natives[0] = (struct native_sample){thread->seen.place, threads->recorder->now,
+                                                stack_id(threads, stack, true), stack_has_user_code(stack)};
     return thread->natives;
 }
 
@@ -113,9 +104,9 @@ static bool still_holds(const struct threads *threads, const struct watched_thre
                         const struct native_sample *sample) {
     const double least_life = 1, most_life = 600;
     if (!sample || thread->python_state) return sample != NULL;
-    if (sample->time < threads->progress_at) return false;
+    if (sample->time < threads->moved_at) return false;
     return thread->seen.in_gpu_wait ||
-           threads->recorder->now - sample->time < fmin(fmax(threads->quiet / 4, least_life), most_life);
+           threads->recorder->now - sample->time < fmin(fmax(threads->unmoved / 4, least_life), most_life);
 }
 
 // NULL where the Python frames are all that is wanted.
@@ -126,7 +117,7 @@ static const struct native_sample *native_sample_for(struct threads *threads, st
     bool is_library_thread = stack->count && thread->id.tid != thread->id.pid && !stack_has_user_code(stack);
     if (process->is_bystander || is_library_thread) return NULL;
     const struct native_sample *known = native_sample_here(thread);
-    if (seen->is_examined)
+    if (seen->is_examined && (job_is_quiet(threads) || !stack->count))
         return still_holds(threads, thread, known) ? known : take_native_sample(threads, process, thread, stack);
     if (!is_busy(seen) || stack->count) return NULL;
     // Between stops, a busy thread's time goes to the last stack taken, which is right on average.
@@ -148,8 +139,8 @@ static bool is_importing(const struct sampled_stack *stack) {
     return false;
 }
 
-static void look_afresh(struct threads *threads, struct watched_process *process, struct watched_thread *thread,
-                        bool has_slept) {
+void observe_thread(struct threads *threads, struct watched_process *process, struct watched_thread *thread,
+                    struct sampled_stack *stack) {
     struct observation *seen = &thread->seen;
     *seen = (struct observation){.state = state_of(thread->status.state)};
     read_wait(threads, thread);
@@ -157,58 +148,77 @@ static void look_afresh(struct threads *threads, struct watched_process *process
     if (is_busy(seen) && thread->python_state &&
         interpreter_is_collecting(&process->layout, remote_as_python(&threads->remote)))
         seen->object = OBJECT_COLLECTOR;
+    stack_read_python(threads, process, thread, stack);
+    see_through_asyncio(seen, stack);
+    if (seen->wait.kind == WAIT_TIMER && isfinite(seen->wait.timeout))
+        snprintf(seen->wait.detail, sizeof seen->wait.detail, "%.0f", ceil(fmax(seen->wait.timeout, 0)));
+}
+
+static bool deserves_examining(const struct threads *threads, const struct watched_process *process) {
+    return job_is_quiet(threads) || process->blocked_sent > 0;
+}
+
+static void look_afresh(struct threads *threads, struct watched_process *process, struct watched_thread *thread,
+                        bool has_slept) {
+    struct observation *seen = &thread->seen;
     struct sampled_stack stack;
-    stack_read_python(threads, process, thread, &stack);
+    observe_thread(threads, process, thread, &stack);
     if (thread->id.tid == thread->id.pid) {
         see_iterations(threads, process, &stack);
         process->member->is_importing = is_importing(&stack);
     }
-    see_through_asyncio(seen, &stack);
-    if (seen->wait.kind == WAIT_TIMER && isfinite(seen->wait.timeout))
-        snprintf(seen->wait.detail, sizeof seen->wait.detail, "%.0f", ceil(fmax(seen->wait.timeout, 0)));
+    seen->is_pause = is_pause(seen, &stack);
+    seen->has_event_loop = stack.count > 1 && !is_busy(seen) && frame_tags(&stack.frames[1], TAG(EVENT_LOOP));
+    seen->in_own_code = stack_has_own_code(&stack);
+    seen->at_own_lock =
+        seen->wait.kind == WAIT_LOCK && isinf(seen->wait.timeout) && stack.count && stack.frames[0].is_user;
     // The depth stands in for a native stack. Under Python it varies for one line, as the interpreter specialises it.
     uint64_t depth = stack.count || seen->in_gpu_wait ? 0 : seen->wait.stack_pointer;
     seen->place = hash_number(hash_text(stack.hash, seen->object), depth);
     seen->may_await_threads = may_await_threads(seen, &stack);
     thread->busy_share += ((double)is_busy(seen) - thread->busy_share) / 8;
 
-    seen->is_examined = !is_busy(seen) && job_is_quiet(threads);
-    if (seen->is_examined && !process->is_bystander) find_toolkit(threads, process);
+    seen->is_examined = !is_busy(seen) && deserves_examining(threads, process);
+    if (seen->is_examined && job_is_quiet(threads) && !process->is_bystander) find_toolkit(threads, process);
     if (seen->is_examined && !seen->in_gpu_wait) find_peer(threads, process, seen);
     seen->outline = outline_id(threads, &stack);
     const struct native_sample *native = native_sample_for(threads, process, thread, has_slept, &stack);
     seen->stack = native ? native->stack : stack_id(threads, &stack, false);
     if (!seen->stack) seen->stack = seen->outline;
-    seen->loop = native ? native->loop : loop_around_sleep(threads, seen, &stack);
+    if (seen->is_pause && seen->is_examined && pauses_every_turn(threads, &stack)) seen->object = OBJECT_PACED_LOOP;
     seen->in_user_code = native ? native->in_user_code : stack_has_user_code(&stack);
+    seen->in_own_code |= !thread->python_state && thread->id.tid == thread->id.pid;
+    seen->is_whole = seen->is_examined && job_is_quiet(threads);
 }
 
 static void credit(struct threads *threads, struct watched_process *process, const struct watched_thread *thread,
                    double from) {
     const struct observation *seen = &thread->seen;
-    struct row_activity row = {.process = process->member->row.id,
-                               .thread = thread->id.tid,
-                               .stack = seen->stack,
-                               .is_main = thread->id.tid == thread->id.pid,
-                               .thread_name = thread->status.name,
-                               .state = seen->state,
-                               .call = seen->wait.call[0] ? seen->wait.call : NULL,
-                               .object = seen->object,
-                               .detail = seen->wait.detail[0] && !is_in_loop(seen) ? seen->wait.detail : NULL,
-                               .peer = seen->wait.peer,
-                               .from = from,
-                               .to = thread->looked_at};
+    struct row_activity row = {
+        .process = process->member->row.id,
+        .thread = thread->id.tid,
+        .stack = seen->stack,
+        .is_main = thread->id.tid == thread->id.pid,
+        .thread_name = thread->status.name,
+        .state = seen->state,
+        .call = seen->wait.call[0] ? seen->wait.call : NULL,
+        .object = seen->object,
+        .detail = seen->wait.detail[0] && !text_is(seen->object, OBJECT_PACED_LOOP) ? seen->wait.detail : NULL,
+        .peer = seen->wait.peer,
+        .from = from,
+        .to = thread->looked_at};
     activity_log_add(&process->log, &threads->book, &row, seen->outline);
 }
 
 // A thread that has not woken since the last look is where it was, and reading its status was all that was needed.
-static bool is_unchanged(const struct threads *threads, const struct watched_thread *thread,
-                         const struct watched_thread *before) {
+static bool is_unchanged(const struct threads *threads, const struct watched_process *process,
+                         const struct watched_thread *thread, const struct watched_thread *before) {
     bool was_waiting = before->seen.state && !text_is(before->seen.state, STATE_RUNNING);
     // gVisor counts no sleeps.
     bool has_woken = thread->status.sleeps != before->status.sleeps || !thread->status.sleeps ||
                      thread->status.state != before->status.state;
-    return was_waiting && !has_woken && (before->seen.is_examined || !job_is_quiet(threads)) &&
+    return was_waiting && !has_woken && (before->seen.is_examined || !deserves_examining(threads, process)) &&
+           (before->seen.is_whole || !job_is_quiet(threads)) &&
            (before->python_state == thread->python_state && (before->seen.stack || !thread->python_state));
 }
 
@@ -217,7 +227,7 @@ static void look_at_thread(struct threads *threads, struct watched_process *proc
     const struct watched_thread before = *thread;
     if (!thread_status_read(thread->id, &thread->status)) return;
     if (thread->status.state == 'Z' || thread->status.state == 'X') return;
-    bool is_asleep = is_unchanged(threads, thread, &before);
+    bool is_asleep = is_unchanged(threads, process, thread, &before);
     if (!is_asleep) look_afresh(threads, process, thread, thread->status.sleeps != before.status.sleeps);
     thread->looked_at = now;
     thread->is_dormant =
@@ -234,7 +244,7 @@ void look_at_threads(struct threads *threads, struct watched_process *process) {
     for (size_t i = 0; i + 1 < count; i++) {
         size_t turn = (first + i) % (count - 1);
         struct watched_thread *thread = &process->threads.items[1 + turn];
-        bool is_urgent = thread->seen.in_user_code && !thread->seen.is_examined && job_is_quiet(threads);
+        bool is_urgent = thread->seen.in_user_code && !thread->seen.is_whole && job_is_quiet(threads);
         if (thread->is_dormant && !is_urgent) {
             if (sleepers == SLEEPERS_A_VISIT || threads->recorder->now - thread->looked_at < SLEEPER_PERIOD) continue;
             sleepers++;

@@ -1,6 +1,5 @@
 #include "base/file.h"
 #include "base/strings.h"
-#include "probe/source/shell_script.h"
 #include "record/threads/state.h"
 #include "schema/names_threads.h"
 
@@ -100,12 +99,4 @@ void find_toolkit(struct threads *threads, struct watched_process *process) {
             break;
         }
     buffer_free(&maps);
-}
-
-void find_script_loop(struct threads *threads, struct watched_process *shell) {
-    if (shell->is_script_read) return;
-    shell->is_script_read = true;
-    const struct member *member = shell->member;
-    if (shell_script_polls(or_empty(member->row.command), member->directory))
-        record_fact(threads->recorder, member->row.id, FACT_SCRIPT_POLLS, "1");
 }

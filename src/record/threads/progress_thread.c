@@ -5,6 +5,8 @@
 #include "record/threads/state.h"
 #include "schema/names_threads.h"
 
+enum { MOST_PAUSES = 3 };
+
 // Libraries' own threads send heartbeats and poll whether or not the job gets on.
 static bool is_foreground(const struct watched_thread *thread) {
     return thread->id.tid == thread->id.pid || thread->seen.in_user_code;
@@ -34,38 +36,29 @@ static bool has_written(struct watched_thread *thread, const struct watched_thre
 static bool works_between_sleeps(struct watched_thread *thread) {
     enum { LEAST_WORK_NANOSECONDS = 1000000, TURNS_WEIGHED = 2 };
     const struct observation *seen = &thread->seen;
-    if (seen->loop.kind == LOOP_WORKS) return true;
     uint64_t turns = thread->status.sleeps - thread->cpu_sleeps, before = thread->cpu_nanoseconds;
-    if (seen->wait.kind != WAIT_TIMER || !seen->in_user_code || turns < TURNS_WEIGHED) return false;
+    if (!seen->is_pause || !seen->in_user_code || turns < TURNS_WEIGHED) return false;
     thread->cpu_sleeps = thread->status.sleeps;
     thread->cpu_nanoseconds = thread_cpu_nanoseconds(thread->id);
     return before && thread->cpu_nanoseconds >= before + turns * LEAST_WORK_NANOSECONDS;
 }
 
-// What it does by the clock is no news: it polls, or the main thread is not waiting for it.
+// What it does by the clock is no news, as the main thread is not waiting for it.
 static bool is_heartbeat(const struct watched_process *process, const struct watched_thread *thread) {
     const struct watched_thread *main_thread = &process->threads.items[0];
-    if (thread->seen.loop.kind == LOOP_POLLS) return true;
     return thread != main_thread && isfinite(thread->seen.wait.timeout) && !main_thread->seen.may_await_threads;
-}
-
-// A loop is called polling only where its source shows that. A pause after each turn of work paces it, however long.
-static void name_loop(struct observation *seen, bool has_recurred) {
-    bool only_waits = loop_only_waits(seen->loop);
-    if (has_recurred || is_in_loop(seen) || (seen->loop.is_every_turn && !only_waits))
-        seen->object = only_waits ? OBJECT_POLL_LOOP : OBJECT_PACED_LOOP;
 }
 
 // True if the thread has settled at a place that is new to it. Also tells a loop's sleep from a single one.
 static bool has_moved_on(const struct threads *threads, struct watched_thread *thread, bool has_woken) {
     struct observation *seen = &thread->seen;
-    bool is_timer = seen->wait.kind == WAIT_TIMER && seen->object;
+    bool is_timer = seen->is_pause && seen->object;
     size_t index = 0;
     while (index < KNOWN_PLACES && thread->known[index].place != seen->place) index++;
     bool is_new = index == KNOWN_PLACES;
-    bool has_recurred = !is_new && has_woken && thread->known[index].seen_at >= threads->progress_at;
-    if (text_is(seen->state, STATE_SLEEPING))
-        name_loop(seen, has_recurred && (is_timer || seen->wait.kind == WAIT_SIGNAL));
+    bool has_recurred = !is_new && has_woken && thread->known[index].seen_at >= thread->moved_at;
+    if (text_is(seen->state, STATE_SLEEPING) && has_recurred && (is_timer || seen->wait.kind == WAIT_SIGNAL))
+        seen->object = OBJECT_PACED_LOOP;
     if (!is_timer && seen->wait.kind != WAIT_SIGNAL && thread->looks_at_place < 2) return false;
     if (is_new) index = thread->next_known++ % KNOWN_PLACES;
     thread->known[index].place = seen->place;
@@ -87,26 +80,40 @@ void progress_of_thread(struct threads *threads, struct watched_process *process
     bool has_woken = !is_first && thread->status.sleeps != before->status.sleeps;
     bool is_same_wait = !is_first && !has_woken && !is_running && seen->place == before->seen.place;
     if (!is_same_wait) note_timeout(thread, before, threads->recorder->now);
-    if (is_same_wait && seen->wait.kind == WAIT_TIMER) { // a closer look saw only what is left of it
-        seen->object = before->seen.object;
+    if (is_same_wait && seen->is_pause) { // a closer look saw only what is left of it
+        if (!text_is(seen->object, OBJECT_PACED_LOOP)) seen->object = before->seen.object;
         memcpy(seen->wait.detail, before->seen.wait.detail, sizeof seen->wait.detail);
     }
     thread->looks_at_place = is_same_wait ? before->looks_at_place + (before->looks_at_place < 2) : 1;
     thread->looks_since_timer =
         is_first ? INT16_MAX : before->looks_since_timer + (before->looks_since_timer < INT16_MAX);
     if (seen->wait.kind == WAIT_TIMER) thread->looks_since_timer = 0;
+    bool is_timed = seen->is_pause ||
+                    (seen->wait.kind == WAIT_LOCK && isfinite(seen->wait.timeout) && seen->wait.timeout > LEAST_PAUSE);
+    thread->pauses = (int)fmin(fmax(thread->pauses + (is_timed ? 1 : -1), -MOST_PAUSES), MOST_PAUSES);
+    thread->has_run_user_code |= seen->in_user_code;
 
     bool is_new_place = !is_running && has_moved_on(threads, thread, has_woken);
-    if (!is_foreground(thread)) return;
+    bool is_served = has_woken && was_served(threads, process, before);
+    double now = threads->recorder->now;
+    if (!is_foreground(thread)) {
+        if (is_served || is_running) thread->moved_at = now;
+        return;
+    }
     if (is_first) thread_transfers(thread->id, &thread->transfers);
-    if (seen->loop.kind == LOOP_POLLS && thread == process->threads.items) process->polled_at = threads->recorder->now;
-    bool progress =
-        has_woken && (has_written(thread, before) || works_between_sleeps(thread)) && !is_heartbeat(process, thread);
+    if (seen->is_pause && thread == process->threads.items) process->paused_at = now;
+    bool has_output = has_woken && has_written(thread, before),
+         has_computed = has_woken && works_between_sleeps(thread);
+    // A native program's streams pass no hook, so what it prints may be new each time.
+    if (has_computed || (has_output && !thread->python_state)) thread->worked_at = now;
+    bool is_tick = (has_output || has_computed) && !is_heartbeat(process, thread);
     // A thread that we have only just begun to watch may have been at its place for long.
-    progress |= is_new_place && thread->next_known > 1;
-    progress |= has_woken && was_served(threads, process, before);
-    progress |= text_is(before->seen.state, STATE_STOPPED) && !text_is(seen->state, STATE_STOPPED);
+    bool is_work =
+        (is_new_place && thread->next_known > 1) || is_served || (is_tick && thread->pauses <= 0 && !is_timed);
+    is_work |= text_is(before->seen.state, STATE_STOPPED) && !text_is(seen->state, STATE_STOPPED);
     // Busy, however little of a CPU it gets, and whatever else in its process spins.
     bool is_busy = is_running && !seen->in_gpu_wait && !has_woken && thread->busy_share > 0.5;
-    if (progress || is_busy) made_progress(threads, is_busy ? NULL : process);
+    if (is_work || is_busy || (thread->pauses <= 0 && seen->place != before->seen.place)) thread->moved_at = now;
+    if (is_work || is_busy || is_tick) note_sign(threads, process, is_work || is_busy ? SIGN_WORK : SIGN_TICK);
+    if (is_busy) note_sign(threads, NULL, SIGN_WORK);
 }

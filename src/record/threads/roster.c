@@ -63,7 +63,7 @@ static struct watched_thread *enlist(struct watched_process *process, int tid, d
     if (!thread) {
         if (process->threads.count >= MOST_THREADS) return NULL;
         thread = LIST_PUSH(&process->threads);
-        *thread = (struct watched_thread){.id = {process->member->row.pid, tid}, .looked_at = NAN};
+        *thread = (struct watched_thread){.id = {process->member->row.pid, tid}, .looked_at = NAN, .moved_at = now};
     }
     thread->listed_at = now;
     return thread;
@@ -81,7 +81,7 @@ static void enlist_python_threads(struct threads *threads, struct watched_proces
     // The work that the main thread waits for may be done by one short-lived thread after another, as by Timers.
     const struct observation *main_thread = &process->threads.items[0].seen;
     if (process->threads.count > known && main_thread->wait.kind == WAIT_LOCK && main_thread->may_await_threads)
-        made_progress(threads, process);
+        note_sign(threads, process, SIGN_WORK);
 }
 
 static void enlist_native_threads(struct watched_process *process, double now) {

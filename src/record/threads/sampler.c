@@ -9,7 +9,7 @@
 // Shares of a core, and the CPU seconds that may build up unused. Native stacks have a budget of their own, as a stall
 // calls for many at once and the visits must go on meanwhile.
 static const double VISIT_SHARE = 0.007, VISITS_SAVED = 0.5, NATIVE_SHARE = 0.002, NATIVE_SAVED = 3;
-static const double MOST_OWED = 0.02, MOST_CPU_IN_A_TICK = 0.1;
+static const double MOST_OWED = 0.02, MOST_CPU_IN_A_TICK = 0.1, MOST_DUMPING_IN_A_TICK = 0.25;
 static const double SEND_PERIOD = 0.4, LONGEST_TICK = 10;
 enum { ROWS_FOR_THE_JOB = 8192, MOST_ROWS = 2048, LEAST_ROWS = 128 };
 
@@ -51,7 +51,8 @@ static struct watched_process *begin_watching(struct threads *threads, struct me
                                         .metered_at = NAN,
                                         .queued_seconds = NAN,
                                         .child_slept_at = -INFINITY,
-                                        .polled_at = -INFINITY};
+                                        .paused_at = -INFINITY,
+                                        .moved_at = threads->recorder->now};
     member->sampler_state[SAMPLER_THREADS] = process;
     forget_program(threads, process);
 
@@ -76,6 +77,8 @@ static void visit(struct threads *threads, struct member *member) {
     }
     progress_of_process(threads, process);
     look_at_threads(threads, process);
+    watch_checks(threads, process);
+    inspect_if_due(threads, process);
     sample_cpu_queue(threads, process);
     if (now - process->sent_at < SEND_PERIOD) return;
     process->sent_at = now;
@@ -83,12 +86,42 @@ static void visit(struct threads *threads, struct member *member) {
     activity_log_send(&process->log, &threads->book, false);
 }
 
+static void start_afresh(struct threads *threads) {
+    note_sign(threads, NULL, SIGN_WORK);
+    for (size_t i = 0; i < threads->recorder->members.count; i++) {
+        struct watched_process *process = watched(threads->recorder->members.items[i]);
+        if (process) note_sign(threads, process, SIGN_WORK);
+        for (size_t j = 0; process && j < process->threads.count; j++)
+            process->threads.items[j].moved_at = threads->recorder->now;
+    }
+}
+
+// A large job's take several ticks, so that the rest of the watching goes on.
+static void dump_if_asked(struct threads *threads) {
+    struct recorder_requests *requests = threads->recorder->requests;
+    double start = clock_monotonic();
+    requests->owes_stacks = false;
+    for (size_t i = 0; i < threads->recorder->members.count; i++) {
+        struct member *member = threads->recorder->members.items[i];
+        if (requests->stacks && !watched(member)) visit(threads, member);
+        struct watched_process *process = watched(member);
+        if (!process) continue;
+        process->wants_dump |= requests->stacks;
+        if (process->wants_dump && clock_monotonic() - start < MOST_DUMPING_IN_A_TICK) {
+            dump_threads(threads, process);
+            process->wants_dump = false;
+        }
+        requests->owes_stacks |= process->wants_dump;
+    }
+    requests->stacks = false;
+}
+
 static void tick(struct recorder *recorder) {
     struct threads *threads = threads_of(recorder);
     double seconds = recorder->now - threads->ticked_at, start = clock_thread_cpu(), used = 0;
     // After Ctrl-Z or a suspended machine, nothing is known of the time between.
     if (clock_monotonic() - threads->tick_ended > fmin(LONGEST_TICK, fmax(recorder->stall_after / 2, 2)))
-        made_progress(threads, NULL);
+        start_afresh(threads);
     double budget = fmin(fmax(threads->visit_budget, -MOST_OWED) + seconds * VISIT_SHARE, VISITS_SAVED);
     double native_budget = threads->native_budget = fmin(threads->native_budget + seconds * NATIVE_SHARE, NATIVE_SAVED);
     for (size_t i = 0; i < recorder->members.count && used < MOST_CPU_IN_A_TICK; i++) {
@@ -101,6 +134,7 @@ static void tick(struct recorder *recorder) {
     sample_cpu_limits(threads);
     unwinder_expire(threads);
     threads->visit_budget = budget - (clock_thread_cpu() - start) + (native_budget - threads->native_budget);
+    dump_if_asked(threads);
     threads->ticked_at = recorder->now;
     threads->tick_ended = clock_monotonic();
 }
@@ -122,6 +156,8 @@ static void member_left(struct recorder *recorder, struct member *member) {
     free(process->threads.items);
     free(process->frames.items);
     free(process->ends.items);
+    free(process->inspection.items);
+    for (size_t i = 0; i < KEPT_DUMPS; i++) free(process->dumps[i].items);
     free(process);
     member->sampler_state[SAMPLER_THREADS] = NULL;
 }
@@ -131,8 +167,6 @@ static void close_sampler(struct recorder *recorder) {
     unwinder_close(threads->unwinder);
     map_free(&threads->stack_ids);
     map_free(&threads->times_seen);
-    map_free(&threads->loop_places);
-    free(threads->loops.items);
     map_free(&threads->header_places);
     free(threads->headers.items);
     map_free(&threads->socket_bytes);

@@ -69,12 +69,17 @@ static void step_back_to_breakpoint(struct symbols *symbols, struct sampled_stac
 
 void stack_read_python(struct threads *threads, struct watched_process *process, const struct watched_thread *thread,
                        struct sampled_stack *stack) {
+    struct running_frame frames[DEEPEST];
+    struct python_memory memory = remote_as_python(&threads->remote);
+    size_t count =
+        thread->python_state ? interpreter_frames(&process->layout, memory, thread->python_state, frames, DEEPEST) : 0;
+    stack_of_frames(threads, process, frames, count, stack);
+}
+
+void stack_of_frames(struct threads *threads, struct watched_process *process, const struct running_frame *frames,
+                     size_t count, struct sampled_stack *stack) {
     stack->count = 0;
     stack->hash = 0;
-    if (!thread->python_state) return;
-    struct running_frame frames[DEEPEST];
-    size_t count = interpreter_frames(&process->layout, remote_as_python(&threads->remote), thread->python_state,
-                                      frames, COUNT_OF(frames));
     for (size_t i = 0; i < count; i++) {
         if (count > PYTHON_DEPTH && i == PYTHON_DEPTH - OUTERMOST_KEPT) i = count - OUTERMOST_KEPT;
         const struct known_frame *known = frame_for(threads, process, frames[i].frame);
@@ -90,6 +95,13 @@ void stack_read_python(struct threads *threads, struct watched_process *process,
 
 bool stack_has_user_code(const struct sampled_stack *stack) {
     return innermost_user_frame(stack) < stack->count;
+}
+
+bool stack_has_own_code(const struct sampled_stack *stack) {
+    size_t user = innermost_user_frame(stack);
+    for (size_t i = 0; i < user; i++)
+        if (stack->tags[i] & TAG(WORKER_START)) return false;
+    return user < stack->count;
 }
 
 static int admit(struct threads *threads, uint64_t hash, const struct frame *frames, size_t count) {

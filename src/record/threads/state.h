@@ -3,7 +3,6 @@
 #include "base/strings.h"
 #include "knowledge/frames.h"
 #include "probe/host/cpu_quota.h"
-#include "probe/source/loop_source.h"
 #include "probe/thread/descriptors.h"
 #include "probe/thread/interpreter.h"
 #include "probe/thread/sockets.h"
@@ -12,7 +11,7 @@
 #include "record/threads/activity_log.h"
 #include "schema/names_threads.h"
 
-enum { PYTHON_DEPTH = 96, KNOWN_PLACES = 8, NATIVE_SAMPLES = 4 };
+enum { PYTHON_DEPTH = 96, KNOWN_PLACES = 8, NATIVE_SAMPLES = 4, KEPT_DUMPS = 3 };
 
 // A thread as last seen.
 struct observation {
@@ -20,21 +19,20 @@ struct observation {
     struct thread_wait wait;    // empty for a running thread
     uint64_t place;             // a hash of where it is
     int stack, outline;
-    struct loop_reading loop; // around a sleep
     bool in_user_code, in_gpu_wait, may_await_threads;
-    bool is_examined; // has its peer and its native frames
+    bool has_event_loop;
+    bool in_own_code; // and not only under frames that a forked worker inherited
+    bool at_own_lock; // the wait is a line of the user's, with no library between
+    bool is_pause;    // a sleep, or a timed wait on an event that serves as one
+    bool is_examined; // has its peer
+    bool is_whole;    // and its native frames
 };
-
-static inline bool is_in_loop(const struct observation *seen) {
-    return text_is(seen->object, OBJECT_POLL_LOOP) || text_is(seen->object, OBJECT_PACED_LOOP);
-}
 
 // The stack, with native frames, that a thread had at a place.
 struct native_sample {
     uint64_t place;
     double time;
     int stack;
-    struct loop_reading loop;
     bool in_user_code;
 };
 
@@ -50,7 +48,11 @@ struct watched_thread {
     uint64_t cpu_nanoseconds, cpu_sleeps; // when its work between sleeps was last weighed
     int looks_at_place;                   // in a row
     int looks_since_timer;
-    double busy_share; // of its recent looks, running outside any GPU wait
+    int pauses; // above 0 if it has lately been seen in timed waits more often than not
+    bool has_run_user_code;
+    double moved_at, worked_at;        // when it last gave a sign of work, and did any between two sleeps
+    uint64_t ticked_cpu, ticked_bytes; // its totals when they were last set aside as a helper's
+    double busy_share;                 // of its recent looks, running outside any GPU wait
     struct {
         uint64_t place;
         double seen_at;
@@ -64,6 +66,8 @@ struct meter {
     double level, total;
 };
 
+typedef LIST(int) event_ids; // of events that the next ones replace
+
 struct watched_process {
     struct member *member;
     unsigned execs;
@@ -72,7 +76,7 @@ struct watched_process {
     enum interpreter_state interpreter;
     struct python_layout layout;
     double search_at, search_pause; // for the interpreter
-    bool is_refused, is_toolkit_known, is_script_read;
+    bool is_refused, is_toolkit_known;
     struct map frame_places; // from a code object and an instruction to a place in `frames`, from 1
     LIST(struct known_frame) frames;
 
@@ -90,7 +94,20 @@ struct watched_process {
     uint64_t resident_mark, gpu_work;
     int64_t most_objects;
     double queued_seconds;
-    double child_slept_at, polled_at;
+    double child_slept_at, paused_at, moved_at;
+    double unmoved_sent, blocked_sent;
+    double helper_cpu, helper_bytes; // what its libraries' ticking threads have used while the main one waited
+
+    double inspect_after; // so many seconds of waiting
+    uint64_t sizes;       // of the main thread's containers at the last inspection; 0 for unknown
+    bool has_changed;     // since the one before
+    event_ids inspection, dumps[KEPT_DUMPS];
+    unsigned dump_count;
+    bool wants_dump;
+    struct check_state {
+        int event;
+        uint32_t repeats;
+    } checks[WIRE_CHECKERS];
     bool is_bystander; // a helper that ticks whether or not the job gets on
 };
 
@@ -103,9 +120,7 @@ struct threads {
     size_t next_member, processes_left;
 
     struct map stack_ids, times_seen; // by a hash of the frames
-    struct map loop_places;           // from a hash of a line to a place in `loops`, from 1
-    LIST(struct loop_reading) loops;
-    struct map header_places; // likewise, in `headers`
+    struct map header_places;         // from a hash of a line to a place in `headers`, from 1
     LIST(struct loop_headers) headers;
     struct unwinder *unwinder;
     int unwinder_process;
@@ -113,7 +128,8 @@ struct threads {
     socket_list sockets;
     double sockets_at;
 
-    double progress_at, quiet, quiet_sent;
+    double progress_at, quiet_sent;
+    double moved_at, unmoved, unmoved_sent;
     struct map socket_bytes; // by inode, plus 1
     struct meter traffic;
     double traffic_at;
@@ -126,7 +142,7 @@ static inline struct watched_process *watched(const struct member *member) {
     return member->sampler_state[SAMPLER_THREADS];
 }
 
-// The job has been quiet for long enough to justify what is costly: socket tables, native stacks.
+// The job has shown no work for long enough to justify what is costly: socket tables, native stacks.
 bool job_is_quiet(const struct threads *threads);
 
 // roster.c: keeps the process's interpreter and its list of threads up to date.
@@ -136,6 +152,10 @@ void record_time_asleep(struct threads *threads, const struct watched_process *p
 
 // look.c
 void look_at_threads(struct threads *threads, struct watched_process *process);
+struct sampled_stack;
+// Reads what the thread waits for into its `seen`, and its Python frames. Its status must be fresh.
+void observe_thread(struct threads *threads, struct watched_process *process, struct watched_thread *thread,
+                    struct sampled_stack *stack);
 
 // stacks.c
 struct sampled_stack {
@@ -147,6 +167,9 @@ struct sampled_stack {
 };
 void stack_read_python(struct threads *threads, struct watched_process *process, const struct watched_thread *thread,
                        struct sampled_stack *stack);
+void stack_of_frames(struct threads *threads, struct watched_process *process, const struct running_frame *frames,
+                     size_t count, struct sampled_stack *stack);
+bool stack_has_own_code(const struct sampled_stack *stack);
 size_t innermost_user_frame(const struct sampled_stack *stack); // `count` if there is none
 bool stack_has_user_code(const struct sampled_stack *stack);
 // The user's frames, and those of libraries that tell a phase. Call it before native frames are added.
@@ -154,10 +177,22 @@ int outline_id(struct threads *threads, const struct sampled_stack *stack);
 // A rare stack may get no id, unless it `matters`, so that their number stays bounded.
 int stack_id(struct threads *threads, struct sampled_stack *stack, bool matters);
 
-// loops.c
-struct loop_reading stack_loop(struct threads *threads, const struct sampled_stack *stack); // around a sleep
-// Around a timed wait on an event that takes the place of a sleep between turns of work; LOOP_NONE for other waits.
-struct loop_reading stack_loop_of_wait(struct threads *threads, const struct sampled_stack *stack);
+// pauses.c
+static const double LEAST_PAUSE = 0.006; // a thread that wants the GIL asks again after 5 ms
+bool is_pause(const struct observation *seen, const struct sampled_stack *stack);
+bool pauses_every_turn(struct threads *threads, const struct sampled_stack *stack); // of a loop of the user's
+
+// checks.c: asks for what a loop that sleeps keeps checking, and records it.
+void watch_checks(struct threads *threads, struct watched_process *process);
+bool has_failing_check(const struct watched_process *process);
+
+// inspection.c: the locks, queues and tasks that a Python process waits on.
+void inspect_if_due(struct threads *threads, struct watched_process *process);
+void inspect(struct threads *threads, struct watched_process *process);
+void record_next(struct threads *threads, event_ids *ids, size_t *used, struct row_event event);
+
+// dump.c: every thread of the process, with its native frames.
+void dump_threads(struct threads *threads, struct watched_process *process);
 
 // iterations.c: tells the process's slot reader how far the user's `for` loops on this stack have got.
 void see_iterations(struct threads *threads, const struct watched_process *process, const struct sampled_stack *stack);
@@ -170,14 +205,18 @@ void unwinder_expire(struct threads *threads);
 // peers.c: who or what is at the other end of the wait.
 void find_peer(struct threads *threads, struct watched_process *process, struct observation *seen);
 void find_toolkit(struct threads *threads, struct watched_process *process);
-void find_script_loop(struct threads *threads, struct watched_process *shell);
 const end_list *ends_of(const struct threads *threads, struct watched_process *process);
 
 // progress.c
-void made_progress(struct threads *threads,
-                   const struct watched_process *process); // ignored for a bystander; may be NULL
+enum sign {
+    SIGN_TICK, // done by the clock, which a helper or a loop that polls does too
+    SIGN_WORK,
+};
+// A bystander's signs are ignored. `process` may be NULL.
+void note_sign(struct threads *threads, struct watched_process *process, enum sign sign);
+double blocked_seconds(const struct threads *threads, const struct watched_process *process);
 void progress_of_process(struct threads *threads, struct watched_process *process);
-void progress_of_ending(struct threads *threads, const struct watched_process *process);
+void progress_of_ending(struct threads *threads, struct watched_process *process);
 void progress_of_job(struct threads *threads);
 
 // progress_thread.c: `before` is the thread as it was at the last look.

@@ -6,6 +6,7 @@
 #include "base/strings.h"
 #include "base/units.h"
 #include "knowledge/cuda.h"
+#include "rules/stalled/collectives.h"
 #include "rules/stalled/text.h"
 #include "schema/names.h"
 #include "schema/names_threads.h"
@@ -19,6 +20,7 @@ struct quiet_period {
     struct span span;
     double seconds; // with what came before an attach
     bool goes_on;
+    bool is_partial, is_doubtful; // some of the job still stirs
 };
 
 typedef LIST(struct quiet_period) period_list;
@@ -35,7 +37,7 @@ static double asleep_before(const struct model *model, struct span span) {
 
 static void add_period(const struct model *model, period_list *periods, struct span span, bool goes_on, double least) {
     double seconds = span.to - span.from + (span.from < LEAST_WATCHED ? asleep_before(model, span) : 0);
-    if (seconds >= least) *LIST_PUSH(periods) = (struct quiet_period){span, seconds, goes_on};
+    if (seconds >= least) *LIST_PUSH(periods) = (struct quiet_period){span, seconds, .goes_on = goes_on};
 }
 
 static void find_periods(const struct rule_context *context, const struct series *quiet, double stall_after,
@@ -87,6 +89,10 @@ static const char *innocent_reason(const struct model *model, struct quiet_perio
     const double in_use = 0.05;
     if (!stall.waiter) return NULL;
     if (stall.meaning == MEANS_IDLE) return "it was waiting for clients or commands";
+    struct span late = {(period.span.from + period.span.to) / 2, period.span.to};
+    const struct waiter *sink = stall_sink(stall);
+    if (sink->meaning == MEANS_PACING && !(sink->check && sink->check->code) && loops_turned(sink->process, late))
+        return "its loop went on making steps";
     if (stack_has_tag(stall.waiter->stack, TAG(MEMORY_WAIT))) return "its pool was waiting for GPU memory to be freed";
     double launches = series_last(model_series(model, METRIC_LAUNCHES, stall.waiter->process->row.id, NO_DEVICE));
     bool works_unseen =
@@ -142,6 +148,7 @@ static void gather(const struct rule_context *context, struct finding *finding, 
         verdict_remove(verdict, finding);
     else
         ++*findings;
+    if (earlier && finding->severity > earlier->severity) earlier->severity = finding->severity;
     if (earlier) {
         evidence_number(earlier, "times", finding_number(earlier, "times") + 1);
         seconds += finding_number(earlier, "total_seconds");
@@ -156,15 +163,23 @@ static void report(const struct rule_context *context, const struct wait_snapsho
                    struct stall stall, size_t *findings) {
     struct verdict *verdict = context->verdict;
     bool is_stuck = period.goes_on || was_fatal(context->model, period) || never_came_unstuck(context->model, stall);
-    bool is_excused = may_be_meant(snapshot, stall);
+    bool is_excused = period.is_doubtful || may_be_meant(snapshot, stall);
     enum severity severity = SEVERITY_NOTE;
-    if (is_stuck && !is_excused) severity = context->options.live ? SEVERITY_WARNING : SEVERITY_ERROR;
+    const struct process *job = model_process(context->model, 1);
+    bool ended_well = job && job->row.exit_code == 0 && isnan(told_to_stop_at(context->model));
+    if (is_stuck && !is_excused)
+        severity = context->options.live || (ended_well && period.is_partial) ? SEVERITY_WARNING : SEVERITY_ERROR;
     struct finding *finding = verdict_add(verdict, "stalled", stall_cause(stall.meaning), severity);
-    finding->traits = TRAIT_STALL | traits_of(stall.meaning);
+    finding->traits = TRAIT_STALL | traits_of(stall.meaning) | (is_stuck && !ended_well ? TRAIT_GOES_ON : 0);
     finding->from = period.span.from;
     finding->to = period.span.to;
-    describe_stall(context, snapshot, stall, period.seconds, finding);
+    describe_stall(context, snapshot, stall, period.seconds, period.is_partial, finding);
+    if (is_stuck && stall.meaning == MEANS_COLLECTIVE && !verdict->communicators.count) {
+        list_communicators(context, snapshot);
+        explain_collectives(verdict, finding);
+    }
     evidence_number(finding, "times", 1);
+    if (is_stuck && !verdict->communicators.count && !context->options.live) list_communicators(context, snapshot);
     if (!is_stuck)
         finding->summary = verdict_text(verdict, "for %s, %s", seconds_text(period.seconds).text, finding->summary);
     if (severity == SEVERITY_NOTE)
@@ -172,6 +187,21 @@ static void report(const struct rule_context *context, const struct wait_snapsho
                is_stuck ? "the wait may be meant" : "the job resumed");
     // GPU work that did finish was only long.
     gather(context, finding, !is_excused && stall.meaning != MEANS_GPU_WAIT, findings);
+}
+
+static void report_partial(const struct rule_context *context, double stall_after, size_t *findings) {
+    const struct model *model = context->model;
+    if (verdict_has(context->verdict, TRAIT_GOES_ON)) return;
+    double end = fmin(told_to_stop_at(model) - SIGNAL_LAG_SECONDS, model->duration);
+    struct partial_stall found;
+    find_partial_stall(model, end, stall_after, &found);
+    struct quiet_period period = {found.span, found.span.to - found.span.from, true, true, !found.is_certain};
+    bool is_quiet = series_at(model_series(model, METRIC_QUIET_SECONDS, 0, NO_DEVICE), end) >= stall_after;
+    if (found.stall.waiter && (found.is_certain || !is_quiet) && !innocent_reason(model, period, found.stall)) {
+        *findings = 0;
+        report(context, &found.snapshot, period, found.stall, findings);
+    }
+    wait_snapshot_free(&found.snapshot);
 }
 
 static int longest_first(const void *one, const void *other) {
@@ -214,11 +244,13 @@ static void check(const struct rule_context *context) {
                    verdict_text(context->verdict, "no progress for %s", seconds_text(period.seconds).text), why);
         else
             report(context, &snapshot, period, stall, &findings);
-        free(snapshot.waits.items);
+        wait_snapshot_free(&snapshot);
     }
+    report_partial(context, stall_after, &findings);
+    if (!context->verdict->communicators.count && !context->options.live) list_communicators(context, NULL);
     count_repeats(context->verdict);
     free(periods.items);
 }
 
-const struct rule STALLED_RULE = {"stalled",
-                                  "window stdin debugger lock polling network child file gpu-wait collective", check};
+const struct rule STALLED_RULE = {
+    "stalled", "window stdin debugger lock polling network child file gpu-wait collective busy-loop", check};

@@ -4,8 +4,10 @@
 #include "base/demangle.h"
 #include "base/strings.h"
 #include "base/units.h"
+#include "rules/shared/exception_text.h"
 #include "rules/stalled/text.h"
 #include "schema/names_threads.h"
+#include "schema/names_waits.h"
 
 enum { MOST_RELATED = 6 };
 
@@ -40,6 +42,8 @@ static const struct {
         "make every rank reach the same collectives in the same order: look for one under `if rank == ...`, or loaders of unequal length"},
     [MEANS_DEBUGGER] = {"debugger", "is stopped in a debugger",
         "continue it, and remove the breakpoint; PYTHONBREAKPOINT=0 turns breakpoint() off"},
+    [MEANS_BUSY_LOOP] = {"busy-loop", "makes no more steps",
+        "nothing, if this is one long computation; if not, give the loop a limit on its turns, and look at the values that keep it going"},
 };
 // clang-format on
 
@@ -47,10 +51,14 @@ const char *stall_cause(enum meaning meaning) {
     return WORDS[meaning].cause;
 }
 
-static const char *doing(struct verdict *verdict, const struct waiter *wait, enum meaning meaning) {
+const char *stall_doing(struct verdict *verdict, const struct waiter *wait, enum meaning meaning) {
     const struct row_activity *activity = wait->activity;
     const char *detail = activity->detail;
     if (text_is(activity->state, STATE_RUNNING) && meaning == MEANS_UNKNOWN) return "is running";
+    if (meaning == MEANS_POLLING && wait->check)
+        return verdict_text(verdict, "sleeps in a loop, waiting for %s", or_empty(wait->check->text));
+    if (meaning == MEANS_LOCK && wait->task)
+        return wait->is_join ? "awaits a future that does not finish" : "waits for another task";
     if (meaning == MEANS_SLEEP && detail)
         return verdict_text(verdict, "sleeps for %s", seconds_text(strtod(detail, NULL)).text);
     if (meaning == MEANS_GPU_WAIT && detail && text_is(activity->object, OBJECT_GPU))
@@ -72,6 +80,7 @@ static const char *doing(struct verdict *verdict, const struct waiter *wait, enu
 
 static const char *who(struct verdict *verdict, const struct waiter *wait) {
     const char *name = wait->process->row.name;
+    if (wait->task) return verdict_text(verdict, "task `%s` of %s", or_empty(wait->task->name), name);
     return wait->activity->is_main ? verdict_text(verdict, "%s", name)
                                    : verdict_text(verdict, "thread %d of %s", wait->activity->thread, name);
 }
@@ -80,16 +89,14 @@ static const char *sentence(struct verdict *verdict, const struct waiter *wait) 
     const struct frame *where = wait->own_code ? wait->own_code : stack_where(wait->stack);
     if (where && !where->line && !where->function) where = NULL;
     return verdict_text(verdict, "%s (pid %d) %s%s%s", who(verdict, wait), wait->process->row.pid,
-                        doing(verdict, wait, wait->meaning), where ? " at " : "",
+                        stall_doing(verdict, wait, wait->meaning), where ? " at " : "",
                         where ? place_text(verdict, where) : "");
 }
 
 static void relate(const struct rule_context *context, struct finding *finding, const struct waiter *wait,
                    const char *label) {
-    if (finding->related.count >= MOST_RELATED) return;
-    struct location *location = LIST_PUSH(&finding->related);
-    *location = locate(context, wait->process->row.id, wait->activity->stack, NO_DEVICE);
-    location->label = label;
+    if (finding->related.count < MOST_RELATED)
+        relate_stack(context, finding, wait->process->row.id, wait->activity->stack, label);
 }
 
 static void name_holdup(const struct rule_context *context, struct stall stall, struct finding *finding) {
@@ -117,38 +124,96 @@ static void name_holdup(const struct rule_context *context, struct stall stall, 
                        "get() before join())";
 }
 
+static bool is_listed(const struct finding *finding, const struct waiter *wait) {
+    for (size_t i = 0; i < finding->related.count; i++)
+        if (finding->related.items[i].process == wait->process->row.id &&
+            frames_share_line(finding->related.items[i].where, wait->own_code))
+            return true;
+    return false;
+}
+
 static void name_other_waiters(const struct rule_context *context, const struct wait_snapshot *snapshot,
                                struct stall stall, struct finding *finding) {
-    for (size_t i = 0; i < snapshot->waits.count; i++) {
-        const struct waiter *wait = &snapshot->waits.items[i];
+    int behind = 0;
+    EACH_WAIT(wait, snapshot) {
         if (wait == stall.waiter || wait == stall.holdup || !wait->own_code) continue;
         bool is_sibling = wait->process == stall.waiter->process;
+        bool awaits_it = wait->task && stall.waiter->task && stall.waiter->task->code == wait->task->target;
+        behind += is_sibling && wait->is_at_lock && wait->peer && wait->peer == stall.waiter->peer;
+        if (is_listed(finding, wait) || (wait->activity->is_main && is_sibling && stall.waiter->task)) continue;
         if (is_sibling ? wait->activity->is_main || wait->meaning > MEANS_POLLING : wait->meaning == stall.meaning)
             relate(context, finding, wait,
                    verdict_text(context->verdict, "%s %s", who(context->verdict, wait),
-                                doing(context->verdict, wait, wait->meaning)));
+                                awaits_it ? "awaits it" : stall_doing(context->verdict, wait, wait->meaning)));
     }
+    if (behind) verdict_say(context->verdict, &finding->details, "%d more threads wait behind the same holder", behind);
+    if (behind) evidence_number(finding, "threads_behind", behind);
 }
 
-// A pool or a collective may wait for ever for a process that has gone.
-static void name_exited_process(const struct rule_context *context, const struct wait_snapshot *snapshot,
-                                struct stall stall, struct finding *finding) {
-    const struct row_process *waiter = &stall.waiter->process->row, *last = NULL;
-    for (size_t i = 0; i < snapshot->model->processes.count; i++) {
-        const struct row_process *row = &snapshot->model->processes.items[i]->row;
-        bool is_awaited = stall.meaning == MEANS_CHILD
-                              ? row->parent == waiter->id && (row->signal || row->exit_code > 0)
-                              : row->parent == waiter->parent && row->parent;
-        if (is_awaited && row->ended < snapshot->period.from + snapshot->stall_after / 2 &&
-            row->ended > snapshot->period.from - snapshot->stall_after && (!last || row->ended > last->ended))
-            last = row;
+static void name_the_dead(const struct rule_context *context, struct stall stall, struct finding *finding) {
+    struct verdict *verdict = context->verdict;
+    const struct process *process = stall.dead_process;
+    const char *who = process                                      ? process_label(verdict, process)
+                      : text_is(stall.exception->kind, EVENT_TASK) ? "a task"
+                                                                   : "a thread or a task";
+    if (process) evidence_number(finding, "holdup_pid", process->row.pid);
+    if (!stall.exception) {
+        const char *how =
+            process->row.signal ? verdict_text(verdict, "was killed by signal %d", process->row.signal) : "ended";
+        verdict_say(verdict, &finding->details, "%s %s as the wait began, and may be what is awaited", who, how);
+        if (stall.meaning == MEANS_CHILD) finding->fix = "find why that process ended, and give the wait a timeout";
+        return;
     }
-    if (!last) return;
-    const char *how = last->signal ? verdict_text(context->verdict, "was killed by signal %d", last->signal) : "ended";
-    verdict_say(context->verdict, &finding->details, "%s (pid %d) %s as the wait began, and may be what is awaited",
-                last->name, last->pid, how);
-    if (stall.meaning == MEANS_CHILD && !stall.holdup)
-        finding->fix = "find why that process ended, and give the wait a timeout";
+    relate_stack(context, finding, stall.exception->process, stall.exception->stack, "the holdup");
+    finding->summary = verdict_text(verdict, "%s, and %s has died of %s", finding->summary, who,
+                                    exception_text(verdict, stall.exception));
+    finding->fix = verdict_text(
+        verdict,
+        "correct or catch the exception at %s, and pass a failure on to whoever waits: a dead worker never answers",
+        line_text(verdict, finding->related.items[finding->related.count - 1].where));
+    finding->traits |= TRAIT_AWAITS_DEAD;
+    evidence_text(verdict, finding, "exception", or_empty(stall.exception->name));
+}
+
+static void name_dead_end(const struct rule_context *context, struct stall stall, struct finding *finding) {
+    struct verdict *verdict = context->verdict;
+    if (stall.dead_end == DEAD_END_FORK) {
+        verdict_say(verdict, &finding->details,
+                    "%s was forked while another thread held that lock, and has no thread that could release it",
+                    stall_sink(stall)->process->row.name);
+        finding->fix = "start workers with spawn or forkserver (`multiprocessing_context=\"spawn\"` for a DataLoader), "
+                       "or make the lock anew after the fork";
+    }
+    if (stall.dead_end == DEAD_END_NO_WAKER)
+        verdict_say(verdict, &finding->details, "no thread or task that still runs can get at what it waits on");
+}
+
+static void name_checks(const struct rule_context *context, const struct wait_snapshot *snapshot,
+                        const struct waiter *wait, struct finding *finding) {
+    struct verdict *verdict = context->verdict;
+    const struct row_event *check = is_pausing(wait) || wait->meaning == MEANS_CHILD ? wait->check : NULL;
+    const struct process *command = repeated_command(snapshot, wait->process);
+    if (command)
+        verdict_say(verdict, &finding->details, "it runs `%.200s` again and again, and that fails",
+                    command->row.command);
+    if (!check || command) return;
+    const char *answer =
+        check->code > 0 && check->code < INT16_MAX ? verdict_text(verdict, ": %s", strerror((int)check->code)) : "";
+    verdict_say(verdict, &finding->details, "it has checked %s at least %s times, and done nothing new%s",
+                or_empty(check->text), count_text((double)check->bytes).text, answer);
+    evidence_text(verdict, finding, "checked", or_empty(check->text));
+}
+
+static void describe_busy_loop(const struct rule_context *context, struct stall stall, struct finding *finding) {
+    struct verdict *verdict = context->verdict;
+    const struct waiter *spinner = stall.holdup ? stall.holdup : stall.waiter;
+    finding->summary =
+        verdict_text(verdict, "%s, and %s keeps a core busy within a few lines, at %s", finding->summary,
+                     stall.holdup ? who(verdict, spinner) : "it", place_text(verdict, spinner->own_code));
+    finding->traits |= TRAIT_DOUBTFUL;
+    evidence_number(finding, "may_be_working", 1);
+    if (stall.holdup) relate(context, finding, spinner, "the holdup");
+    if (stall.holdup) evidence_number(finding, "holdup_pid", spinner->process->row.pid);
 }
 
 static void explain_refusal(const struct rule_context *context, const struct waiter *waiter, struct finding *finding) {
@@ -167,14 +232,15 @@ static void explain_refusal(const struct rule_context *context, const struct wai
 }
 
 static void add_evidence(const struct rule_context *context, const struct wait_snapshot *snapshot,
-                         const struct waiter *waiter, double seconds, struct finding *finding) {
+                         const struct waiter *waiter, double seconds, bool is_partial, struct finding *finding) {
     struct verdict *verdict = context->verdict;
     double held = job_gpu_bytes(snapshot->model, (snapshot->period.from + snapshot->period.to) / 2);
     evidence_number(finding, "seconds", seconds);
     evidence_number(finding, "gpu_bytes_held", held);
     const char *call = waiter ? waiter->activity->call : NULL;
-    verdict_say(verdict, &finding->details, "no progress for %s: no launches, CPU work, data moved or memory growth",
-                seconds_text(seconds).text);
+    verdict_say(verdict, &finding->details, "no progress for %s%s", seconds_text(seconds).text,
+                is_partial ? ", though other parts of the job still stir"
+                           : ": no launches, CPU work, data moved or memory growth");
     if (call && !text_is(waiter->activity->state, STATE_STOPPED)) {
         bool is_spinning = text_is(waiter->activity->state, STATE_RUNNING);
         verdict_say(verdict, &finding->details, "the thread is %s in %s", is_spinning ? "spinning" : "asleep", call);
@@ -197,17 +263,22 @@ static void add_evidence(const struct rule_context *context, const struct wait_s
 }
 
 void describe_stall(const struct rule_context *context, const struct wait_snapshot *snapshot, struct stall stall,
-                    double seconds, struct finding *finding) {
+                    double seconds, bool is_partial, struct finding *finding) {
     struct verdict *verdict = context->verdict;
     const struct waiter *waiter = stall.waiter;
     finding->fix = WORDS[stall.meaning].fix;
-    add_evidence(context, snapshot, waiter, seconds, finding);
+    add_evidence(context, snapshot, waiter, seconds, is_partial, finding);
     if (!waiter) {
         finding->summary = "the job makes no progress, and none of its threads could be read";
         return;
     }
     finding->location = locate(context, waiter->process->row.id, waiter->activity->stack, NO_DEVICE);
-    finding->summary = verdict_text(verdict, "%s %s", who(verdict, waiter), doing(verdict, waiter, stall.meaning));
+    finding->summary =
+        verdict_text(verdict, "%s %s", who(verdict, waiter), stall_doing(verdict, waiter, stall.meaning));
+    if (stall.meaning == MEANS_BUSY_LOOP) {
+        describe_busy_loop(context, stall, finding);
+        return;
+    }
     if (stall.meaning == MEANS_LOCK && waiter->is_for_thread)
         finding->fix =
             "find the thread or task that should wake this one: it may have died of an exception, or never been "
@@ -218,6 +289,9 @@ void describe_stall(const struct rule_context *context, const struct wait_snapsh
     } else if (stall.holdup) {
         name_holdup(context, stall, finding);
     }
+    if (stall.dead_process || stall.exception) name_the_dead(context, stall, finding);
+    name_dead_end(context, stall, finding);
+    name_checks(context, snapshot, stall_sink(stall), finding);
     name_other_waiters(context, snapshot, stall, finding);
     const struct waiter *worker = possible_worker(snapshot, stall);
     if (worker) finding->traits |= TRAIT_DOUBTFUL;
@@ -225,8 +299,6 @@ void describe_stall(const struct rule_context *context, const struct wait_snapsh
     if (worker && worker != waiter && worker != stall.holdup)
         verdict_say(verdict, &finding->notes, "the job may be getting on, as %s",
                     is_pending_timer(worker) ? "a timer has yet to fire" : sentence(verdict, worker));
-    if (stall.meaning == MEANS_CHILD || stall.meaning == MEANS_COLLECTIVE)
-        name_exited_process(context, snapshot, stall, finding);
     if (stall.meaning == MEANS_GPU_WAIT)
         verdict_say(verdict, &finding->notes,
                     "a kernel that hangs shows as 100%% GPU use, and the thread that waits keeps a core busy");

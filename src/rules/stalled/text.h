@@ -5,4 +5,5 @@
 
 const char *stall_cause(enum meaning meaning);
 void describe_stall(const struct rule_context *context, const struct wait_snapshot *snapshot, struct stall stall,
-                    double seconds, struct finding *finding);
+                    double seconds, bool is_partial, struct finding *finding);
+const char *stall_doing(struct verdict *verdict, const struct waiter *wait, enum meaning meaning); // "waits for a lock"

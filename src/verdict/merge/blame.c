@@ -4,6 +4,7 @@
 
 #include "analysis/endings.h"
 #include "base/units.h"
+#include "rules/stalled/collectives.h"
 #include "verdict/merge/job.h"
 
 static const double CLOCK_DOUBT = 0.2; // seconds: a tick, and what hosts' clocks usually differ by
@@ -231,6 +232,14 @@ static void name_strays(struct merge *merge, const struct collective_wait *wait)
     }
 }
 
+// Once the calls are compared, it no longer matters where each rank came to wait.
+static void drop_other_waits(struct merge *merge, struct group *kept) {
+    kept->leads = true;
+    for (size_t i = 0; i < merge->groups.count; i++)
+        if (is_collective_wait(&merge->groups.items[i]) && &merge->groups.items[i] != kept)
+            merge->groups.items[i].finding = NULL;
+}
+
 static void blame_wait(struct merge *merge) {
     struct collective_wait wait = find_wait(merge);
     if (!wait.group) return;
@@ -239,8 +248,13 @@ static void blame_wait(struct merge *merge) {
         if (explains_wait(&merge->groups.items[i], &wait) && (!cause || merge->groups.items[i].leads))
             cause = &merge->groups.items[i];
     const char *missing = label_missing_ranks(merge);
-    if (cause)
+    struct finding *told = cause ? cause->finding : wait.group->finding;
+    if (merge->parts.count > 1 && explain_collectives(merge->verdict, told))
+        drop_other_waits(merge, wait.group);
+    else if (cause)
         fold_wait(merge, &wait, cause);
+    else if (finding_text(told, "waits_for_ranks") || finding_number(told, "calls_agree") > 0)
+        drop_other_waits(merge, wait.group);
     else if (wait.absent.count)
         name_absent(merge, &wait);
     else if (missing)

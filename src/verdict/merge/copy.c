@@ -48,20 +48,25 @@ static struct kept_by copy_kept_by(struct verdict *verdict, struct kept_by holde
     return holder;
 }
 
+// A thousand ranks have the same few lines, so only the blamed frame of each is kept.
+static struct location copy_line(struct verdict *verdict, struct location location) {
+    location.stack = location.where;
+    location.depth = location.where != NULL;
+    return copy_location(verdict, &location);
+}
+
 // A job may have thousands of ranks, so a line goes without its stack.
 static struct time_share *copy_shares(struct verdict *verdict, const struct time_share *shares, size_t count) {
     struct time_share *copies = arena_alloc(&verdict->arena, count, sizeof *copies);
     for (size_t i = 0; i < count; i++) {
         copies[i] = shares[i];
-        copies[i].location.stack = shares[i].location.where;
-        copies[i].location.depth = shares[i].location.where != NULL;
-        copies[i].location = copy_location(verdict, &copies[i].location);
+        copies[i].location = copy_line(verdict, shares[i].location);
     }
     return copies;
 }
 
 struct pace copy_pace(struct verdict *verdict, struct pace pace) {
-    pace.location = copy_shares(verdict, &(struct time_share){.location = pace.location}, 1)->location;
+    pace.location = copy_line(verdict, pace.location);
     if (verdict->paces.count) pace.phase_count = 0;
     pace.phases = copy_shares(verdict, pace.phases, pace.phase_count);
     pace.lines = copy_shares(verdict, pace.lines, pace.line_count);
@@ -94,4 +99,34 @@ struct finding *copy_finding(struct verdict *verdict, const struct finding *find
     copy_texts(verdict, &copy->notes, &finding->notes);
     if (finding->ledger) copy->ledger = copy_ledger(verdict, finding->ledger);
     return copy;
+}
+
+static struct collective_call *copy_calls(struct verdict *verdict, const struct collective_call *calls, size_t count,
+                                          struct map *places) {
+    struct collective_call *copies = arena_alloc(&verdict->arena, count, sizeof *copies);
+    for (size_t i = 0; i < count; i++) {
+        struct location *place = (struct location *)map_get(places, (uint64_t)calls[i].location);
+        if (!place) {
+            place = arena_alloc(&verdict->arena, 1, sizeof *place);
+            *place = copy_line(verdict, *calls[i].location);
+            map_set(places, (uint64_t)calls[i].location, (uint64_t)place);
+        }
+        copies[i] = calls[i];
+        copies[i].what = arena_strdup(&verdict->arena, calls[i].what);
+        copies[i].location = place;
+    }
+    return copies;
+}
+
+void copy_communicators(struct verdict *to, const struct verdict *from) {
+    struct map places = {0};
+    for (size_t i = 0; i < from->communicators.count; i++) {
+        struct communicator_end end = from->communicators.items[i];
+        end.id = arena_strdup(&to->arena, end.id);
+        end.calls = copy_calls(to, end.calls, end.call_count, &places);
+        end.transfers = copy_calls(to, end.transfers, end.transfer_count, &places);
+        end.place = copy_line(to, end.place);
+        *LIST_PUSH(&to->communicators) = end;
+    }
+    map_free(&places);
 }

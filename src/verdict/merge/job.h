@@ -73,6 +73,7 @@ const char *label_repeated_ranks(const struct merge *merge);               // th
 struct location copy_location(struct verdict *verdict, const struct location *location);
 struct ledger *copy_ledger(struct verdict *verdict, const struct ledger *ledger);
 struct pace copy_pace(struct verdict *verdict, struct pace pace);
+void copy_communicators(struct verdict *to, const struct verdict *from);
 struct finding *copy_finding(struct verdict *verdict, const struct finding *finding);
 
 // blame.c: tells cause from consequence across ranks.

@@ -1,12 +1,10 @@
 // Names sets of ranks and hosts in few words.
 #include <stdlib.h>
 
-#include "base/buffer.h"
+#include "base/ranges.h"
 #include "verdict/merge/job.h"
 
 enum { MOST_NAMES = 4 };
-
-typedef LIST(int) rank_list;
 
 static const char *keep(const struct merge *merge, struct buffer *text) {
     const char *kept = text->length ? arena_strdup(&merge->verdict->arena, text->data) : NULL;
@@ -14,34 +12,15 @@ static const char *keep(const struct merge *merge, struct buffer *text) {
     return kept;
 }
 
-static int by_number(const void *a, const void *b) {
-    return (*(const int *)a > *(const int *)b) - (*(const int *)a < *(const int *)b);
-}
-
-static void sort_ranks(rank_list *ranks) {
-    if (ranks->count) qsort(ranks->items, ranks->count, sizeof *ranks->items, by_number);
-}
-
-static void add_range(struct buffer *text, int first, int last) {
-    if (first > last) return;
-    buffer_printf(text, "%s%d", text->length ? "," : "", first);
-    if (last > first) buffer_printf(text, "-%d", last);
-}
-
 // Releases the list.
-static const char *ranges_of(const struct merge *merge, rank_list *ranks) {
-    struct buffer text = {0};
-    sort_ranks(ranks);
-    for (size_t first = 0, last = 0; first < ranks->count; first = ++last) {
-        while (last + 1 < ranks->count && ranks->items[last + 1] - ranks->items[last] <= 1) last++;
-        add_range(&text, ranks->items[first], ranks->items[last]);
-    }
+static const char *ranges_of(const struct merge *merge, number_list *ranks) {
+    const char *text = ranges_text(&merge->verdict->arena, ranks);
     free(ranks->items);
-    return keep(merge, &text);
+    return text;
 }
 
 const char *label_ranks(const struct merge *merge, const task_set *tasks) {
-    rank_list ranks = {0};
+    number_list ranks = {0};
     for (size_t i = 0; i < tasks->count; i++) {
         int rank = merge->tasks.items[tasks->items[i]].rank;
         if (rank >= 0) *LIST_PUSH(&ranks) = rank;
@@ -50,23 +29,23 @@ const char *label_ranks(const struct merge *merge, const task_set *tasks) {
 }
 
 const char *label_missing_ranks(const struct merge *merge) {
-    rank_list ranks = {0};
+    number_list ranks = {0};
     int world_size = 0, next = 0;
     for (size_t i = 0; i < merge->tasks.count; i++) {
         const struct task *task = &merge->tasks.items[i];
         if (task->rank >= 0) *LIST_PUSH(&ranks) = task->rank;
         if (task->world_size > world_size) world_size = task->world_size;
     }
-    sort_ranks(&ranks);
+    numbers_sort(&ranks);
     struct buffer text = {0};
-    for (size_t i = 0; i < ranks.count; next = ranks.items[i++] + 1) add_range(&text, next, ranks.items[i] - 1);
-    add_range(&text, next, world_size - 1);
+    for (size_t i = 0; i < ranks.count; next = ranks.items[i++] + 1) range_add(&text, next, ranks.items[i] - 1);
+    range_add(&text, next, world_size - 1);
     free(ranks.items);
     return keep(merge, &text);
 }
 
 const char *label_repeated_ranks(const struct merge *merge) {
-    rank_list repeated = {0};
+    number_list repeated = {0};
     struct map part_of = {0};
     for (size_t i = 0; i < merge->tasks.count; i++) {
         const struct task *task = &merge->tasks.items[i];

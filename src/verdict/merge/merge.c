@@ -149,6 +149,7 @@ void merge_add(struct merge *merge, const char *file, const struct model *model,
     for (size_t i = 0, known = merged->cleared.count; !known && i < verdict->cleared.count; i++)
         verdict_say(merged, &merged->cleared, "in %s: %s", file, verdict->cleared.items[i]);
     add_peaks(merge, verdict);
+    copy_communicators(merged, verdict);
     add_lists(merge, file, verdict);
     for (size_t i = 0; i < verdict->paces.count; i++) {
         struct pace pace = copy_pace(merged, verdict->paces.items[i]);

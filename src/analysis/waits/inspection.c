@@ -1,0 +1,144 @@
+// What a look into Python's objects adds to the waits: tasks, the holders of locks, and who could wake whom.
+#include <stdlib.h>
+
+#include "analysis/waits/waits.h"
+#include "knowledge/waits.h"
+#include "schema/names_waits.h"
+
+enum { MOST_HOPS = 32, MOST_WAKING_HOPS = 3 };
+
+const struct row_event *inspection_in(const struct wait_snapshot *snapshot, const struct process *process) {
+    for (size_t i = process->events.count; i-- > 0;) {
+        const struct row_event *event = process->events.items[i];
+        if (!text_is(event->kind, EVENT_INSPECTION)) continue;
+        // Looks get rarer as a wait goes on, so one from before the period holds if the wait is that old.
+        bool was_waiting = series_at(model_series(snapshot->model, METRIC_BLOCKED_SECONDS, process->row.id, NO_DEVICE),
+                                     snapshot->period.to) > (snapshot->period.to - event->time) * 3 / 4 ||
+                           series_at(model_series(snapshot->model, METRIC_UNMOVED_SECONDS, process->row.id, NO_DEVICE),
+                                     snapshot->period.to) > (snapshot->period.to - event->time) * 3 / 4;
+        return event->time <= snapshot->period.to + 1 && (event->time >= snapshot->period.from || was_waiting) ? event
+                                                                                                               : NULL;
+    }
+    return NULL;
+}
+
+static bool runs_event_loop(const struct waiter *wait) {
+    return !wait->task && stack_has_tag(stack_below_user(wait->stack), TAG(EVENT_LOOP));
+}
+
+void add_task_waits(struct wait_snapshot *snapshot, size_t first) {
+    const struct waiter *loop = NULL;
+    for (size_t i = first; i < snapshot->waits.count; i++)
+        if (runs_event_loop(&snapshot->waits.items[i]) && (!loop || snapshot->waits.items[i].activity->is_main))
+            loop = &snapshot->waits.items[i];
+    const struct row_event *inspection = loop ? inspection_in(snapshot, loop->process) : NULL;
+    if (!inspection) return;
+    const struct process *process = loop->process;
+    const struct row_activity *of_loop = loop->activity;
+    for (size_t i = 0; i < process->events.count; i++) {
+        const struct row_event *task = process->events.items[i];
+        if (task->time != inspection->time || !text_is(task->kind, EVENT_TASK) || task->bytes == TASK_FAILED ||
+            task->target <= 0 || task->target > INT32_MAX)
+            continue;
+        struct row_activity *activity = arena_alloc(&snapshot->arena, 1, sizeof *activity);
+        *activity = *of_loop;
+        activity->thread = -(int)task->target;
+        activity->stack = task->stack;
+        activity->is_main = false;
+        *LIST_PUSH(&snapshot->waits) = (struct waiter){.process = process, .activity = activity, .task = task};
+    }
+}
+
+static bool is_flag(const char *classes) {
+    for (const char *const *flag = FLAG_CLASSES; *flag; flag++)
+        if (classes_include(classes, *flag)) return true;
+    return false;
+}
+
+void apply_inspection(const struct wait_snapshot *snapshot, struct waiter *wait) {
+    const struct row_event *inspection = inspection_in(snapshot, wait->process);
+    for (size_t i = 0; inspection && i < wait->process->events.count; i++) {
+        const struct row_event *event = wait->process->events.items[i];
+        if (event->time != inspection->time || event->target != wait->activity->thread ||
+            !text_is(event->kind, EVENT_PYTHON_WAIT))
+            continue;
+        wait->blocked_seconds = (double)event->bytes / 1000;
+        if (wait->meaning != MEANS_LOCK || !*or_empty(event->name)) continue;
+        wait->is_at_lock = text_is(event->name, WAITED_LOCK);
+        if (event->code) wait->peer = event->code;
+        if (wait->is_at_lock) wait->is_for_thread = wait->is_join = false;
+        // Whatever works for a pool may be what frees the worker that a future needs.
+        if (wait->is_for_thread && !wait->is_join && (!is_flag(event->name) || stopped_stage(snapshot, wait).loop))
+            wait->wakers = or_empty(event->text);
+    }
+}
+
+static bool is_listed_in(const char *wakers, int thread) {
+    for (char *end; *wakers; wakers = end) {
+        long id = strtol(wakers, &end, 10);
+        if (end == wakers) break;
+        if (id == thread) return true;
+    }
+    return false;
+}
+
+// A loop's thread can get at all that its tasks can, and they speak for it. Its own are its callbacks and timers.
+static bool only_runs_tasks(const struct wait_snapshot *snapshot, const struct waiter *thread) {
+    if (!runs_event_loop(thread)) return false;
+    EACH_WAIT(task, snapshot) {
+        if (task->task && task->process == thread->process &&
+            (thread->meaning == MEANS_LOCK || (is_pausing(thread) && is_pausing(task))))
+            return true;
+    }
+    return false;
+}
+
+static bool wakes_within(const struct wait_snapshot *snapshot, const struct waiter *waker, const struct waiter *waiter,
+                         int hops) {
+    enum { MOST_GO_BETWEENS = 8 };
+    if (is_listed_in(waiter->wakers, waker->activity->thread)) return true;
+    int tried = 0;
+    EACH_WAIT(between, snapshot) {
+        if (!hops || between->process != waiter->process || between == waker || between->meaning != MEANS_LOCK ||
+            runs_event_loop(between) || !is_listed_in(waiter->wakers, between->activity->thread) ||
+            tried++ >= MOST_GO_BETWEENS)
+            continue;
+        if (between->wakers ? wakes_within(snapshot, waker, between, hops - 1)
+                            : between->is_for_thread && waker->own_code)
+            return true;
+    }
+    return false;
+}
+
+bool may_wake(const struct wait_snapshot *snapshot, const struct waiter *waker, const struct waiter *waiter) {
+    if (waker->process != waiter->process || waker == waiter || (waiter->task && only_runs_tasks(snapshot, waker)))
+        return false;
+    if (waiter->wakers) return wakes_within(snapshot, waker, waiter, MOST_WAKING_HOPS);
+    return (waker->own_code || is_pending_timer(waker)) && (!waker->task || waiter->task);
+}
+
+// A notebook runs a cell that awaits as one of its loop's tasks.
+static bool is_main_task(const struct waiter *task, const struct waiter *thread) {
+    if (stack_has_tag(thread->stack, TAG(NOTEBOOK)))
+        return task->own_code && stack_has_tag(task->stack, TAG(RUNS_CELL));
+    return task->task->bytes == TASK_MAIN && thread->meaning != MEANS_IDLE;
+}
+
+const struct waiter *through_event_loop(const struct wait_snapshot *snapshot, const struct waiter *thread) {
+    const struct waiter *found = NULL;
+    if (!thread->activity->is_main || !runs_event_loop(thread)) return thread;
+    EACH_WAIT(task, snapshot) {
+        if (task->task && task->process == thread->process && is_main_task(task, thread)) found = task;
+    }
+    for (int hop = 0; found && hop < MOST_HOPS; hop++) {
+        const struct waiter *next = NULL;
+        EACH_WAIT(task, snapshot) {
+            if (task->task && task->process == thread->process && task->task->code == found->task->target &&
+                (!next || waiting_rank(task) > waiting_rank(next)))
+                next = task;
+        }
+        if (!next || (found->own_code && !next->own_code && next->meaning == found->meaning)) break;
+        found = next;
+    }
+    return found && found->own_code ? found : thread;
+}

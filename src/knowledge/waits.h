@@ -1,0 +1,12 @@
+// The Python classes through which threads and tasks wait for each other. The lists are in frameworks/python.c.
+#pragma once
+
+// Each is patterns for a class with its module, and then NULL.
+extern const char *const LOCK_CLASSES[], *const TASK_CLASSES[], *const FUTURE_CLASSES[];
+// A program may wait on one of these for ever, on purpose, while its other threads work.
+extern const char *const FLAG_CLASSES[];
+
+// Where a task that waits for others has them: attributes of the future that it awaits or of `self`, or variables.
+extern const char *const AWAITED_TASKS[];
+extern const char *const MAIN_TASK_VARIABLES[]; // of a frame with TAG_RUNS_TASK
+extern const char THREAD_ID_ATTRIBUTE[], LOCK_RELEASE[], CANCELLED_CLASS[];

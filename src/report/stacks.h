@@ -1,0 +1,7 @@
+// The output of `gpuwhy stacks`. Each puts the listing in order: by moment, and then the user's own code first.
+#pragma once
+#include "finding/stacks.h"
+#include "report/text.h"
+
+void stacks_print_text(FILE *out, struct text_style style, struct stack_listing *listing);
+void stacks_print_json(FILE *out, struct stack_listing *listing);
