@@ -9,4 +9,4 @@ extern const char *const FLAG_CLASSES[];
 // Where a task that waits for others has them: attributes of the future that it awaits or of `self`, or variables.
 extern const char *const AWAITED_TASKS[];
 extern const char *const MAIN_TASK_VARIABLES[]; // of a frame with TAG_RUNS_TASK
-extern const char THREAD_ID_ATTRIBUTE[], LOCK_RELEASE[], CANCELLED_CLASS[];
+extern const char THREAD_ID_ATTRIBUTE[], THREAD_NAME_ATTRIBUTE[], LOCK_RELEASE[], CANCELLED_CLASS[];

@@ -103,3 +103,4 @@ struct loop_sighting {
 };
 
 void member_see_loops(const struct member *member, const struct loop_sighting *loops, size_t count); // outermost first
+void member_loops_stand_still(const struct member *member); // its main thread has not woken since the last look

@@ -1,25 +1,28 @@
 // What a look into Python's objects adds to the waits: tasks, the holders of locks, and who could wake whom.
+#include <math.h>
 #include <stdlib.h>
 
+#include "analysis/endings.h"
 #include "analysis/waits/waits.h"
 #include "knowledge/waits.h"
 #include "schema/names_waits.h"
 
 enum { MOST_HOPS = 32, MOST_WAKING_HOPS = 3 };
 
+double seconds_waited(const struct model *model, const struct process *process, double time) {
+    return fmax(series_at(model_series(model, METRIC_BLOCKED_SECONDS, process->row.id, NO_DEVICE), time),
+                series_at(model_series(model, METRIC_UNMOVED_SECONDS, process->row.id, NO_DEVICE), time));
+}
+
+// Looks get rarer as a wait goes on, so one from before the period holds if the wait is that old.
 const struct row_event *inspection_in(const struct wait_snapshot *snapshot, const struct process *process) {
-    for (size_t i = process->events.count; i-- > 0;) {
-        const struct row_event *event = process->events.items[i];
-        if (!text_is(event->kind, EVENT_INSPECTION)) continue;
-        // Looks get rarer as a wait goes on, so one from before the period holds if the wait is that old.
-        bool was_waiting = series_at(model_series(snapshot->model, METRIC_BLOCKED_SECONDS, process->row.id, NO_DEVICE),
-                                     snapshot->period.to) > (snapshot->period.to - event->time) * 3 / 4 ||
-                           series_at(model_series(snapshot->model, METRIC_UNMOVED_SECONDS, process->row.id, NO_DEVICE),
-                                     snapshot->period.to) > (snapshot->period.to - event->time) * 3 / 4;
-        return event->time <= snapshot->period.to + 1 && (event->time >= snapshot->period.from || was_waiting) ? event
-                                                                                                               : NULL;
-    }
-    return NULL;
+    const struct row_event *event = last_event(process, EVENT_INSPECTION);
+    struct span period = snapshot->period;
+    if (!event || event->time > period.to + 1) return NULL;
+    return event->time >= period.from ||
+                   seconds_waited(snapshot->model, process, period.to) > (period.to - event->time) * 3 / 4
+               ? event
+               : NULL;
 }
 
 static bool runs_event_loop(const struct waiter *wait) {

@@ -1,6 +1,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "analysis/endings.h"
 #include "analysis/waits/waits.h"
 #include "base/map.h"
 #include "base/strings.h"
@@ -93,6 +94,11 @@ struct wait_snapshot wait_snapshot_at(const struct model *model, const struct pr
         if (process->events.items[i]->time == time && text_is(process->events.items[i]->kind, EVENT_THREAD))
             add_dumped_thread(&snapshot, process, process->events.items[i]);
     if (!snapshot.waits.count) add_waits(&snapshot, process, (struct span){time - lately / 4, time});
+    // Only the latest inspection is kept, which holds for this time too if the wait went on until then.
+    const struct row_event *inspection = last_event(process, EVENT_INSPECTION);
+    if (inspection && inspection->time > time &&
+        seconds_waited(model, process, inspection->time) > (inspection->time - time) * 3 / 4)
+        snapshot.period.to = inspection->time;
     interpret_process(&snapshot, 0);
     return snapshot;
 }

@@ -25,7 +25,7 @@ static bool is_inside(const struct model *model, const struct waiter *wait, stru
     if (!line || !loop->is_user) return line;
     for (size_t i = 0; line >= loop->line && i < wait->process->activities.count; i++) {
         const struct row_activity *seen = wait->process->activities.items[i];
-        if (seen->to > stage.from && seen->to < stage.to && line_in(model_stack(model, seen->stack), loop) >= line)
+        if (seen->to > stage.from && seen->to <= stage.to && line_in(model_stack(model, seen->stack), loop) >= line)
             return true;
     }
     return false;

@@ -109,6 +109,7 @@ bool is_pending_timer(const struct waiter *wait); // a threading.Timer
 bool is_brief_sleep(const struct wait_snapshot *snapshot, const struct waiter *wait);
 
 // inspection.c
+double seconds_waited(const struct model *model, const struct process *process, double time); // or somewhat more
 const struct row_event *inspection_in(const struct wait_snapshot *snapshot, const struct process *process); // or NULL
 void add_task_waits(struct wait_snapshot *snapshot, size_t first); // of the process whose threads are from there on
 void apply_inspection(const struct wait_snapshot *snapshot, struct waiter *wait);

@@ -92,6 +92,12 @@ void member_see_loops(const struct member *member, const struct loop_sighting *l
     }
 }
 
+void member_loops_stand_still(const struct member *member) {
+    struct slot_reader *reader = member->own->reader;
+    for (size_t i = 0; reader && i < reader->iterated.count; i++)
+        if (!reader->iterated.items[i].is_left) reader->iterated.items[i].latest.seen_at = reader->recorder->now;
+}
+
 // The hooks count a turn only once it has called something.
 double all_turns(const struct iterated_loop *loop, double hooked_turns) {
     bool are_missed = loop && loop->seen_turns > 1.01 * hooked_turns + 2;

@@ -229,6 +229,7 @@ static void look_at_thread(struct threads *threads, struct watched_process *proc
     if (thread->status.state == 'Z' || thread->status.state == 'X') return;
     bool is_asleep = is_unchanged(threads, process, thread, &before);
     if (!is_asleep) look_afresh(threads, process, thread, thread->status.sleeps != before.status.sleeps);
+    if (is_asleep && thread == process->threads.items) member_loops_stand_still(process->member);
     thread->looked_at = now;
     thread->is_dormant =
         is_asleep || (!is_busy(&thread->seen) && !thread->seen.in_user_code && !thread->seen.in_gpu_wait);

@@ -80,6 +80,7 @@ const char *stall_doing(struct verdict *verdict, const struct waiter *wait, enum
 
 static const char *who(struct verdict *verdict, const struct waiter *wait) {
     const char *name = wait->process->row.name;
+    if (wait->task && !*or_empty(wait->task->name)) return verdict_text(verdict, "a task of %s", name);
     if (wait->task) return verdict_text(verdict, "task `%s` of %s", or_empty(wait->task->name), name);
     return wait->activity->is_main ? verdict_text(verdict, "%s", name)
                                    : verdict_text(verdict, "thread %d of %s", wait->activity->thread, name);
@@ -153,9 +154,13 @@ static void name_other_waiters(const struct rule_context *context, const struct 
 static void name_the_dead(const struct rule_context *context, struct stall stall, struct finding *finding) {
     struct verdict *verdict = context->verdict;
     const struct process *process = stall.dead_process;
-    const char *who = process                                      ? process_label(verdict, process)
-                      : text_is(stall.exception->kind, EVENT_TASK) ? "a task"
-                                                                   : "a thread or a task";
+    const char *who =
+        process                                      ? verdict_text(verdict, "%s (pid %d)",
+                               text_is(process->row.name, stall.waiter->process->row.name) ? "its worker"
+                                                                                                                                : process->row.name,
+                                                                    process->row.pid)
+        : text_is(stall.exception->kind, EVENT_TASK) ? "a task"
+                                                     : "a thread or a task";
     if (process) evidence_number(finding, "holdup_pid", process->row.pid);
     if (!stall.exception) {
         const char *how =
@@ -241,7 +246,7 @@ static void add_evidence(const struct rule_context *context, const struct wait_s
     verdict_say(verdict, &finding->details, "no progress for %s%s", seconds_text(seconds).text,
                 is_partial ? ", though other parts of the job still stir"
                            : ": no launches, CPU work, data moved or memory growth");
-    if (call && !text_is(waiter->activity->state, STATE_STOPPED)) {
+    if (call && !waiter->task && !text_is(waiter->activity->state, STATE_STOPPED)) {
         bool is_spinning = text_is(waiter->activity->state, STATE_RUNNING);
         verdict_say(verdict, &finding->details, "the thread is %s in %s", is_spinning ? "spinning" : "asleep", call);
         evidence_text(verdict, finding, "call", call);
