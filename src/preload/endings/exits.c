@@ -7,6 +7,7 @@
 
 #include "preload/core/events.h"
 #include "preload/core/sites.h"
+#include "preload/endings/signal_stack.h"
 #include "preload/endings/tracebacks.h"
 #include "preload/host/next.h"
 
@@ -20,12 +21,6 @@ DECLARE_NEXT(_exit);
 // A child of vfork runs in its parent's memory, and must not speak for it.
 static bool is_own_slot(const struct wire_slot *slot) {
     return slot && slot->pid == getpid();
-}
-
-// A handler's own stack may be too small to unwind on, and overflowing it would change how the process dies.
-static bool is_on_signal_stack(void) {
-    stack_t current;
-    return sigaltstack(NULL, &current) == 0 && (current.ss_flags & SS_ONSTACK);
 }
 
 static void send(struct event event, enum stacks stacks) {

@@ -56,7 +56,8 @@ EXPORT ssize_t pwrite64(int descriptor, const void *bytes, size_t length, off64_
 DECLARE_NEXT(fwrite);
 EXPORT size_t fwrite(const void *items, size_t size, size_t count, FILE *stream) {
     size_t written = NEXT(fwrite)(items, size, count, stream);
-    if (UNLIKELY(written < count && size)) notice_shortage("write", stream->_fileno, NULL);
+    if (UNLIKELY(written < count && size && stream->_fileno >= 0)) // a stream in memory gives ENOSPC too
+        notice_shortage("write", stream->_fileno, NULL);
     if (UNLIKELY(stream == stderr) && written) keep_last_words(items, size * written);
     return written;
 }
@@ -68,12 +69,38 @@ EXPORT int fputs(const char *text, FILE *stream) {
     return result;
 }
 
+// C++'s std::endl ends its line with one of these, and so does the compiler's version of fputs("\n").
+static int keep_character(int written, const FILE *stream) {
+    if (UNLIKELY(stream == stderr) && written != EOF) keep_last_words(&(char){(char)written}, 1);
+    return written;
+}
+
+DECLARE_NEXT(fputc);
+EXPORT int fputc(int character, FILE *stream) {
+    return keep_character(NEXT(fputc)(character, stream), stream);
+}
+
+#undef putc
+DECLARE_NEXT(putc);
+EXPORT int putc(int character, FILE *stream) {
+    return keep_character(NEXT(putc)(character, stream), stream);
+}
+
+// The job must not see a conversion twice: %n stores, and a conversion of its own runs its code.
+static bool only_reads(const char *format) {
+    while ((format = strchr(format, '%'))) {
+        format += 1 + strspn(format + 1, "0123456789$#-+ '.*hlLjzt");
+        if (!*format || !strchr("diouxXeEfFgGaAcspm%", *format++)) return false;
+    }
+    return true;
+}
+
 // The text is made a second time, after the job's own call has shown its arguments to be sound.
 __attribute__((noinline, format(printf, 1, 0))) static void keep_formatted(const char *format, va_list arguments,
                                                                            int errno_before) {
     static char text[WIRE_STDERR_BYTES / 4];
     static atomic_flag is_in_use = ATOMIC_FLAG_INIT;
-    if (!hook_enter()) return;
+    if (!only_reads(format) || !hook_enter()) return;
     if (!atomic_flag_test_and_set(&is_in_use)) {
         errno = errno_before; // for %m
         if (vsnprintf(text, sizeof text, format, arguments) > 0) keep_last_words(text, strlen(text));

@@ -9,6 +9,7 @@
 #include "preload/core/compose.h"
 #include "preload/core/events.h"
 #include "preload/core/sites.h"
+#include "preload/endings/signal_stack.h"
 
 // A program may go on trying, and events must stay rare.
 static bool is_due(void) {
@@ -30,7 +31,7 @@ __attribute__((noinline)) static void report(const char *call, int error, int de
     report_event(&(struct event){.kind = "no-room",
                                  .name = call,
                                  .text = path ? path : target,
-                                 .site = site_here(SITE_CALL, -1, BOTH_STACKS),
+                                 .site = is_on_signal_stack() ? 0 : site_here(SITE_CALL, -1, BOTH_STACKS),
                                  .device = -1,
                                  .code = error,
                                  .target = (int64_t)limit.rlim_cur});

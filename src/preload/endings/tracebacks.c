@@ -2,6 +2,7 @@
 // its way out, with the stack that prints it, which tells a death from a handler's log entry.
 #include "preload/endings/tracebacks.h"
 
+#include <errno.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -12,6 +13,7 @@
 
 static const char HEADER[] = "Traceback (most recent call last)";
 enum { LONGEST_PREFACE = 1024 }; // what a logger puts before it
+enum { LONGEST_WRITE = 4 * WIRE_TRACEBACK_BYTES };
 
 static THREAD_LOCAL uint64_t open_number;
 static THREAD_LOCAL int open_descriptor;
@@ -54,14 +56,37 @@ void traceback_add_frame(struct wire_traceback *traceback, const char *file, int
     for (size_t i = 0; i < sizeof parts / sizeof *parts; i++) traceback_add_text(traceback, parts[i]);
 }
 
+// Its last line is a message: not a frame, which is indented, nor the sentence and the gap that link a chain.
+static bool has_come_to_its_end(const struct wire_traceback *traceback) {
+    size_t length = traceback->length % (WIRE_TRACEBACK_BYTES + 1);
+    if (length < 2 || traceback->text[length - 1] != '\n') return false;
+    const char *gap = memrchr(traceback->text, '\n', length - 1);
+    return gap && gap[1] != ' ' && gap[1] != '\n';
+}
+
+static const struct wire_python_line *line_at(const struct wire_site *site, size_t depth) {
+    wire_frame frame = session_memory->frames[(site->first_frame + depth) % WIRE_FRAMES];
+    return &session_memory->python_lines[frame % WIRE_PYTHON_LINES];
+}
+
+// Python 3.11 makes a call from another instruction once it has grown hot, which gives it another site.
+static bool have_same_lines(uint32_t one, uint32_t other) {
+    const struct wire_site *a = &session_memory->sites[one % WIRE_SITES],
+                           *b = &session_memory->sites[other % WIRE_SITES];
+    if (a->python_depth != b->python_depth) return false;
+    for (size_t i = 0; i < a->python_depth; i++)
+        if (line_at(a, i)->code != line_at(b, i)->code || line_at(a, i)->line != line_at(b, i)->line) return false;
+    return true;
+}
+
 // A traceback is printed in many writes, all from one stack.
 static void keep_printed(int descriptor, const char *bytes, size_t length, bool has_header) {
     uint32_t site = site_here(SITE_CALL, -1, PYTHON_STACK);
     uint64_t now = now_nanoseconds();
     struct wire_traceback *traceback = &session_memory->tracebacks[open_number % WIRE_TRACEBACKS];
     bool is_open = open_number && traceback->number == open_number;
-    if (!is_open || descriptor != open_descriptor || traceback->site != site ||
-        now - traceback->last_nanoseconds > WIRE_PRINT_PAUSE) {
+    if (!is_open || descriptor != open_descriptor || !have_same_lines(traceback->site, site) ||
+        now - traceback->last_nanoseconds > WIRE_PRINT_PAUSE || (has_header && has_come_to_its_end(traceback))) {
         if (is_open) traceback->is_complete = 1;
         open_number = 0;
         if (!has_header) return;
@@ -71,14 +96,30 @@ static void keep_printed(int descriptor, const char *bytes, size_t length, bool 
         open_descriptor = descriptor;
     }
     traceback->last_nanoseconds = now;
-    traceback_add(traceback, bytes, length < 4 * WIRE_TRACEBACK_BYTES ? length : 4 * WIRE_TRACEBACK_BYTES);
+    traceback_add(traceback, bytes, length);
+}
+
+// /dev/null takes any address without reading it. The kernel reads a signal mask before it refuses the operation.
+static bool is_readable(const char *bytes, size_t length) {
+    enum { PAGE = 4096, MASK_BYTES = 8, NO_OPERATION = -1 };
+    int saved_errno = errno;
+    bool readable = true;
+    for (uintptr_t page = (uintptr_t)bytes / PAGE; readable && page <= ((uintptr_t)bytes + length - 1) / PAGE; page++)
+        readable = page && syscall(SYS_rt_sigprocmask, (long)NO_OPERATION, page * PAGE, 0L, (long)MASK_BYTES) &&
+                   errno != EFAULT;
+    errno = saved_errno;
+    return readable;
 }
 
 void traceback_notice_write(int descriptor, const char *bytes, size_t length) {
     if (!python_is_present()) return;
-    bool has_header = memmem(bytes, length < LONGEST_PREFACE ? length : LONGEST_PREFACE, HEADER, sizeof HEADER - 1);
+    if (length > LONGEST_WRITE) length = LONGEST_WRITE;
+    size_t start = length < LONGEST_PREFACE ? length : LONGEST_PREFACE;
+    bool has_header =
+        start >= sizeof HEADER - 1 && is_readable(bytes, start) && memmem(bytes, start, HEADER, sizeof HEADER - 1);
     if (has_header || descriptor == STDERR_FILENO) uncaught_notice_write();
-    if (!(has_header || (open_number && descriptor == open_descriptor)) || !hook_enter()) return;
+    if (!(has_header || (open_number && descriptor == open_descriptor)) || !is_readable(bytes, length) || !hook_enter())
+        return;
     keep_printed(descriptor, bytes, length, has_header);
     hook_leave();
 }

@@ -1,5 +1,5 @@
 // Python puts an uncaught exception in sys.last_value before any hook prints it, in whatever form. So when the main
-// thread writes from outside its program, a pending call looks there. It runs none of the job's code.
+// thread writes from outside its program, a pending call looks there. It calls none of the job's methods.
 #include <errno.h>
 #include <string.h>
 
@@ -65,6 +65,16 @@ static void describe(struct wire_traceback *out, void *error, void *entry) {
     // The field itself, as a subclass may compute its `args`.
     void *arguments = *(void **)((char *)error + python_header(python_running_layout()) + sizeof(void *));
     traceback_add_text(out, text_of(arguments ? PyTuple_GetItem(arguments, 0) : NULL));
+    traceback_add_text(out, "\n");
+}
+
+// A program that embeds Python runs many scripts, and outlives their errors. It gives Python no command line.
+WEAK void Py_GetArgcArgv(int *count, wchar_t ***arguments);
+static bool is_embedded(void) {
+    int count = 0;
+    wchar_t **arguments;
+    if (Py_GetArgcArgv) Py_GetArgcArgv(&count, &arguments);
+    return !count;
 }
 
 static int look_for_exception(void *unused) {
@@ -72,12 +82,13 @@ static int look_for_exception(void *unused) {
     is_queued = false;
     struct wire_slot *slot = session_slot();
     void *error = PySys_GetObject("last_value"), *entry = PySys_GetObject("last_traceback");
-    if (!slot || !error || !python_running_layout() || PyErr_Occurred() || PySys_GetObject("ps1") ||
+    if (!slot || !error || !python_running_layout() || PyErr_Occurred() || PySys_GetObject("ps1") || is_embedded() ||
         !PyErr_GivenExceptionMatches(*(void **)((char *)error + python_running_layout()->at.object_type),
                                      PyExc_BaseException))
         return 0;
     // Test runners and notebooks put exceptions there too, which they caught further in.
     void *outermost = code_at(entry);
+    if (attribute(attribute(attribute(entry, "tb_frame"), "f_back"), "f_code")) return 0;
     if (outermost ? !starts_program(text_of(attribute(outermost, "co_name")))
                   : !PyErr_GivenExceptionMatches(error, PyExc_SyntaxError))
         return 0;
