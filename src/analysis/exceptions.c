@@ -23,6 +23,11 @@ struct exception exception_before(const struct process *process, enum exception_
     return (struct exception){0};
 }
 
+static bool tells_of(const struct row_event *printed, const struct row_event *uncaught) {
+    return printed->target == uncaught->target &&
+           text_is(class_without_module(printed->name), class_without_module(uncaught->name));
+}
+
 struct exception fatal_exception(const struct process *process) {
     const double printing_seconds = 2;
     struct exception uncaught = exception_before(process, EXCEPTION_UNCAUGHT, INFINITY);
@@ -30,17 +35,17 @@ struct exception fatal_exception(const struct process *process) {
         struct exception last = exception_before(process, EXCEPTION_ENDS_PROCESS, INFINITY);
         return process->row.exit_code == 0 ? (struct exception){0} : last;
     }
-    // What was printed has the whole message, and the chain.
+    // What was printed has the whole message, and the chain. A hook or an exit handler may print another after it.
+    struct exception best = uncaught;
     struct exception printed = exception_before(process, EXCEPTION_PRINTED, uncaught.own->time + printing_seconds);
-    for (; printed.own && printed.own->time > uncaught.own->time - printing_seconds;
-         printed = exception_before(process, EXCEPTION_PRINTED, nextafter(printed.own->time, -INFINITY))) {
-        if (printed.own->target != uncaught.own->target ||
-            !text_is(class_without_module(printed.own->name), class_without_module(uncaught.own->name)))
-            continue;
-        printed.sighting = EXCEPTION_UNCAUGHT;
-        return printed;
-    }
-    return uncaught;
+    for (; printed.own && printed.own->time >= uncaught.own->time;
+         printed = exception_before(process, EXCEPTION_PRINTED, nextafter(printed.own->time, -INFINITY)))
+        if (tells_of(printed.own, uncaught.own) &&
+            (best.own == uncaught.own || best.own->stack != uncaught.own->stack ||
+             printed.own->stack == best.own->stack))
+            best = printed;
+    best.sighting = EXCEPTION_UNCAUGHT;
+    return best;
 }
 
 bool exception_is_interrupt(struct exception exception) {

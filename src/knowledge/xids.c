@@ -2,13 +2,11 @@
 
 #include "base/alloc.h"
 
+// Those that both code and hardware can cause, such as 45 for work that was cleared away, prove nothing.
 static const struct xid XIDS[] = {
     {13, XID_APPLICATION, "an exception in a kernel"},
     {31, XID_APPLICATION, "a page fault on the GPU"},
     {43, XID_APPLICATION, "a program's work was stopped after its fault"},
-    {45, XID_APPLICATION, "a program's work was cleared away"},
-    {68, XID_APPLICATION, "an exception in the video decoder"},
-    {109, XID_APPLICATION, "a context did not give way in time"},
 
     {48, XID_CONTAINED, "an uncorrectable error in its memory"},
     {74, XID_CONTAINED, "an error on NVLink"},

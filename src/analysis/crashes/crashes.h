@@ -55,4 +55,5 @@ struct gpu_fault {
 };
 
 struct gpu_fault gpu_fault_of(const struct model *model);
+bool came_of_gpu_fault(const struct model *model, const struct crash *crash);
 const struct row_event *application_xid(const struct model *model, const struct row_event *cuda_error); // may be NULL

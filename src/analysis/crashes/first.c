@@ -48,6 +48,31 @@ bool looks_intended(const struct model *model, const struct crash *crash) {
            !last_event(crash->process, EVENT_ASSERT) && crash->time - crash->process->row.started < AT_ONCE;
 }
 
+// Programs run others to see whether they fail. They do not start workers for that, nor expect a signal.
+static bool may_be_probe(const struct crash *crash) {
+    return crash->kind == CRASH_EXIT || crash->exception.sighting == EXCEPTION_UNCAUGHT;
+}
+
+// What ran it had gone on, to its own work or to the next program, when something failed for another reason.
+static bool was_got_over(const struct model *model, const crash_list *crashes, const struct crash *crash) {
+    const struct process *parent = model_process(model, crash->process->row.parent);
+    if (!parent || !may_be_probe(crash)) return false;
+    for (const struct crash *later = crashes->items; later < crashes->items + crashes->count; later++) {
+        const struct process *other = later->process;
+        // A script's clean-up may fail too, but a Python program that raises for a status does so at once.
+        bool was_raised =
+            weight_of(later) == BARE_STATUS && other->row.parent == parent->row.id && fatal_exception(parent).own;
+        if (later->kind == CRASH_THREAD || (weight_of(later) != OWN_FAULT && !was_raised)) continue;
+        bool went_on = later->time > gone_at(crash) && later->time < process_end(model, parent);
+        if (other == parent)
+            went_on = later->time > gone_at(crash) + AT_ONCE;
+        else if (process_descends_from(model, other, parent))
+            went_on = other->row.started > fmax(crash->time, gone_at(crash) - SAME_TICK);
+        if (went_on) return true;
+    }
+    return false;
+}
+
 static bool led_to(const struct model *model, const struct crash *cause, const struct crash *effect) {
     double delay = effect->time - gone_at(cause);
     bool is_inside = cause->process == effect->process || process_descends_from(model, cause->process, effect->process);
@@ -63,10 +88,11 @@ static bool led_to(const struct model *model, const struct crash *cause, const s
     if (weight_of(effect) == LOST_PEER && weight_of(cause) == OWN_FAULT && !is_earlier)
         return cause->time < effect->time + KNOCK_ON && cause->kind != CRASH_THREAD && !died_of(cause, SIGKILL);
     if (!is_earlier) return false;
-    if (weight_of(effect) == LOST_PEER) return delay < TEARDOWN || stalled_between(model, cause, effect);
-    // Programs run others to see whether they fail. They do not start workers for that, nor expect a signal.
-    bool may_be_expected =
-        cause->kind == CRASH_THREAD || cause->kind == CRASH_EXIT || cause->exception.sighting == EXCEPTION_UNCAUGHT;
+    if (weight_of(effect) == LOST_PEER) {
+        bool waited_for_it = is_inside && may_be_probe(cause) && !has_ended_others(effect->process, cause->time);
+        return delay < (waited_for_it ? 3 * AT_ONCE : TEARDOWN) || stalled_between(model, cause, effect);
+    }
+    bool may_be_expected = cause->kind == CRASH_THREAD || may_be_probe(cause);
     return delay < (is_inside && may_be_expected ? AT_ONCE : KNOCK_ON);
 }
 
@@ -85,12 +111,15 @@ const struct crash *first_failure(const struct model *model, const crash_list *c
     for (int step = 0; first && step < MOST_STEPS; step++) {
         const struct crash *effect = first;
         for (const struct crash *cause = crashes->items; cause < crashes->items + crashes->count; cause++)
-            if (cause != effect && says_more(cause, first) && led_to(model, cause, effect)) first = cause;
+            if (cause != effect && says_more(cause, first) && led_to(model, cause, effect) &&
+                !was_got_over(model, crashes, cause))
+                first = cause;
         if (first == effect) break;
     }
     return first;
 }
 
 bool is_consequence(const struct crash *crash, const struct crash *first) {
-    return crash != first && crash->time > first->time - (crash->lost_peer ? KNOCK_ON : SAME_TICK);
+    double doubt = crash->exception.own && first->exception.own ? 0 : SAME_TICK; // exceptions have exact times
+    return crash != first && crash->time >= first->time - (crash->lost_peer ? KNOCK_ON : doubt);
 }

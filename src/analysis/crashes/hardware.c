@@ -75,7 +75,8 @@ struct gpu_fault gpu_fault_of(const struct model *model) {
         double base;
         bool is_whole_gpu;
     } FIGURES[] = {{METRIC_GPU_LOST, 0, true},
-                   {METRIC_GPU_REMAP_FAILED, 0, true},
+                   {METRIC_GPU_REMAP_FAILED, NAN, true},
+                   {METRIC_GPU_REMAP_FAILED, 0, false}, // from before the job, which may never touch that row
                    {METRIC_GPU_ECC_ERRORS, NAN, false},
                    {METRIC_GPU_REMAPPED_ROWS, NAN, false}};
     struct gpu_fault worst = {.time = NAN};
@@ -96,4 +97,11 @@ struct gpu_fault gpu_fault_of(const struct model *model) {
                      (struct gpu_fault){device, time, NULL, FIGURES[j].metric, FIGURES[j].is_whole_gpu, NULL});
         }
     return worst;
+}
+
+// A GPU that has failed returns errors that are not fatal in themselves, and the program then gives up in its own way.
+bool came_of_gpu_fault(const struct model *model, const struct crash *crash) {
+    const struct row_event *error = gpu_fault_of(model).error;
+    return error && error->process == crash->process->row.id && error->time <= crash->time &&
+           crash->time - error->time < NOTICE_SECONDS;
 }

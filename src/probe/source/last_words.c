@@ -21,15 +21,24 @@ void find_abort_message(char *text, struct buffer *message) {
 }
 
 // FILE:LINE: FUNCTION: block: [0,0,0], thread: [0,0,0] Assertion `CONDITION` failed.
+// A progress bar leaves its line open, and may stand before that.
 static bool read_assert(char *line, struct device_assert *found) {
     static const char ASSERTION[] = "] Assertion `";
     char *block = strstr(line, ": block: ["), *condition = block ? strstr(block, ASSERTION) : NULL;
-    char *end = condition ? strstr(condition + strlen(ASSERTION), "` failed.") : NULL, *colon = strchr(line, ':'),
-         *rest;
-    long number = end ? strtol(colon + 1, &rest, 10) : 0;
-    if (number <= 0 || number > INT_MAX || rest + 2 > block) return false;
-    *colon = *block = *end = '\0';
-    *found = (struct device_assert){line, rest + 2, condition + strlen(ASSERTION), (int)number};
+    char *end = condition ? strstr(condition + strlen(ASSERTION), "` failed.") : NULL;
+    if (!end) return false;
+    *block = *end = '\0';
+    char *colon = NULL;
+    for (char *at = line; (at = strchr(at, ':')); at++) {
+        size_t digits = strspn(at + 1, "0123456789");
+        if (digits && text_starts(at + 1 + digits, ": ")) colon = at;
+    }
+    char *function, *file = colon;
+    long number = colon ? strtol(colon + 1, &function, 10) : 0;
+    if (number <= 0 || number > INT_MAX) return false;
+    *colon = '\0';
+    while (file > line && file[-1] != ' ' && file[-1] != ']') file--;
+    *found = (struct device_assert){file, function + 2, condition + strlen(ASSERTION), (int)number};
     return true;
 }
 

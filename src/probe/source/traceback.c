@@ -14,7 +14,7 @@ struct parser {
     struct traceback *out;
     const char *prefix; // what stood before the first header
     size_t own, remote, earlier, quoted;
-    bool is_chained, is_nested, in_frames, in_message;
+    bool is_chained, is_nested, in_frames, in_message, has_ended;
 };
 
 static void drop_colours(char *text) {
@@ -78,6 +78,12 @@ static void end_quotation(struct parser *parser) {
     parser->is_nested = parser->in_message = false;
 }
 
+// Python goes on with these as it ends.
+static bool starts_another_report(const char *line) {
+    return text_starts(line, "Exception ignored ") || text_starts(line, "Error in atexit.") ||
+           text_is(line, "Original exception was:");
+}
+
 static void read_line(struct parser *parser, char *line) {
     struct traceback *out = parser->out;
     const char *header = strstr(line, HEADER);
@@ -85,6 +91,8 @@ static void read_line(struct parser *parser, char *line) {
     line = without_margin(parser, line);
     struct printed_exception *last = out->all.count ? &out->all.items[out->all.count - 1] : NULL;
     struct printed_frame frame;
+    parser->has_ended |= parser->own && starts_another_report(line);
+    if (parser->has_ended) return;
     if (read_frame(line, &frame)) {
         if (!last || !parser->in_frames) last = LIST_PUSH(&out->all);
         *LIST_PUSH(&last->frames) = frame;
@@ -111,7 +119,10 @@ struct traceback traceback_parse(const char *text, size_t length) {
     for (size_t i = 0; i < length; i++) rest[i] = (char)(text[i] ? text[i] : ' ');
     rest[length] = '\0';
     drop_colours(rest);
-    for (char *line; (line = strsep(&rest, "\n"));) read_line(&parser, line);
+    for (char *line; (line = strsep(&rest, "\n"));) {
+        if (!rest) parser.in_message = false; // Python ends every line, so this is something else, as in a pickle
+        read_line(&parser, line);
+    }
     size_t own = parser.own ? parser.own : parser.quoted;
     out.own = own ? &out.all.items[own - 1] : NULL;
     out.remote = parser.remote ? &out.all.items[parser.remote - 1] : NULL;

@@ -36,12 +36,12 @@ static void send_unfinished(struct slot_reader *reader, struct row_event event) 
     struct map places = {0};
     int64_t launches = slot->launches, oldest = launches > WIRE_LAUNCHES ? launches - WIRE_LAUNCHES : 0;
     bool has_forgotten = false;
-    for (int64_t number = launches; number-- > oldest;) {
+    for (int64_t number = launches > 0 ? launches : 0; number-- > oldest;) {
         struct wire_launch launch = slot->recent_launches[number % WIRE_LAUNCHES];
         if (has_finished(slot, launch.stream, number)) continue;
         has_forgotten = number && number == oldest;
         uint64_t key = hash_number(hash_number(0, launch.kernel), launch.site);
-        if (!map_get(&places, key)) {
+        if (!found.items || !map_get(&places, key)) {
             struct frame frames[MAX_STACK_FRAMES];
             event.stack = record_stack(reader->recorder, frames, slot_stack(reader, launch.site, frames));
             event.text = xstrdup(kernel_name(slot, launch.kernel));

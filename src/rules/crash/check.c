@@ -20,6 +20,7 @@ static struct finding *report(const struct rule_context *context, const struct c
     if (crash->kind == CRASH_CUDA) describe_cuda_error(context, crash, finding);
     if (crash->kind == CRASH_SIGNAL) describe_signal(context, crash, finding);
     if (crash->exception.own) describe_exception(context, crash, finding);
+    if (came_of_gpu_fault(context->model, crash)) finding->traits |= TRAIT_GPU;
     if (crash->no_room) describe_no_room(context, crash, finding);
     if (crash->process->row.parent)
         verdict_say(context->verdict, &finding->details, "its command was `%.200s`", crash->process->row.command);
@@ -122,7 +123,9 @@ static void check(const struct rule_context *context) {
     crash_list crashes = list_crashes(model);
     const struct crash *ending = job_ending(&crashes);
     // In mid-run a traceback needs no alert, as the job has just printed it.
-    bool has_ended = ending && !context->options.live && (job_has_failed(model) || ending->kind == CRASH_EXCEPTION);
+    bool has_ended =
+        ending && !context->options.live &&
+        (job_has_failed(model) || (ending->kind == CRASH_EXCEPTION && ending->process->row.exit_code != 0));
     const struct crash *first = has_ended ? first_failure(model, &crashes) : NULL;
     if (first && needs_finding(&crashes, first)) {
         fold_consequences(context, &crashes, first, report(context, first, SEVERITY_ERROR));

@@ -10,7 +10,7 @@
 
 static const char *fault_text(struct verdict *verdict, struct gpu_fault fault) {
     if (fault.xid) return verdict_text(verdict, "%s (Xid %d)", xid_of(fault.xid->code).meaning, (int)fault.xid->code);
-    if (!fault.metric) return cuda_fault(fault.error->code, CUDA_HARDWARE)->meaning;
+    if (!fault.metric && fault.error) return cuda_fault(fault.error->code, CUDA_HARDWARE)->meaning;
     if (text_is(fault.metric, METRIC_GPU_LOST)) return "it has fallen off the bus";
     if (text_is(fault.metric, METRIC_GPU_REMAP_FAILED)) return "a bad row of memory could not be replaced";
     return text_is(fault.metric, METRIC_GPU_ECC_ERRORS) ? "an uncorrectable error in its memory"
