@@ -66,14 +66,14 @@ def test_fault_that_the_job_survives_is_a_warning(run):
     "script",
     [
         "exit 3",
-        f"{sys.executable} -c 'raise ValueError'",
+        f"{sys.executable} -c 'raise SystemExit(2)'",
         "sleep 30 & sleep 0.2; kill -KILL $!; wait; exit 1",
         "sleep 30 & sleep 0.2; kill -ABRT $!; wait",
         "sh -c 'kill -ABRT $$'; true",
         "yes | head -1",
         "kill -TERM $$",
     ],
-    ids=["status", "exception", "launcher-kills", "launcher-aborts", "death-test", "broken-pipe", "terminated"],
+    ids=["status", "system-exit", "launcher-kills", "launcher-aborts", "death-test", "broken-pipe", "terminated"],
 )
 def test_ordinary_ending_is_no_crash(run, script):
     assert run("sh", "-c", script).alarms == []

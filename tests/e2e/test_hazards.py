@@ -17,7 +17,7 @@ from recorded import Recorded
 pytest_plugins = ["fake.fixtures"]
 
 HAZARDS = PROGRAMS / "hazards"
-FILES = ["early.c", "loader.c", "locks.c", "state.cc", "processes.c", "ending.c", "cuda.c"]
+FILES = ["early.c", "loader.c", "locks.c", "state.cc", "processes.c", "ending.c", "output.c", "cuda.c"]
 SCENARIOS = [
     (file, name) for file in FILES for name in re.findall(r"^SCENARIO\((\w+)\)", (HAZARDS / file).read_text(), re.M)
 ]
@@ -194,6 +194,13 @@ def test_a_child_with_its_own_library_path(same, build):
 def test_python_does_not_warn_of_threads_at_fork(same):
     bare = same(needed_python("3.12"), "-W", "error", "-c", "import os; os.fork() or os._exit(0); print(os.wait()[1])")
     assert (bare.stdout, bare.stderr) == ("0\n", "")
+
+
+def test_python_writes_unreadable_memory_to_dev_null(same):
+    write = "ctypes.CDLL(None).write(os.open(os.devnull, os.O_WRONLY), ctypes.c_void_p(address), 100)"
+    assert (
+        same(sys.executable, "-c", f"import ctypes, os\nfor address in 0, 8192: print({write})").stdout == "100\n" * 2
+    )
 
 
 def test_masks_dispositions_and_descriptors_are_inherited(same, build):

@@ -30,7 +30,11 @@ int injected_error(const char *function, _Atomic long *calls) {
     long before = (*calls)++;
     if (rule_for("FAKE_CUDA_HANG", function, before)) hang();
     const char *rule = rule_for("FAKE_CUDA_FAIL", function, before);
-    return rule ? (int)strtol(rule + 1, NULL, 10) : 0;
+    int error = rule ? (int)strtol(rule + 1, NULL, 10) : 0;
+    const char *assertion = error == ASSERT ? getenv("FAKE_CUDA_ASSERT") : NULL;
+    for (int thread = 0; assertion && thread < 32; thread++)
+        fprintf(stderr, "%s: block: [0,0,0], thread: [%d,0,0] Assertion `index < size` failed.\n", assertion, thread);
+    return error;
 }
 
 int thing_make(void *out, struct thing *context, int device, uint64_t bytes) {

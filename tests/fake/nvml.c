@@ -1,7 +1,10 @@
 // A fake libnvidia-ml.so.1, with the faults that FAKE_NVML lists.
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "machine.h"
 
@@ -14,6 +17,7 @@ enum {
     NOT_FOUND = 6,
     TOO_SMALL = 7,
     NO_DRIVER = 9,
+    TIMEOUT = 10,
     GPU_LOST = 15,
     HOST_PID_OFFSET = 5000000
 };
@@ -64,11 +68,21 @@ static bool is_refused(const struct gpu *gpu) {
     return has_fault("mig") && part_of(gpu) == WHOLE;
 }
 
+static bool is_faulty(const struct gpu *gpu) {
+    return index_of(gpu) == setting("FAKE_NVML_GPU", 0);
+}
+
+static bool is_later(void) {
+    const char *cue = getenv("FAKE_NVML_CUE");
+    struct stat file;
+    if (cue) return stat(cue, &file) == 0 && file.st_size;
+    return nanoseconds() - started > (uint64_t)setting("FAKE_NVML_AFTER_MS", 500) * 1000000;
+}
+
 // What a reading returns, unless `lack` is among the faults or the GPU has become sick.
 static int health(const char *lack) {
-    bool is_later = nanoseconds() - started > (uint64_t)setting("FAKE_NVML_AFTER_MS", 500) * 1000000;
-    if (is_later && has_fault("hang-later")) hang();
-    if (is_later && has_fault("fail-later")) return GPU_LOST;
+    if (has_fault("hang-later") && is_later()) hang();
+    if (has_fault("fail-later") && is_later()) return GPU_LOST;
     return has_fault(lack) ? NOT_SUPPORTED : 0;
 }
 
@@ -101,7 +115,7 @@ int nvmlDeviceGetCount_v2(unsigned *count) {
 int nvmlDeviceGetHandleByIndex_v2(unsigned index, struct gpu **gpu) {
     if (index >= (unsigned)gpu_count()) return INVALID_ARGUMENT;
     *gpu = &gpus[index];
-    return 0;
+    return has_fault("lost") && is_faulty(*gpu) ? GPU_LOST : 0;
 }
 
 int nvmlDeviceGetUUID(struct gpu *gpu, char *text, unsigned size) {
@@ -196,6 +210,64 @@ int nvmlDeviceGetClockInfo(struct gpu *gpu, unsigned kind, unsigned *megahertz) 
     int result = nvmlDeviceGetCurrentClocksEventReasons(gpu, &reasons);
     *megahertz = reasons ? 1000 : 2000;
     return result;
+}
+
+static bool has_damage(const struct gpu *gpu, const char *from_the_start, const char *later) {
+    return is_faulty(gpu) && (has_fault(from_the_start) || (has_fault(later) && is_later()));
+}
+
+int nvmlDeviceGetTotalEccErrors(struct gpu *gpu, int type, int counter, unsigned long long *count) {
+    (void)counter;
+    *count = type == 1 ? 2 * has_damage(gpu, "ecc", "ecc-later") : 7; // corrected ones are harmless
+    return health("no-health");
+}
+
+int nvmlDeviceGetRemappedRows(struct gpu *gpu, unsigned *corrected, unsigned *uncorrected, unsigned *is_pending,
+                              unsigned *has_failed) {
+    *corrected = 3;
+    *uncorrected = *is_pending = has_damage(gpu, "remap", "remap-later");
+    *has_failed = has_damage(gpu, "remap-failed", "remap-failed-later");
+    return health("no-health");
+}
+
+// It is the last of the health figures to be read.
+int nvmlDeviceGetComputeMode(struct gpu *gpu, int *mode) {
+    const char *cue = getenv("FAKE_NVML_CUE");
+    if (cue) close(open(cue, O_WRONLY | O_CREAT, 0600));
+    *mode = has_fault("exclusive") && is_faulty(gpu) ? 3 : 0;
+    return health("no-health");
+}
+
+struct event {
+    struct gpu *gpu;
+    unsigned long long type, data;
+    unsigned gpu_instance, compute_instance;
+};
+
+static struct event_set {
+    struct gpu *gpu;
+    size_t delivered; // how much of FAKE_NVML_XIDS
+} event_set;
+
+int nvmlEventSetCreate(struct event_set **set) {
+    *set = &event_set;
+    return 0;
+}
+
+int nvmlDeviceRegisterEvents(struct gpu *gpu, unsigned long long types, struct event_set *set) {
+    if (has_fault("no-health")) return NOT_SUPPORTED;
+    if (types & 8 && is_faulty(gpu)) set->gpu = gpu;
+    return 0;
+}
+
+int nvmlEventSetWait_v2(struct event_set *set, struct event *event, unsigned milliseconds) {
+    if (milliseconds) abort(); // the other readings must not wait for it
+    const char *xids = getenv("FAKE_NVML_XIDS");
+    if (!set->gpu || !xids || !xids[set->delivered] || !is_later()) return TIMEOUT;
+    char *end;
+    *event = (struct event){set->gpu, 8, strtoull(xids + set->delivered, &end, 10), ~0U, ~0U};
+    set->delivered = (size_t)(end - xids) + (*end != '\0');
+    return 0;
 }
 
 static int list_processes(struct gpu *gpu, unsigned *count, struct process *processes, bool is_asked_kind) {

@@ -1,6 +1,8 @@
 // The job can write anything to its slot. An input is a list of edits to a plausible slot, which is read between them
 // as the supervisor reads it; the rows go on to the detectors and a report.
+#include <errno.h>
 #include <math.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -33,6 +35,14 @@ static const struct {
     TABLE(modules, 4 * sizeof(struct wire_module)),
     TABLE(events[1], 200),
     TABLE(events[2], 200),
+    TABLE(events[3], 200),
+    TABLE(events[4], 200),
+    TABLE(recent_launches, 4 * sizeof(struct wire_launch)),
+    TABLE(streams, 2 * sizeof(struct wire_stream)),
+    TABLE(standard_error, 128),
+    TABLE(at_device_assert, 128),
+    TABLE(tracebacks[1], 256),
+    TABLE(tracebacks[2], 256),
     TABLE(kernels, 4 * sizeof(struct wire_kernel)),
     TABLE(sites, 5 * sizeof(struct wire_site)),
     TABLE(transitions, 4 * sizeof(struct wire_transition)),
@@ -42,6 +52,26 @@ static const struct {
     TABLE(strings[WIRE_STRING_BYTES - 8], 8),
     TABLE(snapshots[1], 128),
 };
+
+static void fill_endings(struct wire_slot *slot) {
+    static const char WORDS[] = "a.cu:3: void f(): block: [0,0,0], thread: [0,0,0] Assertion `x` failed.\n";
+    static const char TRACEBACK[] = "Traceback (most recent call last):\n  File \"/no/a.py\", line 3, in f\nError: a\n"
+                                    "  File \"/no/b.py\", line 4, in g\nOSError: b\n";
+    memcpy(slot->standard_error.text, WORDS, sizeof WORDS);
+    slot->standard_error.bytes = sizeof WORDS - 1;
+    memcpy(&slot->at_device_assert, &slot->standard_error, sizeof slot->standard_error);
+    for (uint32_t i = 1; i <= 2; i++) {
+        struct wire_traceback *traceback = &slot->tracebacks[i];
+        memcpy(traceback->text, TRACEBACK, sizeof TRACEBACK);
+        traceback->length = sizeof TRACEBACK - 1;
+        traceback->number = slot->traceback_count = traceback->site = i;
+        traceback->kind = i == 1 ? WIRE_UNCAUGHT : WIRE_PRINTED;
+        slot->recent_launches[slot->launches++] = (struct wire_launch){.kernel = i, .site = i};
+    }
+    slot->events[3] = (struct wire_event){.number = 3, .code = ENOSPC, .site = 1, .kind = "no-room", .text = "/no/c"};
+    slot->events[4] = (struct wire_event){.number = 4, .code = SIGABRT, .bytes = sizeof WORDS - 1, .kind = "raised"};
+    slot->event_count = 4;
+}
 
 static void fill(struct wire_slot *slot) {
     enum { PYTHON_FILE = 1, FUNCTION = 10, MODULE = 15, KEY = 27, END = 36, SITES = 4 };
@@ -70,9 +100,9 @@ static void fill(struct wire_slot *slot) {
     slot->events[1] =
         (struct wire_event){.number = 1, .bytes = 70, .total_bytes = 100, .snapshot = 1, .site = 1, .kind = "gpu-oom"};
     slot->events[2] =
-        (struct wire_event){.number = 2, .code = 700, .site = 2, .kind = "cuda-error", .name = "cuLaunchKernel"};
+        (struct wire_event){.number = 2, .code = 710, .site = 2, .kind = "cuda-error", .name = "cuLaunchKernel"};
     slot->threads[0] = (struct wire_thread){.id = 1, .call = FUNCTION, .since_nanoseconds = 1};
-    slot->event_count = 2;
+    fill_endings(slot);
     slot->snapshots[1].number = slot->snapshot_count = 1;
 }
 
@@ -128,6 +158,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     }
     read_once(&recorder, &member, true);
     slot_reader_clear(member_own.reader);
+    member.row.ended = recorder.now;
+    member.row.exit_code = size % 2 ? 1 : -1;
+    record_process(&recorder, &member);
     judge(model);
 
     slot_reader_free(member_own.reader);

@@ -45,3 +45,12 @@ SAME(sizeof(struct nvml_metrics) >= sizeof(nvmlGpmMetricsGet_t), 1);
 SAME_FIELD(struct nvml_metric, value, nvmlGpmMetric_t, value);
 SAME_FIELD(struct nvml_metrics, later, nvmlGpmMetricsGet_t, sample2);
 SAME(offsetof(struct nvml_metrics, metrics), offsetof(nvmlGpmMetricsGet_t, metrics));
+
+SAME(NVML_UNCORRECTED, NVML_MEMORY_ERROR_TYPE_UNCORRECTED);
+SAME(NVML_SINCE_DRIVER_LOAD, NVML_VOLATILE_ECC);
+SAME(NVML_EXCLUSIVE_PROCESS, NVML_COMPUTEMODE_EXCLUSIVE_PROCESS);
+SAME(NVML_XID_EVENT, nvmlEventTypeXidCriticalError);
+SAME(sizeof(struct nvml_event), sizeof(nvmlEventData_t));
+SAME_FIELD(struct nvml_event, device, nvmlEventData_t, device);
+SAME_FIELD(struct nvml_event, type, nvmlEventData_t, eventType);
+SAME_FIELD(struct nvml_event, data, nvmlEventData_t, eventData);

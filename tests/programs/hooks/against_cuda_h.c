@@ -15,6 +15,7 @@ SAME(CU_DEINITIALIZED, CUDA_ERROR_DEINITIALIZED);
 SAME(CU_NO_DEVICE, CUDA_ERROR_NO_DEVICE);
 SAME(CU_NOT_FOUND, CUDA_ERROR_NOT_FOUND);
 SAME(CU_NOT_READY, CUDA_ERROR_NOT_READY);
+SAME(CU_ASSERT, CUDA_ERROR_ASSERT);
 SAME(CU_LOCATION_DEVICE, CU_MEM_LOCATION_TYPE_DEVICE);
 SAME(CU_LOCATION_HOST, CU_MEM_LOCATION_TYPE_HOST);
 SAME(CU_LOCATION_LAST_HOST, CU_MEM_LOCATION_TYPE_HOST_NUMA_CURRENT);
@@ -42,6 +43,7 @@ SAME_FIELD(cu_allocation_properties, location.type, CUmemAllocationProp, locatio
 SAME_FIELD(cu_allocation_properties, location.id, CUmemAllocationProp, location.id);
 SAME_FIELD(cu_allocation_properties, type, CUmemPoolProps, allocType);
 SAME_FIELD(cu_allocation_properties, location, CUmemPoolProps, location);
+SAME_FIELD(cu_launch_config, stream, CUlaunchConfig, hStream);
 SAME(sizeof(struct cu_ipc_handle), sizeof(CUipcMemHandle));
 
 // The linter may find an older toolkit's header.

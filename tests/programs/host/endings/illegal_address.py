@@ -7,7 +7,7 @@ import fake_cuda as cuda
 cuda.start()
 try:
     for _ in range(10):
-        cuda.launch()
-        cuda.synchronize()  # CAUSE
+        cuda.launch()  # CAUSE
+        cuda.synchronize()
 except cuda.CudaError:
     os.abort()
