@@ -168,7 +168,8 @@ static bool adopt_pid(struct recorder *recorder, int pid, struct map *strangers,
     struct process_stat stat;
     bool is_ours = pid > 1 && pid != own->options.helper_pid && depth < MAX_DEPTH &&
                    !map_get(&own->strangers, (uint64_t)pid) && process_stat_read(pid, &stat) && stat.state != 'Z' &&
-                   !command_owns_session(stat.session) && adopt_pid(recorder, stat.parent, strangers, depth + 1);
+                   !command_owns_session(stat.session) && !command_owns_session(pid) &&
+                   adopt_pid(recorder, stat.parent, strangers, depth + 1);
     if (!is_ours) {
         map_set(strangers, (uint64_t)pid, 1);
         return false;

@@ -17,7 +17,7 @@ struct crash {
     double time;
     const struct fault *fault;          // for a CUDA error or a signal
     const struct row_event *cuda_error; // likewise
-    struct exception exception;
+    struct raised exception;
     const struct row_event *no_room; // the call that a full disk or a limit failed, if that is why
     bool lost_peer;
 };

@@ -69,13 +69,13 @@ const struct row_event *abort_of(const struct crash *crash) {
     return found;
 }
 
-static struct crash exception_crash(const struct process *process, enum crash_kind kind, struct exception exception) {
+static struct crash exception_crash(const struct process *process, enum crash_kind kind, struct raised exception) {
     return (struct crash){process, kind, exception.own->time, .exception = exception,
                           .lost_peer = exception_lost_peer(exception)};
 }
 
 static bool find_exit(const struct model *model, const struct process *process, struct crash *crash) {
-    struct exception printed = exception_before(process, EXCEPTION_PRINTED, INFINITY);
+    struct raised printed = exception_before(process, EXCEPTION_PRINTED, INFINITY);
     if (printed.own && died_without_more_work(model, process, printed.own))
         *crash = exception_crash(process, CRASH_EXIT, printed);
     else
@@ -85,7 +85,7 @@ static bool find_exit(const struct model *model, const struct process *process, 
 
 static bool find_crash(const struct model *model, const struct process *process, struct crash *crash) {
     if (find_cuda_error(model, process, crash)) return true;
-    struct exception exception = fatal_exception(process);
+    struct raised exception = fatal_exception(process);
     if (find_signal(model, process, crash) && !(exception.own && exception.own->time < crash->time)) {
         const struct row_event *raised = abort_of(crash);
         crash->lost_peer = raised && error_means(NULL, raised->text, ERROR_LOST_PEER);
@@ -129,7 +129,7 @@ crash_list list_crashes(const struct model *model) {
         struct crash crash;
         if (!process->row.in_job) continue;
         if (find_crash(model, process, &crash)) add(model, &crashes, crash);
-        struct exception death = exception_before(process, EXCEPTION_ENDS_THREAD, INFINITY);
+        struct raised death = exception_before(process, EXCEPTION_ENDS_THREAD, INFINITY);
         for (; death.own;
              death = exception_before(process, EXCEPTION_ENDS_THREAD, nextafter(death.own->time, -INFINITY)))
             add(model, &crashes, exception_crash(process, CRASH_THREAD, death));

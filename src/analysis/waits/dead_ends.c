@@ -53,7 +53,7 @@ static void find_dead_process(const struct wait_snapshot *snapshot, struct stall
     bool is_for_child = stall->meaning == MEANS_CHILD;
     for (size_t i = 0; i < snapshot->model->processes.count; i++) {
         const struct process *other = snapshot->model->processes.items[i];
-        struct exception exception = fatal_exception(other);
+        struct raised exception = fatal_exception(other);
         double time = exception.own ? exception.own->time : other->row.ended;
         bool has_died = exception.own || has_failed(other);
         bool is_awaited =

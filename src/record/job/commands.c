@@ -2,12 +2,13 @@
 
 #include <errno.h>
 #include <signal.h>
-#include <spawn.h>
 #include <string.h>
-#include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
+
+enum { CLOSE_ON_EXEC = 1 }; // MFD_CLOEXEC, which old headers lack
 
 static int sessions[64];
 static size_t started;
@@ -18,27 +19,23 @@ bool command_owns_session(int session) {
     return false;
 }
 
+static _Noreturn void become_command(const char *command, int input) {
+    sigset_t none;
+    sigemptyset(&none);
+    for (int number = 1; number < NSIG; number++) signal(number, SIG_DFL);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    if (setsid() >= 0 && dup2(input, STDIN_FILENO) >= 0 && dup2(STDERR_FILENO, STDOUT_FILENO) >= 0)
+        execl("/bin/sh", "sh", "-c", command, NULL);
+    _exit(127);
+}
+
 // The input is a file and not a pipe, so that a command that does not read it holds nothing up.
 bool command_start(const char *command, const char *input, struct error *error) {
-    int file = memfd_create("finding", MFD_CLOEXEC), pid = 0;
-    int failure = file < 0 || pwrite(file, input, strlen(input), 0) < 0 ? errno : 0;
-    posix_spawn_file_actions_t actions;
-    posix_spawnattr_t attributes;
-    sigset_t none, all;
-    sigemptyset(&none);
-    sigfillset(&all);
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, file, STDIN_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setsigdefault(&attributes, &all);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
-    char *arguments[] = {"sh", "-c", (char *)command, NULL};
-    if (!failure) failure = posix_spawn(&pid, "/bin/sh", &actions, &attributes, arguments, environ);
-    if (!failure) sessions[started++ % COUNT_OF(sessions)] = pid;
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&actions);
+    int file = (int)syscall(SYS_memfd_create, "finding", CLOSE_ON_EXEC);
+    int pid = file >= 0 && pwrite(file, input, strlen(input), 0) >= 0 ? fork() : -1;
+    if (!pid) become_command(command, file);
+    if (pid < 0) fail(error, "cannot start it: %s", strerror(errno));
+    if (pid > 0) sessions[started++ % COUNT_OF(sessions)] = pid;
     if (file >= 0) close(file);
-    return !failure || fail(error, "cannot start /bin/sh: %s", strerror(failure));
+    return pid > 0;
 }

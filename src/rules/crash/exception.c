@@ -14,7 +14,7 @@ static void add_rest_of_message(struct verdict *verdict, const char *message, st
 
 void describe_exception(const struct rule_context *context, const struct crash *crash, struct finding *finding) {
     struct verdict *verdict = context->verdict;
-    struct exception exception = crash->exception;
+    struct raised exception = crash->exception;
     const struct row_event *origin = exception_origin(exception);
     const char *name = crash->process->row.name, *what = exception_text(verdict, origin);
     finding->cause = "exception";
