@@ -113,7 +113,8 @@ def test_nvml_is_sick(gpu, run, fault):
     done = run(*LEAK, 100, env={"FAKE_NVML": fault, "FAKE_NVML_AFTER_MS": 200})
     assert done.status == 0 and done.stdout.endswith("finished 100\n")
     assert launches_in(done.recording) == 100
-    assert all(alarm["id"] == "gpu-leak" for alarm in done.alarms)
+    others = [alarm["cause"] for alarm in done.alarms if alarm["id"] != "gpu-leak"]
+    assert others == ["hardware"] * (fault == "fail-later")  # NVML then says that the GPU is lost
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -74,14 +74,15 @@ def test_a_fault_of_another_gpu_is_not_the_jobs(meet):
     assert hardware_notes(done) == []
 
 
-def test_a_gpu_in_exclusive_mode(gpu, run):
+def test_a_gpu_in_exclusive_mode(gpu, run, tmp_path):
     gpu.set(FAKE_NVML="exclusive", FAKE_CUDA_FAIL="cuDevicePrimaryCtxRetain:46")
     gpu.neighbour(100)
-    (finding,) = run(sys.executable, "-c", "import fake_cuda, time; time.sleep(0.3); fake_cuda.start()").alarms
+    waits = f"while not os.path.exists('{tmp_path}/cue'): time.sleep(0.01)"
+    job = f"import fake_cuda, os, time\ntry: fake_cuda.start()\nfinally:\n    {waits}"
+    (finding,) = run(sys.executable, "-c", job, env={"FAKE_NVML_CUE": tmp_path / "cue"}).alarms
     assert finding["id"] == "gpu-unused"
     assert "taken by another process" in finding["summary"]
-    if "GPU 0 is in exclusive-process mode" not in finding["details"]:
-        pytest.xfail("a GPU's mode is read only once the job is on it")
+    assert "GPU 0 is in exclusive-process mode" in finding["details"]
 
 
 @pytest.mark.parametrize(

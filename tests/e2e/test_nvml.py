@@ -78,7 +78,7 @@ def test_a_sick_nvml_neither_holds_the_job_nor_passes_in_silence(gpu, run, holde
     done = run(*holder(milliseconds))
     assert done.status == 0
     assert any(part in why for why in gaps_of(done).values() for part in reason.split("|"))
-    assert done.alarms == []
+    assert [alarm["cause"] for alarm in done.alarms] == ["hardware"] * (fault == "fail-later")
 
 
 def test_under_mig_the_gpu_is_the_jobs_instance(gpu, run, holder):
