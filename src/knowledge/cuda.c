@@ -159,6 +159,14 @@ bool kernel_is_collective(const char *kernel) {
     return text_has(kernel, "nccl");
 }
 
+bool kernel_is_from_library(const char *kernel) {
+    static const char *const PARTS[] = {"2at6native",   "3cub",        "6thrust",     "cupy_",         "cutlass",
+                                        "cublas",       "cudnn",       "nvjet_",      "xmma",          "nccl",
+                                        "splitKreduce", "gemv",        "_SoftMax_cu", "pytorch_flash", "fmha_",
+                                        "triton_poi_",  "triton_red_", "triton_per_"};
+    return text_has_any(kernel, PARTS, COUNT_OF(PARTS));
+}
+
 int cuda_version_number(const char *text) {
     char *end = NULL;
     long major = strtol(or_empty(text), &end, 10), minor = *end == '.' ? strtol(end + 1, NULL, 10) : 0;

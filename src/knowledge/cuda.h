@@ -36,6 +36,7 @@ bool cuda_call_does_work(const char *call); // a launch or a copy
 bool cuda_call_launches(const char *call);
 bool cuda_call_loads_code(const char *call);
 bool kernel_is_collective(const char *kernel);
+bool kernel_is_from_library(const char *kernel); // by its mangled name
 
 int cuda_version_number(const char *text); // 1208 for "12.8"; 0 for NULL
 int driver_needed_for(int cuda_version);   // the oldest driver series; 0 when unknown

@@ -5,7 +5,7 @@
 #include "base/alloc.h"
 
 #define FIND_THE_LINE \
-    "run it with `python -X faulthandler`, under gdb, or built with `-fsanitize=address` to find the line"
+    "to find the line, run it under gdb or built with `-fsanitize=address`, or with `-X faulthandler` if it is Python"
 
 static const struct fault SIGNALS[] = {
     {SIGSEGV, "SIGSEGV", "it used an invalid address, or overflowed its stack", FIND_THE_LINE},

@@ -52,7 +52,7 @@ void list_steps(const struct rule_context *context) {
     context->verdict->clock = clock_name(best);
     stages_sort(&all);
     for (size_t i = 0; i < all.count; i++)
-        if (all.items[i].calls > LEAST_SHARE_OF_CALLS * all.items[0].calls ||
+        if (!i || all.items[i].calls > LEAST_SHARE_OF_CALLS * all.items[0].calls ||
             loop_busy_seconds(all.items[i].loop) >= LEAST_SHARE_OF_TIME * model->duration)
             add_loop(context, &all.items[i], true);
     if (all.count) add_relatives(context, all.items[0].loop);

@@ -32,13 +32,13 @@ const struct row_event *abort_of(const struct crash *crash); // the call that ra
 const struct crash *job_ending(const crash_list *crashes);                               // that of its first process
 const struct crash *first_failure(const struct model *model, const crash_list *crashes); // which led to that
 bool is_consequence(const struct crash *crash, const struct crash *first);
-// A death test or a probe of the CPU: a brief child that aborts or traps, in a job that goes on.
+// A death test or a probe of the CPU: a brief child that aborts, traps or faults, in a job that goes on.
 bool looks_intended(const struct model *model, const struct crash *crash);
 
 // kernels.c
 struct suspects {
     const struct row_event *assertion; // may be NULL
-    event_list launches;               // that may be at fault, the latest first; free the items
+    event_list launches;               // that may be at fault, the likeliest first, then the latest; free the items
     bool has_forgotten;                // older ones may be, too
 };
 

@@ -44,7 +44,11 @@ static bool has_ended_others(const struct process *launcher, double since) {
 }
 
 bool looks_intended(const struct model *model, const struct crash *crash) {
-    return (died_of(crash, SIGABRT) || died_of(crash, SIGILL)) && !job_failed_within(model, gone_at(crash), AT_ONCE) &&
+    bool is_program =
+        !text_is(model_fact(model, crash->process->row.id, FACT_FORKED), "1") && crash->process->row.parent;
+    bool gives_up = died_of(crash, SIGABRT) || died_of(crash, SIGILL) ||
+                    (died_of(crash, SIGSEGV) && is_program && !job_has_failed(model));
+    return gives_up && !job_failed_within(model, gone_at(crash), AT_ONCE) &&
            !last_event(crash->process, EVENT_ASSERT) && crash->time - crash->process->row.started < AT_ONCE;
 }
 

@@ -4,6 +4,8 @@
 
 #include "analysis/crashes/crashes.h"
 #include "analysis/endings.h"
+#include "analysis/stacks.h"
+#include "knowledge/cuda.h"
 
 enum { LONGEST_WORD = 200 };
 
@@ -27,7 +29,7 @@ static bool is_from_that_file(const char *kernel, const struct frame *assertion)
     while (isalpha((unsigned char)*name)) {
         char word[LONGEST_WORD] = {*name++};
         for (size_t i = 1; i + 1 < sizeof word && islower((unsigned char)*name); i++) word[i] = *name++;
-        if (!strcasestr(kernel, word)) return false;
+        if (!(kernel = strcasestr(kernel, word))) return false;
         name += *name == '_';
     }
     return true;
@@ -42,6 +44,21 @@ static bool narrow(event_list *launches, const struct frame *assertion,
     return kept;
 }
 
+// A library's kernels are well tried, so a program's own come first. A backward pass repeats its forward pass's fault.
+static int innocence_of(const struct model *model, const struct row_event *launch) {
+    return 2 * kernel_is_from_library(launch->text) + stack_has_tag(model_stack(model, launch->stack), TAG(BACKWARD));
+}
+
+static void put_likeliest_first(const struct model *model, event_list *launches) {
+    enum { DEGREES = 4 };
+    event_list ordered = {0};
+    for (int degree = 0; degree < DEGREES; degree++)
+        for (size_t i = 0; i < launches->count; i++)
+            if (innocence_of(model, launches->items[i]) == degree) *LIST_PUSH(&ordered) = launches->items[i];
+    free((void *)launches->items);
+    *launches = ordered;
+}
+
 struct suspects suspects_of(const struct model *model, const struct crash *crash) {
     struct suspects suspects = {.assertion = last_event(crash->process, EVENT_DEVICE_ASSERT)};
     for (size_t i = 0; i < crash->process->events.count; i++) {
@@ -53,5 +70,6 @@ struct suspects suspects_of(const struct model *model, const struct crash *crash
     struct stack place = model_stack(model, suspects.assertion ? suspects.assertion->stack : 0);
     if (place.count && !narrow(&suspects.launches, place.frames[0], is_that_function))
         narrow(&suspects.launches, place.frames[0], is_from_that_file);
+    put_likeliest_first(model, &suspects.launches);
     return suspects;
 }

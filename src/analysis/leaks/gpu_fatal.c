@@ -96,7 +96,8 @@ static bool is_one_growing_variable(const struct model *model, struct leak_part 
     if (part->excuse != EXCUSE_WORKING_SET) return false;
     struct keepers keepers = keepers_of(model, &(struct leak){{part, 1, 1}});
     return keepers.count && keepers.list[0].holder->row.objects == 1 && !keepers.list[0].holder->items &&
-           keepers.list[0].grown >= keepers.expected / 2 && part->growth.clock.kind == BY_STEPS;
+           keepers.list[0].amount >= series_low(part->series, keepers.list[0].time - 1, keepers.list[0].time) / 2 &&
+           part->growth.clock.kind == BY_STEPS;
 }
 
 // What grew until `to` with no excuse, and was still held at the failure.

@@ -14,7 +14,7 @@ enum {
 };
 
 // The counts in the slot are copies of these, so a job that scribbles on it cannot send us out of bounds.
-static uint32_t last_site, frame_count, python_line_count;
+static uint32_t last_site, frame_count, python_line_count, rare_calls;
 static _Atomic uint32_t backward_site;
 static THREAD_LOCAL bool is_autograd_thread;
 static THREAD_LOCAL struct python_position latest_position; // innermost, at this thread's last tensor
@@ -212,8 +212,15 @@ uint32_t site_of_python_line(void) {
     if (!python_stack_walk(&position, 1)) return is_autograd_thread ? latest_site : 0;
     if (position.code == latest_position.code && position.instruction == latest_position.instruction)
         return latest_site;
+    return site_of_python_call();
+}
+
+// The call that goes wrong is often made only once, so a crowded table still takes some rare ones.
+uint32_t site_of_python_call(void) {
+    enum { MOST_RARE = 2048 };
     if (!hook_enter()) return 0;
-    uint32_t site = site_of_launch(0, PYTHON_STACK);
+    uint32_t before = last_site, site = site_of_launch(0, PYTHON_STACK | (rare_calls < MOST_RARE ? EVEN_IF_RARE : 0));
+    rare_calls += site > before;
     hook_leave();
     return site;
 }
@@ -281,7 +288,7 @@ void sites_snapshot_locked(struct wire_snapshot *snapshot) {
 static void reset(void) {
     if (has_site_aliases) memset(site_aliases, 0, sizeof site_aliases);
     has_site_aliases = false;
-    last_site = frame_count = python_line_count = 0;
+    last_site = frame_count = python_line_count = rare_calls = 0;
     backward_site = latest_site = 0;
     latest_position.code = NULL;
 }

@@ -17,6 +17,7 @@ uint32_t site_here(enum site_kind kind, int device, enum stacks stacks);
 uint32_t site_of_launch(uint64_t kernel, enum stacks stacks);
 // A site with the current Python line, at the cost of one frame if the call has made a tensor. It enters by itself.
 uint32_t site_of_python_line(void);
+uint32_t site_of_python_call(void); // likewise, but always from the whole stack; 0 on a thread without one
 
 // For things that are not looked up again by a key. A positive count also adds to the site's `created`.
 void site_add(uint32_t site, int64_t bytes, int64_t count);

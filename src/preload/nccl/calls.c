@@ -32,9 +32,7 @@ void nccl_call_ends(void) {
 
 static uint32_t site_of_call(enum wire_operation operation) {
     if (!python_is_present()) return native_launch_site(operation);
-    if (!hook_enter()) return 0;
-    uint32_t site = site_of_launch(0, PYTHON_STACK);
-    hook_leave();
+    uint32_t site = site_of_python_call();
     return site ? site : site_of_python_line();
 }
 

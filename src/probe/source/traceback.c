@@ -14,7 +14,7 @@ struct parser {
     struct traceback *out;
     const char *prefix; // what stood before the first header
     size_t own, remote, earlier, quoted;
-    bool is_chained, is_nested, in_frames, in_message, has_ended;
+    bool is_chained, is_caused, is_nested, in_frames, in_message, has_ended;
 };
 
 static void drop_colours(char *text) {
@@ -54,7 +54,7 @@ static void end_frames(struct parser *parser) {
     } else {
         if (!parser->earlier) parser->earlier = parser->own;
         parser->own = place;
-        parser->remote = parser->quoted;
+        if (parser->quoted || !parser->is_caused) parser->remote = parser->quoted;
         parser->quoted = 0;
     }
     parser->is_chained = parser->in_frames = false;
@@ -100,6 +100,7 @@ static void read_line(struct parser *parser, char *line) {
         parser->in_message = false;
     } else if (text_starts(line, "During handling of the above") || text_starts(line, "The above exception was")) {
         parser->is_chained = true;
+        parser->is_caused = text_starts(line, "The above");
         parser->in_message = false;
     } else if (text_is(line, "\"\"\"")) {
         end_quotation(parser);

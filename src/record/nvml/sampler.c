@@ -152,7 +152,7 @@ static void ask(struct recorder *recorder, struct state *state) {
         state->next_reading[i] = now + OTHER_GPU_INTERVAL;
         bool is_used = state->holders.devices_of_job >> i & 1 || job_is_on_gpu(recorder, gpu);
         state->ever_ours |= (uint64_t)is_used << i;
-        if (is_used && now >= state->next_health[i]) {
+        if ((is_used || state->next_health[i] == 0) && now >= state->next_health[i]) {
             healths |= 1ULL << i;
             state->next_health[i] = now + HEALTH_INTERVAL;
         }

@@ -7,7 +7,7 @@
 #include "rules/crash/crash.h"
 #include "rules/shared/exception_text.h"
 
-static const double KNOCK_ON_SECONDS = 10;
+static const double KNOCK_ON_SECONDS = 10, BRIEF_SECONDS = 0.5;
 
 static bool is_python(const struct crash *crash) {
     return crash->kind == CRASH_EXCEPTION || crash->kind == CRASH_THREAD;
@@ -21,8 +21,8 @@ static struct finding *report(const struct rule_context *context, const struct c
     if (crash->kind == CRASH_SIGNAL) describe_signal(context, crash, finding);
     if (crash->exception.own) describe_exception(context, crash, finding);
     if (came_of_gpu_fault(context->model, crash)) finding->traits |= TRAIT_GPU;
-    if (crash->no_room) describe_no_room(context, crash, finding);
-    if (crash->process->row.parent)
+    describe_no_room(context, crash, finding);
+    if (crash->process->row.parent && crash->exception.sighting != EXCEPTION_ENDS_PROCESS)
         verdict_say(context->verdict, &finding->details, "its command was `%.200s`", crash->process->row.command);
     return finding;
 }
@@ -57,7 +57,8 @@ static void fold_consequences(const struct rule_context *context, const crash_li
     const struct crash *next = NULL;
     for (const struct crash *other = crashes->items; other < crashes->items + crashes->count; other++) {
         if (!is_consequence(other, first) || other->kind == CRASH_THREAD) continue;
-        if (other->kind == CRASH_EXIT && sent_by_job(context->model, other->process, 0)) continue;
+        bool is_brief = other->process->row.ended - other->process->row.started < BRIEF_SECONDS;
+        if (other->kind == CRASH_EXIT && (is_brief || sent_by_job(context->model, other->process, 0))) continue;
         bool is_alike = are_alike(context->model, other, first) && !other->exception.remote;
         alike += is_alike;
         later += !is_alike && other->process != first->process;
@@ -71,7 +72,8 @@ static void fold_consequences(const struct rule_context *context, const crash_li
     if (later) verdict_say(verdict, &finding->details, "%d more of the job's processes failed after it", later);
     if (next)
         relate_stack(context, finding, next->process->row.id, next->exception.own->stack,
-                     verdict_text(verdict, "then came %s", class_without_module(next->exception.own->name)));
+                     verdict_text(verdict, "then came %s%s", class_without_module(next->exception.own->name),
+                                  next->lost_peer ? ", for want of it" : ""));
     name_peer_that_left(context, first, finding);
 }
 

@@ -36,16 +36,15 @@ static void list_suspects(const struct rule_context *context, struct suspects su
     for (size_t i = 0; i < count; i++) {
         const struct row_event *launch = suspects.launches.items[i];
         // Among many, a line is listed once.
-        if ((count <= MOST_SUSPECTS || is_first_at_its_line(context->model, &suspects.launches, i)) &&
-            lines++ < MOST_SUSPECTS)
-            relate_stack(context, finding, launch->process, launch->stack,
-                         verdict_text(verdict, "suspect `%s`", kernel_text(verdict, launch)));
+        bool is_listed = count <= MOST_SUSPECTS || is_first_at_its_line(context->model, &suspects.launches, i);
+        const char *label = verdict_text(verdict, "suspect `%s`", kernel_text(verdict, launch));
+        if (is_listed && lines++ < MOST_SUSPECTS) relate_stack(context, finding, launch->process, launch->stack, label);
     }
     verdict_say(verdict, &finding->details,
                 "%s%zu different launches are suspects: no call had shown them to have ended well",
                 suspects.has_forgotten ? "at least " : "", count);
     if (lines > MOST_SUSPECTS)
-        verdict_say(verdict, &finding->details, "they are on %zu lines, of which the latest are listed", lines);
+        verdict_say(verdict, &finding->details, "they are on %zu lines, of which the likeliest are listed", lines);
     finding->fix = verdict_text(verdict, "%s. `CUDA_LAUNCH_BLOCKING=1` leaves one suspect", finding->fix);
 }
 
@@ -53,30 +52,27 @@ static void name_kernel(const struct rule_context *context, const struct crash *
     struct verdict *verdict = context->verdict;
     struct suspects suspects = suspects_of(context->model, crash);
     size_t count = suspects.launches.count;
+    const struct row_event *likeliest = count ? suspects.launches.items[0] : NULL;
+    struct location reported = finding->location;
     if (suspects.assertion) describe_assertion(context, suspects.assertion, finding);
-    bool is_one_line = count && suspects.launches.items[0]->stack;
-    for (size_t i = 1; i < count; i++) is_one_line &= !is_first_at_its_line(context->model, &suspects.launches, i);
-    if (is_one_line) {
-        relate_stack(context, finding, crash->process->row.id, crash->cuda_error->stack, "the error was reported here");
-        finding->location =
-            locate(context, crash->process->row.id, suspects.launches.items[0]->stack, crash->cuda_error->device);
-        if (frames_share_line(finding->related.items[0].where, finding->location.where)) finding->related.count = 0;
+    if (count) evidence_number(finding, "suspects", (double)count);
+    if (count > 1) list_suspects(context, suspects, finding);
+    if (count == 1) {
+        bool is_sure = !suspects.has_forgotten || suspects.assertion;
+        evidence_text(verdict, finding, "kernel", kernel_text(verdict, likeliest));
+        verdict_say(verdict, &finding->details, "the %s is `%s`%s", is_sure ? "kernel at fault" : "suspect",
+                    kernel_text(verdict, likeliest), is_sure ? "" : ", unless it is a launch too old to be remembered");
+    }
+    if (likeliest && likeliest->stack) {
+        finding->location = locate(context, crash->process->row.id, likeliest->stack, crash->cuda_error->device);
+        reported.label = "the error was reported here";
+        if (!frames_share_line(reported.where, finding->location.where)) *LIST_PUSH(&finding->related) = reported;
+        if (count > 1) verdict_say(verdict, &finding->notes, "the first line is only that of the likeliest suspect");
     } else {
         verdict_say(verdict, &finding->notes,
                     "this is the first call to report it; the kernel at fault was launched here or earlier");
     }
-    if (count) evidence_number(finding, "suspects", (double)count);
-    if (count == 1) {
-        const char *kernel = kernel_text(verdict, suspects.launches.items[0]);
-        evidence_text(verdict, finding, "kernel", kernel);
-        verdict_say(verdict, &finding->details,
-                    suspects.has_forgotten && !suspects.assertion
-                        ? "the suspect is `%s`, unless it is a launch too old to be remembered"
-                        : "the kernel at fault is `%s`",
-                    kernel);
-    }
-    if (count > 1) list_suspects(context, suspects, finding);
-    free(suspects.launches.items);
+    free((void *)suspects.launches.items);
 }
 
 void describe_cuda_error(const struct rule_context *context, const struct crash *crash, struct finding *finding) {

@@ -17,6 +17,8 @@ void describe_exception(const struct rule_context *context, const struct crash *
     struct raised exception = crash->exception;
     const struct row_event *origin = exception_origin(exception);
     const char *name = crash->process->row.name, *what = exception_text(verdict, origin);
+    const struct process *parent = model_process(context->model, crash->process->row.parent);
+    if (parent && text_is(name, parent->row.name)) name = verdict_text(verdict, "a child of %s", name);
     finding->cause = "exception";
     finding->location = locate(context, origin->process, origin->stack, NO_DEVICE);
     if (crash->kind == CRASH_THREAD)

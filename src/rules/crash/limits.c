@@ -11,6 +11,7 @@
 #include "rules/crash/crash.h"
 #include "schema/names.h"
 #include "schema/names_env.h"
+#include "schema/names_host.h"
 
 static const char *describe_disk(struct verdict *verdict, const struct row_event *event, struct finding *finding) {
     const char *disk =
@@ -37,13 +38,28 @@ static const char *describe_descriptors(struct verdict *verdict, const struct ro
     finding->traits |= TRAIT_DESCRIPTORS;
     finding->fix = "close files and sockets when they have been used; if the job needs so many, raise `ulimit -n`";
     if (event->code == ENFILE) return "the machine has too many open files";
+    if (event->target <= 0) return "it reached its limit of open files";
     evidence_number(finding, "descriptor_limit", (double)event->target);
     return verdict_text(verdict, "it reached its limit of %s open files", count_text((double)event->target).text);
 }
 
+// Not every call that can fail so has a hook, but Python's message starts with the number.
+static struct row_event told_by_exception(const struct model *model, const struct crash *crash) {
+    static const char START[] = "[Errno ";
+    const struct row_event *origin = exception_origin(crash->exception);
+    struct row_event event = {.free_bytes = NAN};
+    long number = origin && text_starts(origin->text, START) ? strtol(origin->text + strlen(START), NULL, 10) : 0;
+    double limit = model_fact_number(model, crash->process->row.id, FACT_DESCRIPTOR_LIMIT);
+    if (number == ENOSPC || number == EDQUOT || number == EMFILE || number == ENFILE) event.code = number;
+    if (number == EMFILE && limit > 0 && limit < INT32_MAX) event.target = (int64_t)limit;
+    return event;
+}
+
 void describe_no_room(const struct rule_context *context, const struct crash *crash, struct finding *finding) {
     struct verdict *verdict = context->verdict;
-    const struct row_event *event = crash->no_room;
+    struct row_event told = told_by_exception(context->model, crash);
+    const struct row_event *event = crash->no_room ? crash->no_room : &told;
+    if (!event->code) return;
     if (finding->summary) verdict_say(verdict, &finding->details, "%s", finding->summary);
     const char *why = event->code == ENOSPC || event->code == EDQUOT ? describe_disk(verdict, event, finding)
                                                                      : describe_descriptors(verdict, event, finding);

@@ -116,6 +116,9 @@ void describe_signal(const struct rule_context *context, const struct crash *cra
     finding->summary =
         verdict_text(verdict, "%s died of %s: %s", crash->process->row.name, crash->fault->name, crash->fault->meaning);
     finding->location = locate(context, crash->process->row.id, raised ? raised->stack : 0, NO_DEVICE);
+    for (size_t i = 0; i < finding->location.depth && finding->location.where && !finding->location.where->line; i++)
+        if (finding->location.stack[i].is_user && finding->location.stack[i].line)
+            finding->location.where = &finding->location.stack[i];
     if (message) {
         evidence_text(verdict, finding, "message", message);
         verdict_say(verdict, &finding->details, "it had just printed: %s", message);

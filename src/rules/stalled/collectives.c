@@ -125,9 +125,14 @@ struct absence {
     bool is_transfer;
 };
 
-// A rank that waits in another collective is held up itself, and one that does not is the cause.
+// A rank that waits in another call is held up itself, and one that does not is the cause. A receive that nobody
+// answers is what keeps its rank from the next collective.
+static int weight_of(struct absence absence) {
+    return absence.absent ? 1 + 2 * !absence.absent->waits + absence.is_transfer : 0;
+}
+
 static void consider(struct absence *best, struct absence absence) {
-    if (!best->absent || (best->absent->waits && !absence.absent->waits)) *best = absence;
+    if (weight_of(absence) > weight_of(*best)) *best = absence;
 }
 
 static void find_laggard(struct communicator communicator, struct absence *best) {
@@ -231,8 +236,8 @@ bool explain_collectives(struct verdict *verdict, struct finding *finding) {
         int64_t number = finding_is(finding, TRAIT_COLLECTIVE) ? first_difference(communicator) : 0;
         if (number) explain_difference(verdict, finding, communicator, number);
         if (number) return true;
-        find_laggard(communicator, &absence);
         find_lone_transfer(communicator, &absence);
+        find_laggard(communicator, &absence);
         all_wait &= all_ranks_wait(communicator);
         if (ends[first].count > busiest->count) busiest = &ends[first];
     }

@@ -234,10 +234,20 @@ static void name_strays(struct merge *merge, const struct collective_wait *wait)
 
 // Once the calls are compared, it no longer matters where each rank came to wait.
 static void drop_other_waits(struct merge *merge, struct group *kept) {
+    for (struct group *group = merge->groups.items; group < merge->groups.items + merge->groups.count; group++) {
+        if (!is_collective_wait(group) || group == kept) continue;
+        for (size_t i = 0; i < group->observations.count; i++)
+            *LIST_PUSH(&kept->observations) = group->observations.items[i];
+        group->finding = NULL;
+    }
+    task_set tasks = tasks_of_group(kept);
+    text_list *details = &kept->finding->details;
     kept->leads = true;
-    for (size_t i = 0; i < merge->groups.count; i++)
-        if (is_collective_wait(&merge->groups.items[i]) && &merge->groups.items[i] != kept)
-            merge->groups.items[i].finding = NULL;
+    kept->finding->ranks = label_ranks(merge, &tasks);
+    kept->finding->hosts = label_hosts(merge, &tasks);
+    for (size_t i = details->count; i-- > 0;)
+        if (text_starts(details->items[i], NOT_SEEN_IN)) LIST_REMOVE(details, i);
+    free(tasks.items);
 }
 
 static void blame_wait(struct merge *merge) {

@@ -52,6 +52,8 @@ struct merge {
     double peak_bytes;
 };
 
+#define NOT_SEEN_IN "not seen in "
+
 // tasks.c
 void tasks_add(struct merge *merge, const struct model *model); // those of the newest part
 // The tasks of the newest part that a finding is about.

@@ -166,7 +166,7 @@ static void say_where_absent(struct merge *merge, const struct group *group) {
     for (size_t i = 0; i < merge->tasks.count; i++)
         if (!shows[merge->tasks.items[i].part]) *LIST_PUSH(&others) = i;
     if (others.count)
-        verdict_say(merge->verdict, &group->finding->details, "not seen in %s", label_tasks(merge, &others));
+        verdict_say(merge->verdict, &group->finding->details, NOT_SEEN_IN "%s", label_tasks(merge, &others));
     free(others.items);
     free(shows);
 }
