@@ -21,11 +21,12 @@ def fault(gpu, run, code, proof="none"):
 
 def test_launches_since_the_last_wait_are_only_suspects(gpu, run):
     finding = fault(gpu, run, 700)
-    assert finding["where"]["line"] == line("REPORTED")
+    assert finding["where"]["line"] == line("SCALE")
     assert (finding["evidence"]["suspects"], finding["evidence"].get("kernel")) == (2, None)
     assert [(place["label"], place["where"]["line"]) for place in finding["related"]] == [
         ("suspect `scale`", line("SCALE")),
         ("suspect `gather`", line("GATHER")),
+        ("the error was reported here", line("REPORTED")),
     ]
 
 
@@ -49,4 +50,4 @@ def test_a_device_assert_names_its_kernel_among_several(gpu, run):
 def test_an_assert_that_names_no_kernel_leaves_the_suspects(gpu, run, printed):
     gpu.set(**printed)
     finding = fault(gpu, run, 710)
-    assert (finding["evidence"]["suspects"], finding["where"]["line"]) == (2, line("REPORTED"))
+    assert (finding["evidence"]["suspects"], finding["where"]["line"]) == (2, line("SCALE"))

@@ -222,18 +222,18 @@ int nvmlDeviceGetTotalEccErrors(struct gpu *gpu, int type, int counter, unsigned
     return health("no-health");
 }
 
+// It is the last of the health figures to be read.
 int nvmlDeviceGetRemappedRows(struct gpu *gpu, unsigned *corrected, unsigned *uncorrected, unsigned *is_pending,
                               unsigned *has_failed) {
     *corrected = 3;
     *uncorrected = *is_pending = has_damage(gpu, "remap", "remap-later");
     *has_failed = has_damage(gpu, "remap-failed", "remap-failed-later");
+    const char *cue = getenv("FAKE_NVML_CUE");
+    if (cue) close(open(cue, O_WRONLY | O_CREAT, 0600));
     return health("no-health");
 }
 
-// It is the last of the health figures to be read.
 int nvmlDeviceGetComputeMode(struct gpu *gpu, int *mode) {
-    const char *cue = getenv("FAKE_NVML_CUE");
-    if (cue) close(open(cue, O_WRONLY | O_CREAT, 0600));
     *mode = has_fault("exclusive") && is_faulty(gpu) ? 3 : 0;
     return health("no-health");
 }

@@ -32,7 +32,7 @@ const struct row_event *abort_of(const struct crash *crash); // the call that ra
 const struct crash *job_ending(const crash_list *crashes);                               // that of its first process
 const struct crash *first_failure(const struct model *model, const crash_list *crashes); // which led to that
 bool is_consequence(const struct crash *crash, const struct crash *first);
-// A death test or a probe of the CPU: a brief child that aborts, traps or faults, in a job that goes on.
+// A death test or a probe of the CPU: a brief child that aborts or traps, in a job that goes on.
 bool looks_intended(const struct model *model, const struct crash *crash);
 
 // kernels.c

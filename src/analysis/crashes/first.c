@@ -44,11 +44,7 @@ static bool has_ended_others(const struct process *launcher, double since) {
 }
 
 bool looks_intended(const struct model *model, const struct crash *crash) {
-    bool is_program =
-        !text_is(model_fact(model, crash->process->row.id, FACT_FORKED), "1") && crash->process->row.parent;
-    bool gives_up = died_of(crash, SIGABRT) || died_of(crash, SIGILL) ||
-                    (died_of(crash, SIGSEGV) && is_program && !job_has_failed(model));
-    return gives_up && !job_failed_within(model, gone_at(crash), AT_ONCE) &&
+    return (died_of(crash, SIGABRT) || died_of(crash, SIGILL)) && !job_failed_within(model, gone_at(crash), AT_ONCE) &&
            !last_event(crash->process, EVENT_ASSERT) && crash->time - crash->process->row.started < AT_ONCE;
 }
 
@@ -71,7 +67,7 @@ static bool was_got_over(const struct model *model, const crash_list *crashes, c
         if (other == parent)
             went_on = later->time > gone_at(crash) + AT_ONCE;
         else if (process_descends_from(model, other, parent))
-            went_on = other->row.started > fmax(crash->time, gone_at(crash) - SAME_TICK);
+            went_on = other->row.started > crash->time - (crash->exception.own ? 0 : SAME_TICK);
         if (went_on) return true;
     }
     return false;

@@ -55,9 +55,11 @@ static void find_dead_process(const struct wait_snapshot *snapshot, struct stall
         const struct process *other = snapshot->model->processes.items[i];
         struct raised exception = fatal_exception(other);
         double time = exception.own ? exception.own->time : other->row.ended;
-        bool has_died = exception.own || has_failed(other);
+        const struct row_event *kill = sent_by_job(snapshot->model, other, 0);
+        bool has_died =
+            (exception.own || has_failed(other)) && !(kill && kill->target > 0 && kill->process == waiter->id);
         bool is_awaited =
-            is_for_child ? other->row.parent == waiter->id && has_died && !sent_by_job(snapshot->model, other, 0)
+            is_for_child ? other->row.parent == waiter->id && has_died
                          : other->row.parent && other != stall->waiter->process && other->row.parent == waiter->parent;
         bool is_worker = is_for_child && exception.sighting == EXCEPTION_ENDS_PROCESS;
         if (!is_awaited || !(time < snapshot->period.from + snapshot->stall_after / 2) ||

@@ -67,7 +67,8 @@ void apply_inspection(const struct wait_snapshot *snapshot, struct waiter *wait)
             continue;
         wait->blocked_seconds = (double)event->bytes / 1000;
         if (wait->meaning != MEANS_LOCK || !*or_empty(event->name)) continue;
-        wait->is_at_lock = text_is(event->name, WAITED_LOCK);
+        wait->is_at_lock =
+            text_is(event->name, WAITED_LOCK) && !stack_has_tag(stack_below_user(wait->stack), TAG(JOIN));
         if (event->code) wait->peer = event->code;
         if (wait->is_at_lock) wait->is_for_thread = wait->is_join = false;
         // Whatever works for a pool may be what frees the worker that a future needs.

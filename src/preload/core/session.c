@@ -94,6 +94,18 @@ void pages_unmap(void *pages, size_t bytes) {
     if (pages) syscall(SYS_munmap, pages, bytes);
 }
 
+// The kernel reads a signal mask before it refuses the operation.
+bool is_readable(const void *bytes, size_t length) {
+    enum { PAGE = 4096, MASK_BYTES = 8, NO_OPERATION = -1 };
+    int saved_errno = errno;
+    bool readable = true;
+    for (uintptr_t page = (uintptr_t)bytes / PAGE; readable && page <= ((uintptr_t)bytes + length - 1) / PAGE; page++)
+        readable = page && syscall(SYS_rt_sigprocmask, (long)NO_OPERATION, page * PAGE, 0L, (long)MASK_BYTES) &&
+                   errno != EFAULT;
+    errno = saved_errno;
+    return readable;
+}
+
 uint64_t now_nanoseconds(void) {
     struct timespec now = {0};
     clock_gettime(CLOCK_MONOTONIC, &now);

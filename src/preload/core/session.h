@@ -39,4 +39,6 @@ void session_on_fork(void (*reset)(void));
 // Zeroed private memory straight from the kernel, past any hook. NULL on failure.
 void *pages_map(size_t bytes);
 void pages_unmap(void *pages, size_t bytes);
+// For what the job has written, as /dev/null takes any address without reading it. It costs a system call a page.
+bool is_readable(const void *bytes, size_t length);
 uint64_t now_nanoseconds(void);

@@ -39,19 +39,25 @@ EXPORT ssize_t write(int descriptor, const void *bytes, size_t length) {
     return written;
 }
 
+// These write data and not messages, so a loop that makes them is not just polling.
+static ssize_t stored(ssize_t result, int descriptor) {
+    if (UNLIKELY(is_requested(REQUEST_CHECKS))) note_output("", 0);
+    return checked(result, descriptor);
+}
+
 DECLARE_NEXT(writev);
 EXPORT ssize_t writev(int descriptor, const struct iovec *parts, int count) {
-    return checked(NEXT(writev)(descriptor, parts, count), descriptor);
+    return stored(NEXT(writev)(descriptor, parts, count), descriptor);
 }
 
 DECLARE_NEXT(pwrite);
 EXPORT ssize_t pwrite(int descriptor, const void *bytes, size_t length, off_t offset) {
-    return checked(NEXT(pwrite)(descriptor, bytes, length, offset), descriptor);
+    return stored(NEXT(pwrite)(descriptor, bytes, length, offset), descriptor);
 }
 
 DECLARE_NEXT(pwrite64);
 EXPORT ssize_t pwrite64(int descriptor, const void *bytes, size_t length, off64_t offset) {
-    return checked(NEXT(pwrite64)(descriptor, bytes, length, offset), descriptor);
+    return stored(NEXT(pwrite64)(descriptor, bytes, length, offset), descriptor);
 }
 
 DECLARE_NEXT(fwrite);

@@ -2,7 +2,6 @@
 // its way out, with the stack that prints it, which tells a death from a handler's log entry.
 #include "preload/endings/tracebacks.h"
 
-#include <errno.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -97,18 +96,6 @@ static void keep_printed(int descriptor, const char *bytes, size_t length, bool 
     }
     traceback->last_nanoseconds = now;
     traceback_add(traceback, bytes, length);
-}
-
-// /dev/null takes any address without reading it. The kernel reads a signal mask before it refuses the operation.
-static bool is_readable(const char *bytes, size_t length) {
-    enum { PAGE = 4096, MASK_BYTES = 8, NO_OPERATION = -1 };
-    int saved_errno = errno;
-    bool readable = true;
-    for (uintptr_t page = (uintptr_t)bytes / PAGE; readable && page <= ((uintptr_t)bytes + length - 1) / PAGE; page++)
-        readable = page && syscall(SYS_rt_sigprocmask, (long)NO_OPERATION, page * PAGE, 0L, (long)MASK_BYTES) &&
-                   errno != EFAULT;
-    errno = saved_errno;
-    return readable;
 }
 
 void traceback_notice_write(int descriptor, const char *bytes, size_t length) {

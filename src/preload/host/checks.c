@@ -45,7 +45,9 @@ void note_check(const char *call, const char *subject, int error) {
 void note_output(const void *bytes, size_t length) {
     if (!hook_enter()) return;
     uint64_t hash = length;
-    for (size_t i = 0; i < length && i < LONGEST_COMPARED; i++) hash = mix(hash, ((const unsigned char *)bytes)[i]);
+    if (length > LONGEST_COMPARED) length = LONGEST_COMPARED;
+    if (length && !is_readable(bytes, length)) length = 0;
+    for (size_t i = 0; i < length; i++) hash = mix(hash, ((const unsigned char *)bytes)[i]);
     repeating(hash);
     hook_leave();
 }

@@ -98,6 +98,7 @@ static void describe(int index, struct gpu *gpu) {
     if (found != NVML_OK) return;
     void *device = nvml.devices[index];
     gpu->is_readable = true;
+    gpu->is_exclusive = nvml_exclusive(index) > 0;
     if (NVML_CALL(uuid, device, gpu->uuid, sizeof gpu->uuid) != NVML_OK) gpu->uuid[0] = '\0';
     if (NVML_CALL(name, device, gpu->name, sizeof gpu->name) != NVML_OK) gpu->name[0] = '\0';
     int major = 0, minor = 0;

@@ -9,7 +9,7 @@
 enum { NVML_MOST_DEVICES = 64, NVML_MOST_INSTANCES = 32 };
 
 struct gpu {
-    bool is_readable, is_lost, has_mig;
+    bool is_readable, is_lost, is_exclusive, has_mig;
     bool shares_host_memory; // it has none of its own, and its total is the machine's
     char uuid[NVML_TEXT_BYTES], name[NVML_TEXT_BYTES];
     double total_bytes, reserved_bytes; // NAN when unknown
@@ -65,6 +65,7 @@ struct gpu_health {
 };
 
 struct gpu_health nvml_health(int device);
+double nvml_exclusive(int device);
 
 struct gpu_xid {
     int device;

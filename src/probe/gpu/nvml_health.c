@@ -25,12 +25,17 @@ void nvml_find_health_functions(void *library) {
     nvml.next_event = dlsym(library, "nvmlEventSetWait_v2");
 }
 
+double nvml_exclusive(int device) {
+    int mode = 0;
+    return NVML_CALL(compute_mode, nvml_handle(device), &mode) == NVML_OK ? (double)(mode == NVML_EXCLUSIVE_PROCESS)
+                                                                          : NAN;
+}
+
 struct gpu_health nvml_health(int device) {
-    struct gpu_health health = {NAN, NAN, NAN, NAN, NAN};
+    struct gpu_health health = {NAN, NAN, NAN, NAN, nvml_exclusive(device)};
     void *handle = nvml_handle(device);
     unsigned long long errors = 0;
     unsigned corrected = 0, uncorrected = 0, is_pending = 0, has_failed = 0;
-    int mode = 0;
     if (NVML_CALL(ecc_errors, handle, NVML_UNCORRECTED, NVML_SINCE_DRIVER_LOAD, &errors) == NVML_OK)
         health.ecc_errors = (double)errors;
     if (NVML_CALL(remapped_rows, handle, &corrected, &uncorrected, &is_pending, &has_failed) == NVML_OK) {
@@ -38,7 +43,6 @@ struct gpu_health nvml_health(int device) {
         health.remap_pending = is_pending != 0;
         health.remap_failed = has_failed != 0;
     }
-    if (NVML_CALL(compute_mode, handle, &mode) == NVML_OK) health.exclusive = mode == NVML_EXCLUSIVE_PROCESS;
     return health;
 }
 

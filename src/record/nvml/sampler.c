@@ -59,6 +59,8 @@ static void take_inventory(struct recorder *recorder, struct state *state, doubl
         snprintf(key, sizeof key, FACT_NVML_HOST_MEMORY "%d", i);
         if (gpu->shares_host_memory) record_fact(recorder, 0, key, "1");
         if (!isnan(gpu->reserved_bytes)) record_sample(recorder, METRIC_GPU_RESERVED, 0, i, gpu->reserved_bytes);
+        if (gpu->is_exclusive)
+            record_sample(recorder, METRIC_GPU_EXCLUSIVE, 0, i, 1); // a job that it refuses ends at once
         if (gpu->has_mig) record_fact(recorder, 0, FACT_NOT_CHECKED "GPU utilisation", "NVML has none under MIG");
     }
 }
@@ -152,7 +154,7 @@ static void ask(struct recorder *recorder, struct state *state) {
         state->next_reading[i] = now + OTHER_GPU_INTERVAL;
         bool is_used = state->holders.devices_of_job >> i & 1 || job_is_on_gpu(recorder, gpu);
         state->ever_ours |= (uint64_t)is_used << i;
-        if ((is_used || state->next_health[i] == 0) && now >= state->next_health[i]) {
+        if (is_used && now >= state->next_health[i]) {
             healths |= 1ULL << i;
             state->next_health[i] = now + HEALTH_INTERVAL;
         }

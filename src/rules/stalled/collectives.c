@@ -199,6 +199,13 @@ static void explain_absence(struct verdict *verdict, struct finding *finding, st
     evidence_number(finding, "holdup_pid", place.pid);
     verdict_say(verdict, &finding->details, "rank %d %s at %s", absence.absent->job_rank, place.label,
                 place_text(verdict, place.where));
+    for (size_t i = 0; absence.absent->waits && i < absence.absent->transfer_count && i < MOST_KINDS; i++) {
+        const struct collective_call *last = &absence.absent->transfers[i];
+        verdict_say(
+            verdict, &finding->details,
+            "it may be held by its last %s, with peer %d: sends, receives and collectives must come in one order",
+            call_text(verdict, last, false), (int)last->rank);
+    }
     if (absence.is_transfer) finding->fix = "pair every send with a receive on its peer, in the same order on both";
 }
 
