@@ -17,7 +17,7 @@ include_directories(src)
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
-pkg_check_modules(DEPS REQUIRED IMPORTED_TARGET sqlite3 libdw libelf jansson libmicrohttpd ncursesw zlib)
+pkg_check_modules(DEPS REQUIRED IMPORTED_TARGET sqlite3 libdw libelf jansson libevent_core libevent_extra ncursesw zlib)
 
 function(sources_of result)
   list(TRANSFORM ARGN REPLACE "(.+)" "src/\\1/*.c")

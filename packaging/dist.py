@@ -5,7 +5,7 @@ import platform
 import shutil
 
 import formats
-from project import ARCHITECTURES, ROOT
+from project import ARCHITECTURES, MOST_WHEEL_BYTES, ROOT
 from stage import stage_portable
 from toolchain import Toolchain
 
@@ -24,7 +24,10 @@ def main():
     else:
         print("no .deb: dpkg-deb is not installed")
     for write in writers:
-        print(write(tree, folder, architecture).relative_to(ROOT))
+        package = write(tree, folder, architecture)
+        print(package.relative_to(ROOT))
+        if package.suffix == ".whl" and (size := package.stat().st_size) >= MOST_WHEEL_BYTES:
+            raise SystemExit(f"the wheel is {size:,} bytes, but must be under {MOST_WHEEL_BYTES:,}: see {tree}")
 
 
 if __name__ == "__main__":

@@ -69,6 +69,9 @@ def stage_portable(toolchain, build):
     tree = build / "tree"
     program, library = tree / "bin" / "gpuwhy", tree / "lib" / "gpuwhy" / "libgpuwhy.so"
     toolchain.install()
+    cache = build / "CMakeCache.txt"
+    if cache.exists() and str(toolchain.libraries) not in cache.read_text():
+        shutil.rmtree(build)  # CMake would go on linking the libraries that it found before
     settings = {**toolchain.cmake_settings(), "GPUWHY_BUNDLE": "ON"}
     build_and_install(toolchain.program("cmake"), settings, build, tree, toolchain.environment())
 
@@ -90,10 +93,8 @@ def stage_portable(toolchain, build):
 def can_build_natively():
     if not all(map(shutil.which, ["cc", "c++", "make", "cmake", "pkg-config"])):
         return False
-    return (
-        subprocess.run(["pkg-config", "--exists", "sqlite3", "libdw", "jansson", "libmicrohttpd", "zlib"]).returncode
-        == 0
-    )
+    libraries = ["sqlite3", "libdw", "jansson", "libevent_extra", "ncursesw", "zlib"]
+    return subprocess.run(["pkg-config", "--exists", *libraries]).returncode == 0
 
 
 def stage_native(build):

@@ -2,11 +2,12 @@
 
 import os
 import subprocess
+import zlib
 
 import conda_forge
 from project import ARCHITECTURES, OLDEST_GLIBC, ROOT
 
-LIBRARIES = ["elfutils", "jansson", "libmicrohttpd", "libsqlite", "zlib", "zstd", "liblzma-devel"]
+LIBRARIES = ["elfutils", "jansson", "libevent", "libsqlite", "ncurses", "zlib", "zstd", "liblzma-devel"]
 # These would let the compiler see this machine's headers and libraries.
 HOST_SETTINGS = {"CFLAGS", "CPPFLAGS", "LDFLAGS", "CPATH", "C_INCLUDE_PATH", "LIBRARY_PATH", "PKG_CONFIG_PATH"}
 
@@ -16,7 +17,8 @@ class Toolchain:
         self.architecture = architecture
         self.triple = f"{architecture}-conda-linux-gnu"
         self.tools = (ROOT / ".deps").resolve() / f"compiler-{architecture}"
-        self.libraries = self.tools.with_name(f"libraries-{architecture}")
+        # The name follows the list, so that a folder made for another list is never taken for this one.
+        self.libraries = self.tools.with_name(f"libraries-{architecture}-{zlib.crc32(repr(LIBRARIES).encode()):08x}")
         self.sysroot = self.tools / self.triple / "sysroot"
 
     def install(self):

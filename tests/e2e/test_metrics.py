@@ -2,12 +2,13 @@
 
 import http.client
 import re
+import select
 import shutil
 import socket
 import subprocess
 import sys
 import time
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -80,6 +81,48 @@ def test_slow_clients_do_not_delay_sampling(tmp_path):
             clients.enter_context(socket.create_connection((SERVER, port))).sendall(request)
         eventually(lambda: report_of(tmp_path / "run.gpuwhy")["run"]["seconds"] > 1)
         assert ask(port)[0] == 200
+
+
+def exchange(port, request):
+    """All that the server says before it hangs up, which must be sooner than it drops a silent client."""
+    answer = b""
+    with socket.create_connection((SERVER, port), timeout=4) as client, suppress(ConnectionError):
+        client.sendall(request)
+        while part := client.recv(1 << 16):
+            answer += part
+    return answer
+
+
+def test_requests_of_each_kind(tmp_path):
+    with served(tmp_path) as port:
+        head, _, body = exchange(port, b"HEAD /metrics HTTP/1.1\r\n\r\n").partition(b"\r\n\r\n")
+        assert re.search(rb"200 OK.*Content-Length: [1-9].*version=0.0.4", head, re.DOTALL) and body == b""
+        assert b"Allow: GET, HEAD" in exchange(port, b"OPTIONS / HTTP/1.1\r\n\r\n")
+        with socket.create_connection((SERVER, port)) as client:
+            client.sendall(b"GET /metrics?a=b HTTP/1.0\r\n\r\n")
+            client.shutdown(socket.SHUT_WR)
+            assert b"gpuwhy_info" in client.makefile("rb").read()
+        for start in [
+            b"GET /",
+            b"GET / HTTP/1.1\r\nLong: ",
+            b"GET / HTTP/1.1\r\n" + b"Many: headers\r\n" * 2000,
+            b"POST / HTTP/1.1\r\nContent-Length: 1000000\r\n\r\n",
+            b"POST / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n",
+        ]:
+            assert b"200 OK" not in exchange(port, start + b"1" * 40_000)
+        for _ in range(100):  # more than it takes at a time, and none waits for its answer
+            with socket.create_connection((SERVER, port)) as client:
+                client.sendall(b"GET / HTTP/1.1\r\n\r\n")
+        assert ask(port)[0] == 200
+
+
+def test_a_client_beyond_the_limit_waits_its_turn(tmp_path):
+    with ExitStack() as stack, served(tmp_path) as port:
+        clients = [stack.enter_context(socket.create_connection((SERVER, port), timeout=30)) for _ in range(65)]
+        clients[-1].sendall(b"GET / HTTP/1.1\r\n\r\n")
+        assert select.select(clients[-1:], [], [], 0.2)[0] == []
+        clients[0].close()
+        assert clients[-1].recv(100).startswith(b"HTTP/1.1 200")
 
 
 def test_the_job_inherits_no_descriptor(run):

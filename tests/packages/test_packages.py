@@ -7,6 +7,7 @@ import re
 import shutil
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -48,6 +49,12 @@ def test_wheel(user):
         for path in (user.home / "venv").rglob("*")
         if "gpuwhy" in str(path.relative_to(user.home)) and path.is_file()
     ] == []
+
+
+def test_the_wheel_is_small_and_holds_no_tls_stack():
+    assert wheel().stat().st_size < 4e6
+    with zipfile.ZipFile(wheel()) as archive:
+        assert [name for name in archive.namelist() if re.search("ssl|tls|crypto|terminfo", name)] == []
 
 
 def test_tarball_in_an_odd_folder_through_a_link(user):
@@ -119,5 +126,5 @@ def test_libraries_of_the_same_name_in_ld_library_path_do_no_harm(user):
 def test_bundled_libraries_come_with_their_licences(user):
     licences = unpack_tarball(user) / "share" / "doc" / "gpuwhy" / "licenses"
     listed = set(re.findall(r"^(\S+) \S+ \S+: ", (licences / "README").read_text(), re.MULTILINE))
-    assert listed >= {"elfutils", "jansson", "libmicrohttpd", "libsqlite", "libzlib"}
+    assert listed >= {"elfutils", "jansson", "libevent", "libsqlite", "libzlib", "ncurses"}
     assert [name for name in listed - {"libsqlite"} if not any((licences / name).iterdir())] == []
