@@ -7,8 +7,6 @@
 #include <event2/http.h>
 #include <event2/listener.h>
 #include <netdb.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,6 +14,7 @@
 #include <unistd.h>
 
 #include "base/strings.h"
+#include "base/thread.h"
 #include "report/prometheus.h"
 
 // Clients use the supervisor's descriptors and memory, so they get few of both.
@@ -210,14 +209,8 @@ struct metrics *metrics_open(const char *address, struct error *error) {
     metrics_publish(metrics, nothing_yet, NULL);
     model_free(nothing_yet);
 
-    // The server's thread must take none of the signals meant for the job. Only it writes to clients, so the SIGPIPE
-    // of one that has left is blocked too.
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    metrics->is_serving =
-        make_server(metrics, descriptor) && pthread_create(&metrics->thread, NULL, serve, metrics) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    // Only this thread writes to clients, and it blocks every signal, so one that has left causes no SIGPIPE.
+    metrics->is_serving = make_server(metrics, descriptor) && thread_start(&metrics->thread, serve, metrics) == 0;
     if (metrics->is_serving) return metrics;
     fail(error, "cannot serve metrics on %s: the HTTP server did not start", address);
     metrics_close(metrics);
