@@ -16,9 +16,10 @@ static const char USAGE[] =
     "It ends with the job, after --duration, or on Ctrl-C, and leaves the job as it was.\n\n"
     "  -o, --output FILE        the recording, as for `gpuwhy run`\n"
     "      --force              replace FILE if it exists\n"
-    "      --duration SECONDS   how long to watch\n"
-    "      --stall-after SECONDS  call it a stall after this long without progress, counting the time for\n"
-    "                           which it has slept already (default 60, or half of a shorter --duration)\n";
+    "      --duration TIME      how long to watch\n"
+    "      --stall-after TIME   call it a stall after this long without progress, counting the time for\n"
+    "                           which it has slept already (default 60, or half of a shorter --duration)\n\n"
+    "TIME is in seconds, or has a unit: 90s, 5m, 2h.\n";
 
 struct attach_options {
     struct watch_options watch;

@@ -5,6 +5,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/strings.h"
+
 void complain_of_option(int result, char **argv) {
     if (result == ':')
         complain("%s needs a value", argv[optind - 1]);
@@ -14,11 +16,18 @@ void complain_of_option(int result, char **argv) {
         complain("unknown option %s; see `gpuwhy %s --help`", argv[optind - 1], argv[0]);
 }
 
+static double seconds_in(const char *unit) {
+    if (!*unit || text_is(unit, "s")) return 1;
+    if (text_is(unit, "m")) return 60;
+    return text_is(unit, "h") ? 3600 : NAN;
+}
+
 bool parse_seconds(const char *option, const char *text, double *seconds) {
     char *end;
     *seconds = strtod(text, &end);
-    if (end != text && !*end && isfinite(*seconds) && *seconds >= 0) return true;
-    complain("%s takes a number of seconds, not '%s'", option, text);
+    *seconds *= seconds_in(end);
+    if (end != text && isfinite(*seconds) && *seconds >= 0) return true;
+    complain("%s takes a time such as 90, 90s, 5m or 2h, not '%s'", option, text);
     return false;
 }
 

@@ -16,9 +16,10 @@ static const char USAGE[] =
     "Gives the verdict on a recording. Several recordings, or a folder of them, are judged as one job.\n\n"
     "  --format FORMAT    text, json, markdown or html; without it, by the ending of FILE, else text\n"
     "  -o, --output FILE  write there instead of to standard output\n"
-    "  --from SECONDS     judge growth from this time on, instead of from the end of warm-up\n"
-    "  --to SECONDS       judge growth up to this time, instead of up to teardown\n"
-    "  --why-not          also list what was considered and is no alarm, and why\n";
+    "  --from TIME        judge growth from this time on, instead of from the end of warm-up\n"
+    "  --to TIME          judge growth up to this time, instead of up to teardown\n"
+    "  --why-not          also list what was considered and is no alarm, and why\n\n"
+    "TIME is in seconds, or has a unit: 90s, 5m, 2h.\n";
 
 struct subject {
     struct model *model; // NULL for several recordings
