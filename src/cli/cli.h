@@ -8,6 +8,7 @@ enum { EXIT_BAD_CALL = 2, EXIT_STALLED = 124, EXIT_OWN_FAILURE = 125 };
 
 int command_run(int argc, char **argv);
 int command_attach(int argc, char **argv);
+int command_top(int argc, char **argv);
 int command_report(int argc, char **argv);
 int command_stacks(int argc, char **argv);
 int command_compare(int argc, char **argv);

@@ -11,6 +11,7 @@ static const struct command {
 } COMMANDS[] = {
     {"run", "run a job, record it, and say what went wrong", command_run},
     {"attach", "watch a job that is already running", command_attach},
+    {"top", "show running jobs, their memory by holder and their findings, live", command_top},
     {"report", "give the verdict on a recording, or on all of one job's", command_report},
     {"stacks", "print every thread and task of a running job or a recording", command_stacks},
     {"compare", "set runs side by side, and say whether a fix worked", command_compare},

@@ -7,7 +7,6 @@
 #include "cli/many.h"
 #include "cli/output.h"
 #include "cli/target.h"
-#include "record/glance.h"
 #include "rules/stalled/stacks.h"
 
 static const char USAGE[] =
@@ -22,12 +21,7 @@ static void add_recording(void *listing, const struct model *model) {
 
 static bool gather(char **arguments, int count, struct stack_listing *listing, struct error *error) {
     int id = count == 1 ? pid_in_argument(arguments[0]) : 0, pid = id ? find_target(id, error) : 0;
-    if (pid) {
-        struct model *model = model_new();
-        record_glance(pid, model_sink(model));
-        list_stacks(model, true, listing);
-        model_free(model);
-    }
+    if (pid) list_stacks_now(pid, listing);
     if (id) return pid;
     struct verdict verdict = {0};
     if (!judge_many(arguments, count, (struct judge_options){.from = NAN, .to = NAN},

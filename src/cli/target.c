@@ -9,6 +9,8 @@
 
 #include "base/file.h"
 #include "probe/process.h"
+#include "record/glance.h"
+#include "rules/stalled/stacks.h"
 
 // /proc also answers for a thread's id, which `top -H` and `htop` show. 0 if there is no such thing.
 static int process_of(int id) {
@@ -41,4 +43,11 @@ int pid_in_argument(const char *argument) {
     long number =
         argument[strspn(argument, "0123456789")] || access(argument, F_OK) == 0 ? 0 : strtol(argument, NULL, 10);
     return number <= INT_MAX ? (int)number : 0;
+}
+
+void list_stacks_now(int pid, struct stack_listing *listing) {
+    struct model *model = model_new();
+    record_glance(pid, model_sink(model));
+    list_stacks(model, true, listing);
+    model_free(model);
 }

@@ -8,6 +8,7 @@
 
 #define DRIVER_LIBRARY "libcuda.so"
 #define RUNTIME_LIBRARY "libcudart"
+#define CUDA_THREAD_PREFIX "cuda" // of the names of the driver's own threads
 
 // The classes of the driver's results. One result may be in several.
 enum {

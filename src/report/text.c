@@ -10,7 +10,7 @@
 #include "report/terminal.h"
 #include "report/text_chart.h"
 
-enum { FINDING_COLUMN = 12, SUMMARY_COLUMN = 15, MOST_CALLERS = 3, LEDGER_BAR = 12 };
+enum { FINDING_COLUMN = 12, SUMMARY_COLUMN = 15, MOST_CALLERS = 3 };
 
 static void put_list(struct terminal *terminal, const char *name, int column, const text_list *list) {
     for (size_t i = 0; i < list->count; i++) terminal_field(terminal, INK_BOLD, i ? "" : name, column, list->items[i]);
@@ -52,18 +52,6 @@ static void put_callers(struct terminal *terminal, const struct location *locati
     }
 }
 
-static void put_share(struct terminal *terminal, const char *ink, double share) {
-    static const char *const EIGHTHS[] = {"", "▏", "▎", "▍", "▌", "▋", "▊", "▉"};
-    int end = terminal->column + LEDGER_BAR + 1;
-    long eighths = share > 0 ? lround(fmin(share, 1) * LEDGER_BAR * 8) : 0;
-    const char *bar = "";
-    for (long i = 0; i < (eighths + (terminal->style.unicode ? 0 : 4)) / 8; i++)
-        bar = phrase(&terminal->phrases, "%s%s", bar, terminal->style.unicode ? "█" : "#");
-    terminal_put(terminal, ink,
-                 phrase(&terminal->phrases, "%s%s", bar, terminal->style.unicode ? EIGHTHS[eighths % 8] : ""));
-    terminal_pad_to(terminal, end);
-}
-
 static void put_ledger(struct terminal *terminal, const struct ledger *ledger) {
     struct phrases *phrases = &terminal->phrases;
     bool is_roomy = !terminal->style.width || terminal->style.width >= 72;
@@ -73,7 +61,8 @@ static void put_ledger(struct terminal *terminal, const struct ledger *ledger) {
         terminal_pad_to(terminal, is_roomy ? FINDING_COLUMN : MARGIN);
         terminal_put(terminal, INK_PLAIN, phrase(phrases, "%9s ", bytes_text(row->bytes).text));
         if (is_roomy)
-            put_share(terminal, text_is(row->group, "free") ? INK_FAINT : INK_CYAN, row->bytes / ledger->total_bytes);
+            terminal_bar(terminal, text_is(row->group, "free") ? INK_FAINT : INK_CYAN,
+                         row->bytes / ledger->total_bytes);
         terminal_wrap(terminal, INK_PLAIN, terminal->column, phrase_ledger_row(phrases, row));
         terminal_end_line(terminal);
     }
@@ -133,6 +122,12 @@ void report_text(FILE *out, struct text_style style, const struct model *model, 
         terminal_end_line(&terminal);
     }
     put_summary(&terminal, model, verdict);
+    terminal_finish(&terminal, out);
+}
+
+void report_text_in_full(FILE *out, struct text_style style, const struct model *model, const struct finding *finding) {
+    struct terminal terminal = {.style = style, .phrases = phrases_for(model)};
+    put_finding(&terminal, model, finding);
     terminal_finish(&terminal, out);
 }
 

@@ -15,5 +15,6 @@ struct text_style text_style_for(FILE *stream);
 
 // `model` is NULL for a verdict on several recordings.
 void report_text(FILE *out, struct text_style style, const struct model *model, const struct verdict *verdict);
+void report_text_in_full(FILE *out, struct text_style style, const struct model *model, const struct finding *finding);
 void report_text_finding(FILE *out, struct text_style style, const struct finding *finding); // for a live alert
 void report_text_withdrawals(FILE *out, struct text_style style, const struct verdict *verdict);

@@ -5,7 +5,7 @@
 #include "base/strings.h"
 #include "report/figures/panel.h"
 
-enum { ROWS = 3, LEVELS = 8, SCALE_WIDTH = 11, MOST_COLUMNS = 48, FEWEST_COLUMNS = 16 };
+enum { ROWS = 3, LEVELS = 8, SCALE_WIDTH = 11, MOST_COLUMNS = 48, FEWEST_COLUMNS = 16, BAR_WIDTH = 12 };
 
 static const double SHORTEST_RUN = 1;
 
@@ -19,16 +19,35 @@ static struct panel panel_for(const struct charting *charting, const struct find
     return (struct panel){0};
 }
 
-static void put_row(struct terminal *terminal, const double *values, size_t count, int row, double low, double high) {
+void terminal_bar(struct terminal *terminal, const char *ink, double share) {
+    static const char *const EIGHTHS[] = {"", "▏", "▎", "▍", "▌", "▋", "▊", "▉"};
+    int end = terminal->column + BAR_WIDTH + 1;
+    long eighths = share > 0 ? lround(fmin(share, 1) * BAR_WIDTH * 8) : 0;
+    const char *bar = "";
+    for (long i = 0; i < (eighths + (terminal->style.unicode ? 0 : 4)) / 8; i++)
+        bar = phrase(&terminal->phrases, "%s%s", bar, terminal->style.unicode ? "█" : "#");
+    terminal_put(terminal, ink,
+                 phrase(&terminal->phrases, "%s%s", bar, terminal->style.unicode ? EIGHTHS[eighths % 8] : ""));
+    terminal_pad_to(terminal, end);
+}
+
+static void put_row(struct terminal *terminal, const double *values, size_t count, int row, int rows, double low,
+                    double high) {
     struct buffer line = {0};
     for (size_t i = 0; i < count; i++) {
         // The lowest level is drawn too, so that a low value differs from an unknown one.
-        double level = isnan(values[i]) ? 0 : fmax(1, round((values[i] - low) / (high - low) * ROWS * LEVELS));
+        double level = isnan(values[i]) ? 0 : fmax(1, round((values[i] - low) / (high - low) * rows * LEVELS));
         int in_row = (int)fmin(fmax(level - row * LEVELS, 0), LEVELS);
         buffer_add_text(&line, terminal->style.unicode ? BLOCKS[in_row] : ASCII_BLOCKS[in_row]);
     }
     terminal_put(terminal, INK_CYAN, buffer_text(&line));
     buffer_free(&line);
+}
+
+void terminal_sparkline(struct terminal *terminal, const double *values, size_t count) {
+    double high = 0;
+    for (size_t i = 0; i < count; i++) high = fmax(high, values[i]);
+    put_row(terminal, values, count, 0, 1, 0, high > 0 ? high : 1);
 }
 
 void terminal_chart(struct terminal *terminal, int column, const struct model *model, const struct finding *finding) {
@@ -59,7 +78,7 @@ void terminal_chart(struct terminal *terminal, int column, const struct model *m
         terminal_put(terminal, INK_FAINT,
                      phrase(phrases, "%*.*s %s", SCALE_WIDTH - 2, SCALE_WIDTH - 2, scale.text,
                             terminal->style.unicode ? "│" : "|"));
-        put_row(terminal, values, (size_t)columns, row, low, high);
+        put_row(terminal, values, (size_t)columns, row, ROWS, low, high);
         terminal_end_line(terminal);
     }
     struct figure first = seconds_text(from);

@@ -8,7 +8,7 @@
 #include "store/input_file.h"
 #include "store/tables.h"
 
-enum { MOST_STACKS = 1000000, MOST_LIST_ROWS = 20000000, HIDDEN_COLUMN = 6 };
+enum { MOST_STACKS = 1000000, MOST_LIST_ROWS = 20000000, HIDDEN_COLUMN = 6, DISORDER_SECONDS = 10 };
 
 struct reading {
     struct input_file file;
@@ -57,12 +57,13 @@ static bool next_row(struct reading *reading, struct cursor *cursor) {
 
 // Rows come in the order of the table's key. Views and virtual tables are switched off, which leaves a generated
 // column as the one way for a file to have its own SQL run.
-static struct cursor open_cursor(struct reading *reading, const char *table, const char *columns, int most_rows) {
+static struct cursor open_cursor(struct reading *reading, const char *table, const char *columns, int most_rows,
+                                 const char *condition) {
     struct cursor cursor = {table, prepare(reading, xprintf("PRAGMA table_xinfo(%s)", table)), 0, most_rows + 1000};
     while (next_row(reading, &cursor))
         if (sqlite3_column_int(cursor.statement, HIDDEN_COLUMN)) refuse(reading, table, "has a computed column");
     sqlite3_finalize(cursor.statement);
-    char *sql = xprintf("SELECT %s FROM %s NOT INDEXED", columns, table);
+    char *sql = xprintf("SELECT %s FROM %s NOT INDEXED %s", columns, table, condition);
     return (struct cursor){table, prepare(reading, sql), 0, most_rows};
 }
 
@@ -73,7 +74,7 @@ static void send_row(const struct reading *reading, const struct row *row) {
 static struct cursor open_table(struct reading *reading, enum row_kind kind) {
     const struct table *table = table_of(kind);
     char *names = column_names(table, reading->file.version);
-    struct cursor cursor = open_cursor(reading, table->name, names, table->most_rows);
+    struct cursor cursor = open_cursor(reading, table->name, names, table->most_rows, "");
     free(names);
     return cursor;
 }
@@ -108,7 +109,7 @@ static size_t parse_frames(const char *text, int frames[MAX_STACK_FRAMES]) {
 }
 
 static void read_stacks(struct reading *reading) {
-    struct cursor cursor = open_cursor(reading, "packed_stack", "id, frames", MOST_STACKS);
+    struct cursor cursor = open_cursor(reading, "packed_stack", "id, frames", MOST_STACKS, "");
     int frames[MAX_STACK_FRAMES];
     while (next_row(reading, &cursor)) {
         size_t count = parse_frames((const char *)sqlite3_column_text(cursor.statement, 1), frames);
@@ -118,8 +119,8 @@ static void read_stacks(struct reading *reading) {
     sqlite3_finalize(cursor.statement);
 }
 
-static void read_samples(struct reading *reading, const char *table) {
-    struct cursor cursor = open_cursor(reading, table, "series, time, value, low, high", MOST_LIST_ROWS);
+static void read_samples(struct reading *reading, const char *table, const char *condition) {
+    struct cursor cursor = open_cursor(reading, table, "series, time, value, low, high", MOST_LIST_ROWS, condition);
     for (struct row row = {.kind = ROW_SAMPLE}; next_row(reading, &cursor);) {
         row.sample = column_sample(cursor.statement);
         send_row(reading, &row);
@@ -130,7 +131,7 @@ static void read_samples(struct reading *reading, const char *table) {
 // Both tables are in the order of events' ids, so they are walked side by side.
 static void read_events(struct reading *reading) {
     struct cursor events = open_table(reading, ROW_EVENT);
-    struct cursor held = open_cursor(reading, "holding", "event, site, bytes, count", MOST_LIST_ROWS);
+    struct cursor held = open_cursor(reading, "holding", "event, site, bytes, count", MOST_LIST_ROWS, "");
     LIST(struct holding) holdings = {0};
     bool more = next_row(reading, &held);
     for (struct row row = {.kind = ROW_EVENT}; read_row(reading, &events, &row);) {
@@ -148,10 +149,28 @@ static void read_events(struct reading *reading) {
     sqlite3_finalize(held.statement);
 }
 
+static void begin(struct reading *reading, const char *path) {
+    reading->failed = !input_file_open(&reading->file, path, reading->error);
+    reading->text_left = 2 * reading->file.size + (64 << 20); // it may have grown since it was measured
+}
+
+// Rows are appended nearly in time order, so a search from the end spares most of the table.
+bool recording_read_since(const char *path, double time, struct row_sink sink, struct error *error) {
+    struct reading reading = {.sink = sink, .error = error};
+    char *condition = xprintf("WHERE time > %.6f AND rowid > coalesce((SELECT rowid FROM new_sample WHERE time < %.6f "
+                              "ORDER BY rowid DESC LIMIT 1), 0)",
+                              time, time - DISORDER_SECONDS);
+    begin(&reading, path);
+    read_samples(&reading, "new_sample", condition);
+    read_table(&reading, ROW_CLOCK);
+    input_file_close(&reading.file);
+    free(condition);
+    return !reading.failed;
+}
+
 bool recording_read(const char *path, struct row_sink sink, struct error *error) {
     struct reading reading = {.sink = sink, .error = error};
-    reading.failed = !input_file_open(&reading.file, path, error);
-    reading.text_left = 2 * reading.file.size + (64 << 20); // it may have grown since it was measured
+    begin(&reading, path);
     read_table(&reading, ROW_DEVICE);
     read_table(&reading, ROW_PROCESS);
     read_table(&reading, ROW_FACT);
@@ -161,8 +180,8 @@ bool recording_read(const char *path, struct row_sink sink, struct error *error)
     read_table(&reading, ROW_LOOP);
     read_table(&reading, ROW_HOLDER);
     read_table(&reading, ROW_SERIES);
-    read_samples(&reading, "old_sample");
-    read_samples(&reading, "new_sample");
+    read_samples(&reading, "old_sample", "");
+    read_samples(&reading, "new_sample", "");
     read_events(&reading);
     read_table(&reading, ROW_ACTIVITY);
     read_table(&reading, ROW_ALERT);

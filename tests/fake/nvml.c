@@ -192,6 +192,28 @@ int nvmlDeviceGetUtilizationRates(struct gpu *gpu, unsigned rates[2]) {
     return has_fault("mig") ? NOT_SUPPORTED : health("no-utilization");
 }
 
+struct process_use {
+    unsigned pid;
+    unsigned long long time;
+    unsigned rates[4];
+};
+
+// It lists those that have worked since the last call, whatever time the caller gives.
+int nvmlDeviceGetProcessUtilization(struct gpu *gpu, struct process_use *uses, unsigned *count,
+                                    unsigned long long since) {
+    static uint64_t seen[MAX_GPUS][MAX_USERS];
+    struct gpu_user users[MAX_USERS];
+    if (has_fault("mig") || has_fault("no-process-use")) return NOT_SUPPORTED;
+    int listed = (int)gpu_users(index_of(gpu), users);
+    *count = 0;
+    for (int i = 0; i < listed; i++) {
+        uint64_t busy = gpu_busy_nanoseconds(index_of(gpu), users[i].pid);
+        if (busy != seen[index_of(gpu)][i]) uses[(*count)++] = (struct process_use){users[i].pid, since + 1, {50}};
+        seen[index_of(gpu)][i] = busy;
+    }
+    return *count ? 0 : NOT_FOUND;
+}
+
 int nvmlDeviceGetCurrentClocksEventReasons(struct gpu *gpu, unsigned long long *reasons) {
     (void)gpu;
     *reasons = has_fault("hot") ? 0x48 : has_fault("power-brake") ? 0x88 : has_fault("power-cap") ? 0x4 : 0;

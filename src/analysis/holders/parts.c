@@ -156,6 +156,15 @@ memory_parts gpu_memory_parts(const struct model *model, const struct row_event 
     return finish(&division);
 }
 
+memory_parts host_memory_parts_at(const struct model *model, const struct process *process, double time, double most) {
+    if (!heap_reads(model, process)) return (memory_parts){0};
+    struct division division = divide(model, process, time, holder_host_bytes);
+    for (size_t i = 0; i < process->holders.count; i++)
+        division.namings[i].own = holder_host_bytes(process->holders.items[i], division.time);
+    share_out(&division, most, NAN, false);
+    return finish(&division);
+}
+
 memory_parts host_memory_parts(const struct model *model, const struct process *process) {
     const struct series *reads = heap_reads(model, process);
     double time = NAN, most = 0;
@@ -169,12 +178,7 @@ memory_parts host_memory_parts(const struct model *model, const struct process *
         // A read that found far more than the process ever had was torn.
         if (bytes > most && bytes <= 2 * fmax(peak, resident)) most = bytes, time = reads->points.items[i].time;
     }
-    if (isnan(time)) return (memory_parts){0};
-    struct division division = divide(model, process, time, holder_host_bytes);
-    for (size_t i = 0; i < process->holders.count; i++)
-        division.namings[i].own = holder_host_bytes(process->holders.items[i], division.time);
-    share_out(&division, peak, NAN, false);
-    return finish(&division);
+    return isnan(time) ? (memory_parts){0} : host_memory_parts_at(model, process, time, peak);
 }
 
 struct memory_part largest_unused_variable(const struct model *model, const struct process *process, double time) {

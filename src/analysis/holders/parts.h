@@ -25,6 +25,8 @@ typedef LIST(struct memory_part) memory_parts;
 // For an event with holdings. Its figures are exact, and the nearest read says whose they are.
 memory_parts gpu_memory_parts(const struct model *model, const struct row_event *event);
 memory_parts host_memory_parts(const struct model *model, const struct process *process); // at its fullest read
+// At the read nearest to a time, and `most` bytes in all at most.
+memory_parts host_memory_parts_at(const struct model *model, const struct process *process, double time, double most);
 
 // The largest variable that no step uses, with the bytes on GPUs that only it keeps. Its holder is NULL for none.
 struct memory_part largest_unused_variable(const struct model *model, const struct process *process, double time);

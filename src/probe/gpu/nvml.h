@@ -28,6 +28,7 @@ struct gpu_process {
     int pid;
     double bytes; // NAN when unknown
     bool is_graphics;
+    bool has_worked;    // since nvml_read_work was last called
     uint32_t instances; // a bit for each of the reading's that it is on
 };
 
@@ -48,7 +49,8 @@ struct gpu_reading {
 void nvml_start(struct gpu_inventory *inventory);
 // The clients of MPS are asked for if any other process is listed, as their server would be, or if `insists_on_mps`.
 void nvml_read(int device, bool insists_on_mps, struct gpu_reading *reading);
-double nvml_utilization(int device); // 0 to 1; NAN when unknown
+bool nvml_read_work(int device, struct gpu_reading *reading); // for a fresh reading; false if NVML does not tell
+double nvml_utilization(int device);                          // 0 to 1; NAN when unknown
 
 // Each is from 0 to 1, and NAN when unknown.
 struct gpu_speed {

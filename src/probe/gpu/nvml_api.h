@@ -5,6 +5,7 @@ enum nvml_result {
     NVML_OK = 0,
     NVML_NOT_SUPPORTED = 3,
     NVML_NO_PERMISSION = 4,
+    NVML_NOT_FOUND = 6,
     NVML_TOO_SMALL = 7,
     NVML_NO_DRIVER = 9,
     NVML_GPU_LOST = 15,
@@ -26,6 +27,12 @@ struct nvml_memory_v2 {
 
 struct nvml_utilization {
     unsigned gpu, memory;
+};
+
+struct nvml_process_use {
+    unsigned pid;
+    unsigned long long time;                            // in microseconds since the epoch
+    unsigned multiprocessors, memory, encoder, decoder; // percentages
 };
 
 enum { NVML_SM_CLOCK = 1, NVML_HARDWARE_SLOWDOWN = 0x8, NVML_TOO_HOT = 0x20 | 0x40, NVML_POWER_BRAKE = 0x80 };

@@ -11,7 +11,9 @@ static struct {
     enum nvml_result (*new_sample)(void **sample);
     enum nvml_result (*take_sample)(void *device, void *sample);
     enum nvml_result (*metrics)(struct nvml_metrics *metrics);
+    enum nvml_result (*use)(void *device, struct nvml_process_use *uses, unsigned *count, unsigned long long since);
     struct counters {
+        unsigned long long use_seen;
         void *samples[2];
         unsigned taken, top_clock;
         bool is_refused;
@@ -26,6 +28,7 @@ void nvml_find_speed_functions(void *library) {
     nvml.new_sample = dlsym(library, "nvmlGpmSampleAlloc");
     nvml.take_sample = dlsym(library, "nvmlGpmSampleGet");
     nvml.metrics = dlsym(library, "nvmlGpmMetricsGet");
+    nvml.use = dlsym(library, "nvmlDeviceGetProcessUtilization");
 }
 
 static void read_clock(void *device, struct counters *counters, struct gpu_speed *speed) {
@@ -65,4 +68,20 @@ struct gpu_speed nvml_speed(int device, bool with_counters) {
     read_clock(nvml_handle(device), &nvml.devices[device], &speed);
     if (with_counters) read_counters(nvml_handle(device), &nvml.devices[device], &speed);
     return speed;
+}
+
+bool nvml_read_work(int device, struct gpu_reading *reading) {
+    static struct nvml_process_use uses[1024];
+    unsigned count = COUNT_OF(uses);
+    unsigned long long *seen = &nvml.devices[device].use_seen;
+    enum nvml_result result = NVML_CALL(use, nvml_handle(device), uses, &count, *seen);
+    for (unsigned i = 0; result == NVML_OK && i < count && i < COUNT_OF(uses); i++) {
+        const struct nvml_process_use *use = &uses[i];
+        if (use->time > *seen) *seen = use->time;
+        for (size_t j = 0; j < reading->processes.count; j++)
+            if ((unsigned)reading->processes.items[j].pid == use->pid)
+                reading->processes.items[j].has_worked |=
+                    use->multiprocessors || use->memory || use->encoder || use->decoder;
+    }
+    return result == NVML_OK || result == NVML_NOT_FOUND; // the latter when none has worked
 }

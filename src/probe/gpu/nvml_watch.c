@@ -29,6 +29,8 @@ static void read_round(const struct gpu_inventory *inventory, struct nvml_round 
         round->utilization[i] = round->asked.utilizations >> i & 1 ? nvml_utilization(i) : NAN;
     for (int i = 0; i < inventory->count; i++)
         if (round->asked.speeds >> i & 1) round->speeds[i] = nvml_speed(i, round->asked.with_counters);
+    for (int i = 0; i < inventory->count; i++)
+        if (round->asked.works >> i & 1 && !nvml_read_work(i, &round->readings[i])) round->asked.works &= ~(1ULL << i);
     round->xid_count = nvml_xids(round->asked.xids, round->xids, COUNT_OF(round->xids));
     for (size_t i = 0; i < round->xid_count; i++) round->asked.healths |= 1ULL << round->xids[i].device;
     for (int i = 0; i < inventory->count; i++)

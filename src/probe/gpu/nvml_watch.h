@@ -9,6 +9,7 @@ struct nvml_question {
         speeds; // a bit for each device that is to be read, and for each of which these are too
     bool insists_on_mps, with_counters;
     uint64_t healths, xids; // likewise. Health is also read where an Xid has come
+    uint64_t works;         // likewise, for which processes have worked. The round keeps the bits that NVML answers
 };
 
 struct nvml_round {

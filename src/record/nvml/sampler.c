@@ -168,7 +168,7 @@ static void ask(struct recorder *recorder, struct state *state) {
     if (!devices) return;
     // The job may be a client of an MPS server that is in another container, and so is not listed.
     nvml_watch_ask(state->watch, (struct nvml_question){devices, utilizations, speeds, state->holders.missed_job,
-                                                        !getenv(NO_COUNTERS_VARIABLE), healths, devices});
+                                                        !getenv(NO_COUNTERS_VARIABLE), healths, devices, 0});
     state->asked = now;
     state->is_waiting = true;
     take_answer(recorder, state, PATIENCE_AT_TICK);

@@ -90,7 +90,7 @@ static enum outcome judge_vanished_leak(const struct compared_run *before, struc
                                         const struct finding *old) {
     bool on_gpu = finding_is(old, TRAIT_GPU);
     const char *name = name_of(after, old);
-    const struct growth *growth = on_gpu ? &after->figures.gpu : &after->figures.host;
+    const struct job_growth *growth = on_gpu ? &after->figures.gpu : &after->figures.host;
     double was = finding_number(old, "bytes_per_second");
     if (growth->shape == TREND_TOO_SHORT) {
         bool peak_fell = on_gpu ? after->figures.gpu_peak < before->figures.gpu_peak * NEARLY_ALL
@@ -128,7 +128,7 @@ static enum outcome judge_vanished(const struct compared_run *before, struct com
     return conclude(after, OUTCOME_FIXED, "%s is gone: %s", name, phrase_outcome(&after->phrases, after->model));
 }
 
-static void say_growth(struct compared_run *after, const char *memory, struct growth was, struct growth is) {
+static void say_growth(struct compared_run *after, const char *memory, struct job_growth was, struct job_growth is) {
     if (was.shape == TREND_TOO_SHORT || is.shape == TREND_TOO_SHORT) return;
     bool neither_grows = was.shape != TREND_GROWING && is.shape != TREND_GROWING;
     if (neither_grows || is_within_noise((struct rate){was.per_second, was.per_second_error},

@@ -5,7 +5,7 @@
 
 enum { SCHEMA = 1 };
 
-static json_t *of_growth(const struct growth *growth) {
+static json_t *of_growth(const struct job_growth *growth) {
     json_t *object = json_object();
     json_set(object, "bytes_per_second", json_of_number(growth->per_second));
     json_set(object, "bytes_per_second_error", json_of_number(growth->per_second_error));

@@ -134,19 +134,19 @@ static double idle_share(const struct model *model, double from) {
     return devices ? 1 - busy / devices : NAN;
 }
 
-static struct growth growth_of(const struct model *model, const struct series *series) {
+static struct job_growth growth_of(const struct model *model, const struct series *series) {
     struct trend trend = {.shape = TREND_TOO_SHORT};
     if (series->points.count) trend = trend_fit(series, (struct trend_window){.to = model->duration});
-    if (trend.shape == TREND_TOO_SHORT) return (struct growth){TREND_TOO_SHORT, NAN, NAN, NAN, NAN};
+    if (trend.shape == TREND_TOO_SHORT) return (struct job_growth){TREND_TOO_SHORT, NAN, NAN, NAN, NAN};
     double launches = launches_between(model, trend.from, trend.to);
     double seconds_per_launch = launches > 0 ? (trend.to - trend.from) / launches : NAN;
-    return (struct growth){trend.shape, trend.slope, trend.slope_error, trend.slope * seconds_per_launch,
-                           trend.slope_error * seconds_per_launch};
+    return (struct job_growth){trend.shape, trend.slope, trend.slope_error, trend.slope * seconds_per_launch,
+                               trend.slope_error * seconds_per_launch};
 }
 
 // A rule has looked closer than a fit of the job's total can: inside pools, and at one process among many.
-static struct growth growth_by_verdict(const struct verdict *verdict, enum trait where, struct growth fitted) {
-    struct growth found = {TREND_GROWING, NAN, NAN, NAN, NAN};
+static struct job_growth growth_by_verdict(const struct verdict *verdict, enum trait where, struct job_growth fitted) {
+    struct job_growth found = {TREND_GROWING, NAN, NAN, NAN, NAN};
     for (size_t i = 0; i < verdict->findings.count; i++) {
         const struct finding *finding = verdict->findings.items[i];
         if (!finding_is(finding, where | TRAIT_LEAK) || finding->severity == SEVERITY_NOTE) continue;
@@ -165,7 +165,7 @@ static struct growth growth_by_verdict(const struct verdict *verdict, enum trait
 struct job_figures job_figures(const struct model *model, const struct verdict *verdict) {
     struct series host = job_series(model, HOST_BYTES), gpu = job_series(model, GPU_BYTES);
     struct series in_pools = job_series(model, BYTES_IN_POOLS);
-    struct growth gpu_growth = growth_of(model, &gpu), pool_growth = growth_of(model, &in_pools);
+    struct job_growth gpu_growth = growth_of(model, &gpu), pool_growth = growth_of(model, &in_pools);
     // A pool's size says little of what is in it: JAX's is flat, and PyTorch's cache grows in warm-up.
     if (pool_growth.shape == TREND_GROWING ||
         (gpu_growth.shape != TREND_GROWING && pool_growth.shape != TREND_TOO_SHORT))

@@ -27,14 +27,14 @@ double job_host_peak(const struct model *model);
 // The time of a step of the main loop, as it changes. Release it with free(series.points.items).
 struct series job_step_seconds(const struct model *model);
 
-struct growth {
+struct job_growth {
     enum trend_shape shape;
     double per_second, per_second_error; // bytes; each error is half the width of a 95% interval
     double per_launch, per_launch_error;
 };
 
 struct job_figures {
-    struct growth gpu, host;
+    struct job_growth gpu, host;
     double gpu_peak, host_peak;
     double launches;
     double launch_rate, idle_share; // from the first launch on

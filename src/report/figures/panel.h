@@ -35,6 +35,7 @@ struct charting {
 };
 
 struct panel panel_gpu_memory(const struct charting *charting, int device);
+struct panel panel_process_on_gpu(const struct charting *charting, const struct process *process, int device);
 struct panel panel_host_memory(const struct charting *charting);
 struct panel panel_growth(const struct charting *charting, const struct finding *finding);
 struct panel panel_utilization(const struct charting *charting);

@@ -120,7 +120,8 @@ static void add_sites(const struct charting *charting, struct panel *panel, cons
         if (!group->is_blamed && !(group->peak_bytes > holder->peak / 50)) continue;
         double *values = new_curve(charting);
         for (size_t j = 0; j < group->sites.count; j++)
-            add_held(charting, values, group->sites.items[j]->bytes, holder->process);
+            if (group->sites.items[j]->row.process == holder->process->row.id)
+                add_held(charting, values, group->sites.items[j]->bytes, holder->process);
         const char *name = phrase(charting->phrases, "%s from %s", site_kind_plural(group->kind),
                                   phrase_place(charting->phrases, group->where));
         if (group->is_blamed)
@@ -160,6 +161,14 @@ static void add_inside_of_process(const struct charting *charting, struct panel 
     add_remainder(charting, panel, rest, blames_objects ? "blamed" : "driver",
                   level_of(charting, process, device, METRIC_GPU_PROCESS_BYTES, NULL));
     site_groups_free(&groups);
+}
+
+struct panel panel_process_on_gpu(const struct charting *charting, const struct process *process, int device) {
+    struct panel panel = {.limit = NAN};
+    const struct series *bytes = process_gpu_bytes(charting->model, process, device);
+    add_inside_of_process(charting, &panel,
+                          &(struct line_total){process, bytes, series_high(bytes, 0, INFINITY), false}, device);
+    return panel;
 }
 
 struct panel panel_gpu_memory(const struct charting *charting, int device) {

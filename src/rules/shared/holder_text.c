@@ -169,7 +169,7 @@ const char *holder_limit_name(const struct holder *holder) {
     return or_empty(owner.stored ? owner.limit_name : known_of_classes(holder->row.classes).limit_name);
 }
 
-void name_parts(const struct rule_context *context, memory_parts parts, double least, ledger_rows *rows) {
+struct ledger_row name_part(const struct rule_context *context, const struct memory_part *part) {
     static const struct {
         const char *group, *label, *before_path;
     } KINDS[] = {[PART_VARIABLE] = {"variable", NULL, ""},
@@ -180,14 +180,15 @@ void name_parts(const struct rule_context *context, memory_parts parts, double l
                  [PART_ACTIVATIONS] = {"activations", "activations", NULL},
                  [PART_UNNAMED] = {"unnamed", "buffers made", NULL}};
     struct verdict *verdict = context->verdict;
-    for (size_t i = 0; i < parts.count && i < MOST_PARTS && parts.items[i].bytes >= least; i++) {
-        const struct memory_part *part = &parts.items[i];
-        const char *path = part->holder ? verdict_text(verdict, "%s", part->holder->row.path) : NULL;
-        const char *label =
-            path ? verdict_text(verdict, "%s`%s`", KINDS[part->kind].before_path, path) : KINDS[part->kind].label;
-        *LIST_PUSH(rows) =
-            (struct ledger_row){KINDS[part->kind].group, label, locate(context, 0, part->stack, NO_DEVICE).where,
-                                .bytes = round(part->bytes), .path = path};
-    }
+    const char *path = part->holder ? verdict_text(verdict, "%s", part->holder->row.path) : NULL;
+    const char *label =
+        path ? verdict_text(verdict, "%s`%s`", KINDS[part->kind].before_path, path) : KINDS[part->kind].label;
+    return (struct ledger_row){KINDS[part->kind].group, label, locate(context, 0, part->stack, NO_DEVICE).where,
+                               .bytes = round(part->bytes), .path = path};
+}
+
+void name_parts(const struct rule_context *context, memory_parts parts, double least, ledger_rows *rows) {
+    for (size_t i = 0; i < parts.count && i < MOST_PARTS && parts.items[i].bytes >= least; i++)
+        *LIST_PUSH(rows) = name_part(context, &parts.items[i]);
     free(parts.items);
 }

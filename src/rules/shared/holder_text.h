@@ -13,3 +13,4 @@ const char *holder_limit_name(const struct holder *holder); // "maxlen"
 
 // Takes the list over, and leaves out its parts of under `least` bytes.
 void name_parts(const struct rule_context *context, memory_parts parts, double least, ledger_rows *rows);
+struct ledger_row name_part(const struct rule_context *context, const struct memory_part *part);

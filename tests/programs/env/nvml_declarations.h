@@ -54,3 +54,7 @@ SAME(sizeof(struct nvml_event), sizeof(nvmlEventData_t));
 SAME_FIELD(struct nvml_event, device, nvmlEventData_t, device);
 SAME_FIELD(struct nvml_event, type, nvmlEventData_t, eventType);
 SAME_FIELD(struct nvml_event, data, nvmlEventData_t, eventData);
+SAME(NVML_NOT_FOUND, NVML_ERROR_NOT_FOUND);
+SAME(sizeof(struct nvml_process_use), sizeof(nvmlProcessUtilizationSample_t));
+SAME_FIELD(struct nvml_process_use, time, nvmlProcessUtilizationSample_t, timeStamp);
+SAME_FIELD(struct nvml_process_use, multiprocessors, nvmlProcessUtilizationSample_t, smUtil);

@@ -1,0 +1,279 @@
+// One job's part of the overview.
+#include <stdlib.h>
+
+#include "base/strings.h"
+#include "base/units.h"
+#include "cli/top/page.h"
+#include "report/figures/curve.h"
+#include "report/figures/job.h"
+#include "report/text_chart.h"
+#include "schema/names.h"
+
+enum { NAME_WIDTH = 5, FIGURE_WIDTH = 9, TEXT_COLUMN = MARGIN + NAME_WIDTH + 1, MOST_STEPPERS = 64, MOST_FINDINGS = 8 };
+static const double RATE_SECONDS = 10, STALE_SECONDS = 15, LEAST_CHANGE = 0.01, LEAST_LIFE = 0.1;
+
+struct drawing {
+    struct page *page;
+    struct terminal *terminal;
+    struct phrases *phrases;
+    const struct job *job;
+    const struct model *model;
+    struct axis axis;
+    size_t most_rows;
+};
+
+// Wrapped text takes lines that page_end_line does not count.
+static void put_wrapped(const struct drawing *drawing, const char *ink, int indent, const char *text) {
+    size_t before = drawing->terminal->text.length;
+    terminal_wrap(drawing->terminal, ink, indent, text);
+    for (const char *at = buffer_text(&drawing->terminal->text) + before; *at; at++)
+        drawing->page->lines += *at == '\n';
+    page_end_line(drawing->page);
+}
+
+static const char *state_text(const struct drawing *drawing) {
+    const struct model *model = drawing->model;
+    struct figure length = seconds_text(floor(model->duration));
+    double silence = clock_wall() - model_fact_number(model, 0, FACT_STARTED) - model->duration;
+    if (job_is_over(drawing->job)) return phrase_outcome(drawing->phrases, model);
+    if (drawing->job->gone_since) return phrase(drawing->phrases, "gpuwhy was killed after %s", length.text);
+    if (silence > STALE_SECONDS)
+        return phrase(drawing->phrases, "ran %s, and not written for %s", length.text, seconds_text(silence).text);
+    return phrase(drawing->phrases, "running for %s", length.text);
+}
+
+static void put_heading(const struct drawing *drawing) {
+    const struct digest *digest = &drawing->job->digest;
+    const struct finding *worst = verdict_alarm(&digest->verdict, NULL);
+    const char *label = model_fact(drawing->model, 0, FACT_LABEL);
+    page_link(drawing->page, LINK_JOB, drawing->job, 0);
+    terminal_clip(drawing->terminal, INK_BOLD, label ? label : model_fact(drawing->model, 0, FACT_COMMAND));
+    page_end_line(drawing->page);
+    terminal_pad_to(drawing->terminal, MARGIN);
+    terminal_put(drawing->terminal,
+                 worst                                                          ? severity_ink(worst->severity)
+                 : job_failed(drawing->model) || digest->verdict.findings.count ? INK_BOLD
+                                                                                : INK_GREEN,
+                 phrase_tally(drawing->phrases, drawing->model, &digest->verdict));
+    double age = drawing->model->duration - digest->time;
+    if (age > STALE_SECONDS)
+        terminal_put(drawing->terminal, INK_PLAIN,
+                     phrase(drawing->phrases, " as of %s ago", seconds_text(floor(age)).text));
+    put_wrapped(drawing, INK_PLAIN, MARGIN, phrase(drawing->phrases, "; %s", state_text(drawing)));
+}
+
+static void put_findings(const struct drawing *drawing) {
+    const struct verdict *verdict = &drawing->job->digest.verdict;
+    for (size_t i = 0; i < verdict->findings.count && i < MOST_FINDINGS; i++) {
+        const struct finding *finding = verdict->findings.items[i];
+        const struct frame *where = finding->location.where;
+        page_link(drawing->page, LINK_FINDING, drawing->job, (int)i);
+        terminal_pad_to(drawing->terminal, MARGIN);
+        terminal_alarm(drawing->terminal, finding);
+        const char *text = phrase(drawing->phrases, " %s%s%s", where ? phrase_place(drawing->phrases, where) : "",
+                                  where ? ": " : "", finding->summary);
+        if (i < drawing->most_rows / 3) {
+            put_wrapped(drawing, INK_PLAIN, 2 * MARGIN, text);
+            continue;
+        }
+        terminal_clip(drawing->terminal, INK_PLAIN, text);
+        page_end_line(drawing->page);
+    }
+}
+
+static void put_name(const struct drawing *drawing, const char *name) {
+    terminal_pad_to(drawing->terminal, MARGIN);
+    page_put_cell(drawing->page, INK_BOLD, -NAME_WIDTH, name);
+}
+
+static void put_figure(const struct drawing *drawing, const char *name, const char *figure, const double *trend,
+                       const char *text) {
+    put_name(drawing, name);
+    page_put_cell(drawing->page, *name ? INK_BOLD : INK_PLAIN, FIGURE_WIDTH, figure);
+    terminal_sparkline(drawing->terminal, trend, TREND_POINTS);
+    terminal_pad_to(drawing->terminal, drawing->terminal->column + 1);
+    terminal_clip(drawing->terminal, INK_PLAIN, text);
+    page_end_line(drawing->page);
+}
+
+static const struct loop *loop_of(const struct model *model, struct stepper stepper) {
+    const struct process *process = model_process(model, stepper.process);
+    for (size_t i = 0; i < process->loops.count; i++)
+        if (process->loops.items[i]->row.id == stepper.loop) return process->loops.items[i];
+    return NULL;
+}
+
+// Of the last seconds, reaching back for a few slow steps. For a process that has ended, it is of all that it counted.
+static double rate_of(const struct drawing *drawing, const struct process *process, const struct series *counter) {
+    enum { LEAST_COUNT = 3 };
+    if (!counter || counter->points.count < 2) return NAN;
+    const struct point *first = counter->points.items, *last = first + counter->points.count - 1, *start = last - 1;
+    double now = isnan(process->row.ended) ? drawing->model->duration : last->time;
+    while (start > first && (!isnan(process->row.ended) || start->time > now - RATE_SECONDS ||
+                             (counter->key.loop && last->value - start->value < LEAST_COUNT)))
+        start--;
+    double rate = (last->value - start->value) / (last->time - start->time), pause = now - last->time;
+    return pause > fmax(RATE_SECONDS / 2, LEAST_COUNT / rate) || (!counter->key.loop && pause > RATE_SECONDS) ? 0
+                                                                                                              : rate;
+}
+
+static const char *rate_text(struct phrases *phrases, double rate) {
+    if (isnan(rate)) return "";
+    return rate >= 100 ? phrase(phrases, "%s", count_text(round(rate)).text) : phrase(phrases, "%.3g", rate);
+}
+
+static void put_steps(const struct drawing *drawing) {
+    const struct digest *digest = &drawing->job->digest;
+    if (!digest->steppers.count) return;
+    struct phrases *phrases = drawing->phrases;
+    const struct process *process = model_process(drawing->model, digest->steppers.items[0].process);
+    const struct loop *loop = loop_of(drawing->model, digest->steppers.items[0]);
+    const struct series *counter =
+        loop ? loop->turns : model_series(drawing->model, METRIC_LAUNCHES, process->row.id, NO_DEVICE);
+    double rate = rate_of(drawing, process, counter), *trend = curve_new(&phrases->arena, drawing->axis);
+    if (isnan(rate)) return;
+    curve_add(trend, drawing->axis, counter, INFINITY, READ_RATE);
+    const struct frame *where = loop ? stack_where(model_stack(drawing->model, loop->row.stack)) : NULL;
+    const char *text = phrase(phrases, "%s %s", count_text(series_last(counter)).text, loop ? "in all" : "launches");
+    if (where) text = phrase(phrases, "%s, at %s", text, phrase_place(phrases, where));
+    double pause = drawing->model->duration - counter->points.items[counter->points.count - 1].time;
+    if (!rate) text = phrase(phrases, "none for %s; %s", seconds_text(floor(pause)).text, text);
+    put_figure(drawing, loop ? "steps" : "work", phrase(phrases, "%s/s", rate_text(phrases, rate)), trend, text);
+}
+
+// The bytes that a process holds now, or held at most if it has ended. Its past is added to `trend`, unless NULL.
+static double held_by(const struct drawing *drawing, const struct process *process, bool on_gpu, double *trend) {
+    const struct model *model = drawing->model;
+    double bytes = NAN;
+    for (size_t i = 0; i < (on_gpu ? model->devices.count : 1); i++) {
+        const struct series *series = on_gpu ? process_gpu_bytes(model, process, model->devices.items[i].index)
+                                             : process_host_bytes(model, process);
+        bytes = add_known(bytes, isnan(process->row.ended) ? series_last(series) : series_high(series, 0, INFINITY));
+        if (trend) curve_add(trend, drawing->axis, series, process_last_moment(process), READ_HIGH);
+    }
+    return bytes;
+}
+
+// The change is over the later half, which leaves out a job's start.
+static const char *change_text(const struct drawing *drawing, const double *trend) {
+    double change = trend[TREND_POINTS - 1] - trend[TREND_POINTS / 2 - 1];
+    double seconds = drawing->axis.edges[TREND_POINTS] - drawing->axis.edges[TREND_POINTS / 2];
+    if (isnan(change)) return "";
+    if (fabs(change) < LEAST_CHANGE * trend[TREND_POINTS - 1]) return "steady";
+    return phrase(drawing->phrases, "%s %s in %s", change > 0 ? "up" : "down", bytes_text(fabs(change)).text,
+                  seconds_text(round(seconds)).text);
+}
+
+static void put_memory(const struct drawing *drawing, bool on_gpu) {
+    const struct model *model = drawing->model;
+    const struct digest *digest = &drawing->job->digest;
+    double bytes = NAN, *trend = curve_new(&drawing->phrases->arena, drawing->axis);
+    size_t holders = 0;
+    for (size_t i = 0; i < model->processes.count; i++) {
+        const struct process *process = model->processes.items[i];
+        double held = process->row.in_job ? held_by(drawing, process, on_gpu, trend) : NAN;
+        holders += held > 0;
+        if (isnan(process->row.ended)) bytes = add_known(bytes, held);
+    }
+    bool is_over = job_is_over(drawing->job);
+    if (is_over) bytes = on_gpu ? job_gpu_peak(model) : job_host_peak(model);
+    if (!(bytes > 0)) return;
+    const memory_rows *rows = on_gpu ? &digest->gpu : &digest->host;
+    const char *text = is_over ? "at its peak" : change_text(drawing, trend);
+    if (rows->count && holders > 1)
+        text =
+            phrase_join(drawing->phrases, text, "; ",
+                        phrase(drawing->phrases, "in %s:", or_empty(model_process(model, digest->holder)->row.name)));
+    put_figure(drawing, on_gpu ? "GPU" : "host", bytes_text(bytes).text, trend, text);
+    for (size_t i = 0; i < rows->count && i < drawing->most_rows; i++)
+        put_figure(drawing, "", bytes_text(rows->items[i].bytes).text, rows->items[i].trend, rows->items[i].label);
+}
+
+static const char *occupation_of(const struct drawing *drawing, const struct process *process) {
+    const struct verdict *recent = &drawing->job->digest.recent;
+    if (!isnan(process->row.ended) && !job_is_over(drawing->job)) return phrase_ending(drawing->phrases, &process->row);
+    for (size_t i = 0; i < recent->paces.count; i++) {
+        const struct pace *pace = &recent->paces.items[i];
+        if (pace->location.process != process->row.id || !pace->line_count) continue;
+        return phrase(drawing->phrases, "%.0f%% %s", 100 * pace->lines[0].share,
+                      phrase_place(drawing->phrases, pace->lines[0].location.where));
+    }
+    return "";
+}
+
+static void put_process(const struct drawing *drawing, const struct process *process, const struct loop *loop) {
+    struct page *page = drawing->page;
+    struct phrases *phrases = drawing->phrases;
+    double on_gpu = held_by(drawing, process, true, NULL), on_host = held_by(drawing, process, false, NULL);
+    double cores =
+        rate_of(drawing, process, model_series(drawing->model, METRIC_CPU_SECONDS, process->row.id, NO_DEVICE));
+    page_link(page, LINK_PROCESS, drawing->job, process->row.pid);
+    terminal_pad_to(drawing->terminal, MARGIN);
+    page_put_cell(page, INK_PLAIN, -19, or_empty(process->row.name));
+    page_put_cell(page, INK_PLAIN, 7, phrase(phrases, "%d", process->row.pid));
+    page_put_cell(page, INK_PLAIN, 7, rate_text(phrases, loop ? rate_of(drawing, process, loop->turns) : NAN));
+    page_put_cell(page, INK_PLAIN, 8, on_gpu > 0 ? bytes_text(on_gpu).text : "");
+    page_put_cell(page, INK_PLAIN, 8, on_host > 0 ? bytes_text(on_host).text : "");
+    page_put_cell(page, INK_PLAIN, 5, isnan(cores) ? "" : phrase(phrases, "%.0f%%", 100 * cores));
+    terminal_clip(drawing->terminal, INK_PLAIN, occupation_of(drawing, process));
+    page_end_line(page);
+}
+
+static bool is_stepper(const struct digest *digest, int process) {
+    for (size_t i = 0; i < digest->steppers.count; i++)
+        if (digest->steppers.items[i].process == process) return true;
+    return false;
+}
+
+static int by_process(const void *left, const void *right) {
+    return ((const struct stepper *)left)->process - ((const struct stepper *)right)->process;
+}
+
+// All that run the main loop, and then as many of the others as there is room for.
+static void put_processes(const struct drawing *drawing) {
+    const struct model *model = drawing->model;
+    const struct digest *digest = &drawing->job->digest;
+    struct stepper steppers[MOST_STEPPERS];
+    size_t count = 0, others = 0;
+    for (; count < digest->steppers.count && count < MOST_STEPPERS; count++)
+        steppers[count] = digest->steppers.items[count];
+    qsort(steppers, count, sizeof *steppers, by_process);
+    terminal_clip(drawing->terminal, INK_FAINT,
+                  "  process                 pid steps/s      GPU     host   CPU busiest line");
+    page_end_line(drawing->page);
+    for (size_t i = 0; i < count; i++)
+        put_process(drawing, model_process(model, steppers[i].process), loop_of(model, steppers[i]));
+    for (size_t i = 0; i < model->processes.count; i++) {
+        const struct process *process = model->processes.items[i];
+        bool is_present = job_is_over(drawing->job)
+                              ? process_end(model, process) - process->row.started >= LEAST_LIFE * model->duration
+                              : isnan(process->row.ended);
+        if (process->row.in_job && is_present && !is_stepper(digest, process->row.id) && others++ < drawing->most_rows)
+            put_process(drawing, process, NULL);
+    }
+    size_t unshown = digest->steppers.count - count + (others > drawing->most_rows ? others - drawing->most_rows : 0);
+    if (!unshown) return;
+    page_link(drawing->page, LINK_PROCESS, drawing->job, model->processes.items[0]->row.pid);
+    terminal_clip(drawing->terminal, INK_FAINT, phrase(drawing->phrases, "  and %zu more", unshown));
+    page_end_line(drawing->page);
+}
+
+void page_put_job(struct page *page, const struct job *job, size_t most_rows) {
+    struct phrases phrases = phrases_for(job->model);
+    struct drawing drawing = {page, &page->terminal, &phrases, job, job->model, .most_rows = most_rows};
+    if (*job->error.text) put_wrapped(&drawing, INK_YELLOW, MARGIN, job->error.text);
+    if (job->model) {
+        struct span span = job_trend_span(job);
+        drawing.axis = axis_even(&phrases.arena, span.from, fmax(span.to, 1), TREND_POINTS);
+        put_heading(&drawing);
+        put_findings(&drawing);
+        put_steps(&drawing);
+        const char *time = phrase_time(&phrases, &job->digest.recent);
+        if (*time) put_name(&drawing, "time");
+        if (*time) put_wrapped(&drawing, INK_PLAIN, TEXT_COLUMN, time);
+        put_memory(&drawing, true);
+        put_memory(&drawing, false);
+        if (job->model->processes.count) put_processes(&drawing);
+    }
+    phrases_free(&phrases);
+}
