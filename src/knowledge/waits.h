@@ -9,4 +9,6 @@ extern const char *const FLAG_CLASSES[];
 // Where a task that waits for others has them: attributes of the future that it awaits or of `self`, or variables.
 extern const char *const AWAITED_TASKS[];
 extern const char *const MAIN_TASK_VARIABLES[]; // of a frame with TAG_RUNS_TASK
+extern const char *const TASK_REGISTRIES[];     // weak sets among the globals of TASKS_MODULE
+extern const char TASKS_MODULE[], WEAK_SET_ATTRIBUTE[];
 extern const char THREAD_ID_ATTRIBUTE[], THREAD_NAME_ATTRIBUTE[], LOCK_RELEASE[], CANCELLED_CLASS[];

@@ -16,7 +16,7 @@
 // The events of the next two kinds that have its time are the latest look into a Python process's objects.
 #define EVENT_INSPECTION "inspection"
 // Thread `target`, or the task with the negated number, has waited for `bytes` milliseconds on an object of the class
-// `name`. For a lock, `code` is the thread that holds it in a `with`, or 0. For another object `text` lists the threads
+// `name`. For a lock, `code` is the thread that holds it in a `with`, or 0. Otherwise `text` lists the threads
 // and tasks whose code and variables can reach it.
 #define EVENT_PYTHON_WAIT "python-wait"
 #define WAITED_LOCK "lock" // stands for the class of any lock

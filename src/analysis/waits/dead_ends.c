@@ -82,7 +82,7 @@ void find_dead_end(const struct wait_snapshot *snapshot, struct stall *stall) {
         stall->dead_end = DEAD_END_CYCLE;
     else if (has_lock_from_parent(snapshot, sink))
         stall->dead_end = DEAD_END_FORK;
-    else if (sink->wakers && !has_live_waker(snapshot, sink))
+    else if (sink->is_for_thread && sink->wakers && !has_live_waker(snapshot, sink))
         stall->dead_end = DEAD_END_NO_WAKER;
     if (sink->is_for_thread && !sink->peer && !possible_worker(snapshot, *stall))
         stall->exception = dead_thread_or_task(snapshot, sink->process);

@@ -71,7 +71,8 @@ static struct stall within_process(const struct wait_snapshot *snapshot, const s
         return stall_at(MEANS_CHILD, other);
     // A process pool's results come through a thread of its own.
     if (waiter->is_join && other_thread_that(snapshot, waiter, MEANS_CHILD)) return stall_at(MEANS_CHILD, waiter);
-    if (may_be_parked(waiter) && !stack_has_tag(waiter->stack, TAG(RUNS_CELL)) &&
+    // A notebook's kernel always listens, and whatever else of the user's runs in it is a cell's.
+    if (may_be_parked(waiter) && !stack_has_tag(main_thread->stack, TAG(NOTEBOOK) | TAG(RUNS_CELL)) &&
         (other = other_thread_that(snapshot, waiter, MEANS_IDLE)))
         return stall_at(MEANS_IDLE, other);
     return (struct stall){waiter->meaning, waiter,
@@ -187,11 +188,14 @@ const struct waiter *possible_worker(const struct wait_snapshot *snapshot, struc
     if (!stall.waiter || stall.dead_end || stall.meaning > MEANS_NETWORK) return NULL;
     const struct waiter *last = stall_sink(stall);
     if (last->meaning == MEANS_PACING) return last;
-    if (last->meaning == MEANS_LOCK && !last->is_for_thread)
-        return last->peer && stall.holdup && stall.holdup->meaning == MEANS_PACING ? stall.holdup : NULL;
+    bool may_be_woken = last->is_for_thread || last->wakers;
+    if (last->meaning == MEANS_LOCK && !may_be_woken) {
+        const struct waiter *holder = last->peer ? thread_of(snapshot, last->process, last->peer) : NULL;
+        return holder && holder->meaning == MEANS_PACING ? holder : NULL;
+    }
     EACH_WAIT(other, snapshot) {
         bool is_sibling = other->process == last->process, paces = other->meaning == MEANS_PACING;
-        if (last->is_for_thread && (paces || is_pending_timer(other)) && may_wake(snapshot, other, last)) return other;
+        if (may_be_woken && (paces || is_pending_timer(other)) && may_wake(snapshot, other, last)) return other;
         if (is_sibling && paces && other->own_code && !other->task && !last->is_for_thread && may_be_parked(last) &&
             other != last)
             return other;

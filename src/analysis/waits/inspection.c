@@ -25,7 +25,7 @@ const struct row_event *inspection_in(const struct wait_snapshot *snapshot, cons
                : NULL;
 }
 
-static bool runs_event_loop(const struct waiter *wait) {
+bool runs_event_loop(const struct waiter *wait) {
     return !wait->task && stack_has_tag(stack_below_user(wait->stack), TAG(EVENT_LOOP));
 }
 
@@ -71,6 +71,8 @@ void apply_inspection(const struct wait_snapshot *snapshot, struct waiter *wait)
             text_is(event->name, WAITED_LOCK) && !stack_has_tag(stack_below_user(wait->stack), TAG(JOIN));
         if (event->code) wait->peer = event->code;
         if (wait->is_at_lock) wait->is_for_thread = wait->is_join = false;
+        // A lock that was taken without `with` has no known holder, and whoever can get at it may release it.
+        if (wait->is_at_lock && !wait->peer && *or_empty(event->text)) wait->wakers = event->text;
         // Whatever works for a pool may be what frees the worker that a future needs.
         if (wait->is_for_thread && !wait->is_join && (!is_flag(event->name) || stopped_stage(snapshot, wait).loop))
             wait->wakers = or_empty(event->text);

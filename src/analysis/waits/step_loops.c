@@ -25,8 +25,9 @@ static bool is_inside(const struct model *model, const struct waiter *wait, stru
     if (!line || !loop->is_user) return line;
     for (size_t i = 0; line >= loop->line && i < wait->process->activities.count; i++) {
         const struct row_activity *seen = wait->process->activities.items[i];
-        if (seen->to > stage.from && seen->to <= stage.to && line_in(model_stack(model, seen->stack), loop) >= line)
-            return true;
+        // The row of a line that has every turn's time runs on into the stall.
+        bool is_in_stage = seen->to > stage.from && (seen->to <= stage.to || seen->from < (stage.from + stage.to) / 2);
+        if (is_in_stage && line_in(model_stack(model, seen->stack), loop) >= line) return true;
     }
     return false;
 }

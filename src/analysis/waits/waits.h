@@ -111,6 +111,7 @@ bool is_brief_sleep(const struct wait_snapshot *snapshot, const struct waiter *w
 // inspection.c
 double seconds_waited(const struct model *model, const struct process *process, double time); // or somewhat more
 const struct row_event *inspection_in(const struct wait_snapshot *snapshot, const struct process *process); // or NULL
+bool runs_event_loop(const struct waiter *wait);
 void add_task_waits(struct wait_snapshot *snapshot, size_t first); // of the process whose threads are from there on
 void apply_inspection(const struct wait_snapshot *snapshot, struct waiter *wait);
 bool may_wake(const struct wait_snapshot *snapshot, const struct waiter *waker, const struct waiter *waiter);

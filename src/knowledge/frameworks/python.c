@@ -78,6 +78,8 @@ const char *const FUTURE_CLASSES[] = {"_asyncio.Future", "asyncio.futures.Future
 const char *const FLAG_CLASSES[] = {"threading.Event", "asyncio.locks.Event", "threading.Condition", NULL};
 const char *const AWAITED_TASKS[] = {"_children", "_tasks", "fs", "fut", NULL};
 const char *const MAIN_TASK_VARIABLES[] = {"future", "task", NULL};
+const char *const TASK_REGISTRIES[] = {"_all_tasks", "_scheduled_tasks", NULL};
+const char TASKS_MODULE[] = "asyncio.tasks", WEAK_SET_ATTRIBUTE[] = "data";
 const char THREAD_ID_ATTRIBUTE[] = "_native_id", THREAD_NAME_ATTRIBUTE[] = "_name";
 const char LOCK_RELEASE[] = "__exit__", CANCELLED_CLASS[] = "*.CancelledError";
 

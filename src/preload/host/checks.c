@@ -128,3 +128,20 @@ EXPORT int getsockopt(int descriptor, int level, int name, void *value, socklen_
         note_connection(*(const int *)value, last_address);
     return result;
 }
+
+// A loop that sends something new at each turn is working.
+static ssize_t sent(ssize_t result, const void *bytes) {
+    if (result > 0 && UNLIKELY(is_requested(REQUEST_CHECKS))) note_output(bytes, (size_t)result);
+    return result;
+}
+
+DECLARE_NEXT(send);
+EXPORT ssize_t send(int descriptor, const void *bytes, size_t length, int flags) {
+    return sent(NEXT(send)(descriptor, bytes, length, flags), bytes);
+}
+
+DECLARE_NEXT(sendto);
+EXPORT ssize_t sendto(int descriptor, const void *bytes, size_t length, int flags, __CONST_SOCKADDR_ARG address,
+                      socklen_t address_length) {
+    return sent(NEXT(sendto)(descriptor, bytes, length, flags, address, address_length), bytes);
+}

@@ -10,7 +10,7 @@ static uint64_t value_at(struct objects *objects, struct frame_slots slots, size
     return object_in_slot(word_at(objects, slots.stack + index * WORD));
 }
 
-// The lock that a built-in method is bound to, and the method's name. A slot above the top may point to a dead one.
+// The lock that a built-in method is bound to, and the method's name.
 static uint64_t lock_of_method(struct objects *objects, uint64_t method, char *name, size_t size) {
     const struct type *type = type_of(objects, method);
     if (!type || !text_starts(type->name, "builtin_")) return 0;
@@ -26,10 +26,49 @@ static bool is_awaited(struct objects *objects, uint64_t lock, uint64_t futex) {
     return first == futex || (objects->layout->minor >= 13 && (uint8_t)first == LOCKED_WITH_WAITERS);
 }
 
+static uint64_t read_number(struct objects *objects, uint64_t *at) {
+    enum { BITS = 6, MORE = 1 << BITS, MOST_BYTES = 6 };
+    uint64_t number = 0;
+    uint8_t byte = MORE;
+    for (int i = 0; i < MOST_BYTES && byte & MORE && objects->memory.read(objects->memory.context, (*at)++, &byte, 1);
+         i++)
+        number = number << BITS | byte % MORE;
+    return number;
+}
+
+static size_t depth_in_exception_table(struct objects *objects, struct python_frame frame) {
+    enum { TABLE = 3, MOST_ENTRIES = 4096, CODE_UNIT = 2 };
+    uint64_t table = field_of(objects, frame.code, TABLE), at = table + objects->layout->at.bytes_data;
+    uint64_t end = at + field_of(objects, table, 0);
+    for (int i = 0; i < MOST_ENTRIES && at < end; i++) {
+        uint64_t start = read_number(objects, &at), length = read_number(objects, &at);
+        read_number(objects, &at); // The handler's place is not needed.
+        uint64_t depth = read_number(objects, &at) / 2;
+        if (frame.instruction / CODE_UNIT - start < length) return depth;
+    }
+    return 0;
+}
+
+static size_t depth_in_block_stack(struct objects *objects, struct frame_slots slots) {
+    enum { BLOCKS = 20, BLOCK_BYTES = 12, COUNT_BEFORE = 8, LEVEL = 8 };
+    uint64_t blocks = slots.variables - (uint64_t)BLOCKS * BLOCK_BYTES;
+    uint64_t count = (uint32_t)python_int(objects->memory, blocks - COUNT_BEFORE);
+    return count && count <= BLOCKS ? (uint32_t)python_int(objects->memory, blocks + (count - 1) * BLOCK_BYTES + LEVEL)
+                                    : 0;
+}
+
+// The slots that an exception would leave in place are those of the blocks that the frame is inside. One above them may
+// be stale, and point to memory that has since become another thread's __exit__.
+static size_t slots_of_blocks(struct objects *objects, struct python_frame frame, struct frame_slots slots) {
+    size_t depth =
+        objects->layout->minor <= 10 ? depth_in_block_stack(objects, slots) : depth_in_exception_table(objects, frame);
+    return depth <= slots.stack_size ? depth : 0;
+}
+
 uint64_t awaited_lock(struct objects *objects, struct running_frame innermost, uint64_t futex) {
     struct frame_slots slots =
         frame_slots_of(objects->layout, objects->memory, innermost.address, innermost.frame.code);
-    for (size_t i = slots.stack_size; i-- > 0;) {
+    for (size_t i = slots_of_blocks(objects, innermost.frame, slots); i < slots.stack_size; i++) {
         char name[16];
         uint64_t value = value_at(objects, slots, i);
         uint64_t lock =
@@ -50,22 +89,12 @@ static bool is_release(struct objects *objects, struct frame_slots slots, size_t
     return label && text_is(label->text, LOCK_RELEASE);
 }
 
-bool holds_lock(struct objects *objects, const struct running_frame *frames, size_t count, uint64_t lock,
-                bool awaits_it) {
-    int minor = objects->layout->minor;
+bool holds_lock(struct objects *objects, const struct running_frame *frames, size_t count, uint64_t lock) {
     for (size_t i = 0; i < count; i++) {
         struct frame_slots slots =
             frame_slots_of(objects->layout, objects->memory, frames[i].address, frames[i].frame.code);
-        // Most versions put __exit__ there before they call __enter__.
-        int releases = !i && awaits_it && minor != 12 && minor != 13 ? -1 : 0;
-        uint64_t last = 0;
-        for (size_t slot = 0; slot < slots.stack_size; slot++) {
-            if (!is_release(objects, slots, slot, lock) || (minor < 14 && value_at(objects, slots, slot) == last))
-                continue;
-            last = value_at(objects, slots, slot);
-            releases++;
-        }
-        if (releases > 0) return true;
+        for (size_t slot = slots_of_blocks(objects, frames[i].frame, slots); slot-- > 0;)
+            if (is_release(objects, slots, slot, lock)) return true;
     }
     return false;
 }

@@ -78,11 +78,25 @@ void reach_add_frame(struct objects *objects, struct reach *reach, uint64_t fram
     add_code(objects, reach, code, word_at(objects, frame + objects->layout->at.frame_globals));
 }
 
+static bool is_namespace_of_module(struct objects *objects, uint64_t dict) {
+    struct dict_cursor cursor = dict_cursor(objects, dict);
+    struct dict_entry first;
+    const struct label *key = dict_next(objects, &cursor, &first) ? label_of(objects, first.key) : NULL;
+    return key && text_is(key->text, "__name__");
+}
+
 static void follow(struct objects *objects, struct reach *reach, struct edge arrival, struct edges *edges) {
     enum { MODULE_DICT = 0, BASES_IN_ORDER = 41, IS_HEAP_TYPE = 1 << 9 };
     const struct type *type = type_of(objects, arrival.object);
     if (!type || type->known.role || type->known.kind >= CLASS_DESCRIPTOR) return; // models and arrays wake nobody
+    // A notebook's shell keeps the user's globals, and so leads all its threads to them. They too are entered by name.
+    if (type->known.kind == CLASS_DICT && arrival.kind != EDGE_NAMESPACE &&
+        is_namespace_of_module(objects, arrival.object)) {
+        *LIST_PUSH(&reach->modules) = arrival.object;
+        return;
+    }
     bool is_old = objects->layout->minor <= 9;
+    if (type->known.kind == CLASS_CELL) add_object(reach, field_of(objects, arrival.object, 0));
     if (type->known.kind == CLASS_MODULE) *LIST_PUSH(&reach->modules) = field_of(objects, arrival.object, MODULE_DICT);
     if (type->known.kind == CLASS_FUNCTION)
         add_code(objects, reach, field_of(objects, arrival.object, is_old ? 0 : 4),

@@ -108,3 +108,32 @@ void tasks_awaited(struct objects *objects, const struct python_task *task, bool
         add_tasks(objects, attribute_named(objects, variable_named(objects, frame, "self"), *name), tasks);
     }
 }
+
+static void add_weakly_held(struct objects *objects, uint64_t weak_set, address_list *tasks) {
+    struct edges references = {.most_items = MOST_ITEMS};
+    list_fields(objects, attribute_named(objects, weak_set, WEAK_SET_ATTRIBUTE), &references);
+    for (size_t i = 0; i < references.list.count; i++)
+        add_tasks(objects, field_of(objects, references.list.items[i].object, 0), tasks);
+    free(references.list.items);
+}
+
+// The ring's head lies somewhere in the thread's state, and its links somewhere in each task.
+static void add_ring(struct objects *objects, uint64_t thread_state, address_list *tasks) {
+    enum { STATE_WORDS = 256, TASK_WORDS = 32 };
+    for (uint64_t head = thread_state; head < thread_state + STATE_WORDS * WORD; head += WORD) {
+        uint64_t link = word_at(objects, head), offset = WORD;
+        if (link == head || !may_be_pointer(link) || word_at(objects, link + WORD) != head) continue;
+        while (offset < TASK_WORDS * WORD && !object_is(objects, link - offset, TASK_CLASSES)) offset += WORD;
+        for (size_t i = 0; i < MOST_ITEMS && link != head && object_is(objects, link - offset, TASK_CLASSES); i++) {
+            *LIST_PUSH(tasks) = link - offset;
+            link = word_at(objects, link);
+        }
+    }
+}
+
+void tasks_registered(struct objects *objects, uint64_t thread_state, address_list *tasks) {
+    uint64_t globals = field_of(objects, module_named(objects, TASKS_MODULE), 0);
+    for (const char *const *name = TASK_REGISTRIES; *name; name++)
+        add_weakly_held(objects, dict_entry_named(objects, globals, *name), tasks);
+    if (objects->layout->minor >= 14) add_ring(objects, thread_state, tasks);
+}

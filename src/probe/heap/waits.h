@@ -29,8 +29,7 @@ void reach_free(struct reach *reach);
 // locks.c. The frames are a thread's, innermost first.
 uint64_t awaited_lock(struct objects *objects, struct running_frame innermost, uint64_t futex); // 0 for none
 // Whether it is inside a `with` on the lock. One that it is only entering does not count.
-bool holds_lock(struct objects *objects, const struct running_frame *frames, size_t count, uint64_t lock,
-                bool awaits_it);
+bool holds_lock(struct objects *objects, const struct running_frame *frames, size_t count, uint64_t lock);
 
 // tasks.c
 enum { TASK_DEPTH = 48 };
@@ -43,5 +42,7 @@ struct python_task {
 };
 
 bool task_read(struct objects *objects, uint64_t object, struct python_task *task); // false once it has ended well
+// Appends the tasks that asyncio knows of. Until 3.14 those are the whole process's, and then only this thread's.
+void tasks_registered(struct objects *objects, uint64_t thread_state, address_list *tasks);
 // Appends those that it waits for. `in_library` if its innermost frame is not the user's.
 void tasks_awaited(struct objects *objects, const struct python_task *task, bool in_library, address_list *tasks);

@@ -75,8 +75,7 @@ static void find_awaited(struct inspection *inspection, struct actor *actor) {
 static void find_holder(struct inspection *inspection, struct actor *waiter) {
     for (size_t i = 0; i < inspection->actors.count && !waiter->peer; i++) {
         const struct actor *other = &inspection->actors.items[i];
-        if (other->thread && holds_lock(&inspection->objects, other->stack->running, other->stack->count, waiter->lock,
-                                        other->lock == waiter->lock))
+        if (other->thread && holds_lock(&inspection->objects, other->stack->running, other->stack->count, waiter->lock))
             waiter->peer = other->id;
     }
 }
@@ -132,13 +131,13 @@ static void inspect_actors(struct inspection *inspection) {
     for (size_t i = 0; i < inspection->actors.count; i++) {
         struct actor *actor = &inspection->actors.items[i];
         find_awaited(inspection, actor);
-        needs_wakers |= actor->awaited && (!i || !actor->thread) && stack_has_own_code(actor->stack);
+        if (actor->lock) find_holder(inspection, actor);
+        if (actor->lock && !actor->peer) actor->awaited = actor->lock;
+        needs_wakers |= actor->awaited && (!i || !actor->thread || actor->lock) && stack_has_own_code(actor->stack);
     }
     if (needs_wakers) find_wakers(inspection);
-    for (size_t i = 0; i < inspection->actors.count; i++) {
-        if (inspection->actors.items[i].lock) find_holder(inspection, &inspection->actors.items[i]);
+    for (size_t i = 0; i < inspection->actors.count; i++)
         record_wait(inspection, &inspection->actors.items[i], needs_wakers);
-    }
     record_failed_futures(inspection);
     if (!has_tasks && process->threads.items[0].seen.is_pause) compare_sizes(inspection, inspection->actors.items);
 }

@@ -62,6 +62,11 @@ static int find_tasks(struct inspection *inspection, const struct actor *thread)
     struct reach reach = {0};
     if (has_loop) follow_actor(inspection, thread, OBJECTS_OF_A_LOOP, &reach);
     reach_free(&reach);
+    // Nothing leads to a task that awaits what only it refers to.
+    address_list registered = {0};
+    if (has_loop) tasks_registered(&inspection->objects, thread->thread->python_state, &registered);
+    for (size_t i = 0; i < registered.count; i++) future_number(inspection, registered.items[i]);
+    free(registered.items);
     return thread->id == inspection->process->member->row.pid ? main_task : 0;
 }
 

@@ -195,6 +195,12 @@ static void report_partial(const struct rule_context *context, double stall_afte
     double end = fmin(told_to_stop_at(model) - SIGNAL_LAG_SECONDS, model->duration);
     struct partial_stall found;
     find_partial_stall(model, end, stall_after, &found);
+    // The order to stop may have come on the heels of the alarm.
+    if (!found.stall.waiter && told_to_stop_at(model) > end) {
+        wait_snapshot_free(&found.snapshot);
+        end = fmin(told_to_stop_at(model), model->duration);
+        find_partial_stall(model, end, stall_after, &found);
+    }
     struct quiet_period period = {found.span, found.span.to - found.span.from, true, true, !found.is_certain};
     bool is_quiet = series_at(model_series(model, METRIC_QUIET_SECONDS, 0, NO_DEVICE), end) >= stall_after;
     if (found.stall.waiter && (found.is_certain || !is_quiet) && !innocent_reason(model, period, found.stall)) {

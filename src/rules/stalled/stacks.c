@@ -51,10 +51,15 @@ static const char *doing_of(struct verdict *words, const struct wait_snapshot *s
     EACH_WAIT(other, snapshot) {
         if (wait->task && other->task && other->task->code == wait->task->target) return "awaits other tasks";
     }
+    if (runs_event_loop(wait) && (wait->meaning == MEANS_LOCK || is_pausing(wait))) return "waits in its event loop";
     if (wait->meaning == MEANS_PACING || wait->meaning == MEANS_SLEEP) return "sleeps"; // what is left of it differs
     if (text_is(wait->activity->object, OBJECT_LISTENER) && wait->activity->detail)
         return verdict_text(words, "waits for clients at %s", wait->activity->detail);
-    if (wait->meaning == MEANS_UNKNOWN && wait->activity->call && !is_running(wait))
+    // NCCL's and the driver's own threads wait like this in a healthy job too.
+    bool is_helper = !wait->own_code && !wait->activity->is_main &&
+                     (wait->meaning == MEANS_COLLECTIVE || wait->meaning == MEANS_GPU_WAIT);
+    if (is_helper && !wait->activity->call) return "is running";
+    if ((is_helper || wait->meaning == MEANS_UNKNOWN) && wait->activity->call && !is_running(wait))
         return verdict_text(words, "waits in %s", wait->activity->call);
     if (!wait->peer || wait->task) return doing;
     if (wait->meaning != MEANS_LOCK) return verdict_text(words, "%s (pid %d)", doing, (int)wait->peer);
