@@ -19,9 +19,9 @@ def wait_until(condition, explain=lambda: ""):
 
 
 class Watched:
-    def __init__(self, folder, command, stall_after=1, env=None, stdin=subprocess.PIPE):
+    def __init__(self, folder, command, stall_after=1, env=None, stdin=subprocess.PIPE, flags=()):
         self.out, self.err, self.recording = folder / "stdout", folder / "stderr", folder / "watched.gpuwhy"
-        arguments = [GPUWHY, "run", "-o", self.recording, "--stall-after", stall_after, "--", *command]
+        arguments = [GPUWHY, "run", "-o", self.recording, "--stall-after", stall_after, *flags, "--", *command]
         with self.out.open("w") as out, self.err.open("w") as err:
             self.process = subprocess.Popen(
                 list(map(str, arguments)),

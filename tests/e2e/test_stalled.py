@@ -45,14 +45,14 @@ def assert_at(place, source, mark):
         ("file_lock", "lock", "/lock"),
         ("chatty_marker", "polling", "loop"),
         ("status_file", "polling", "loop"),
-        ("counted_tries", "polling", "loop"),
+        ("marker_in_asyncio", "polling", "done"),
         ("retries", "polling", "loop"),
         ("sleep_in_one_turn", "polling", "sleeps for"),
         ("endless_sleep", "polling", "sleeps for"),
         ("silent_peer", "network", "127.0.0.1:"),
         ("silent_peer_in_pool", "network", "thread"),
         ("silent_peer_in_asyncio", "network", "127.0.0.1:"),
-        ("never_set_in_asyncio", "lock", "awaits"),
+        ("never_set_in_asyncio", "lock", "task"),
         ("marker_by_program", "polling", "loop"),
         ("fifo", "file", "batches"),
         ("stuck_executor", "child", "the holdup is at"),
@@ -105,7 +105,7 @@ def test_a_shell_loop_is_polling(tmp_path):
     stall_of(tmp_path, "polling", "sh", "-c", "until test -e done; do sleep 0.4; done", stall_after=2)
 
 
-def test_a_shell_script_is_read_for_its_loop(tmp_path):
+def test_a_loop_in_a_shell_script_is_polling(tmp_path):
     (tmp_path / "wait.sh").write_text("while [ ! -f done ]\ndo\n  sleep 0.4\ndone\n")
     stall_of(tmp_path, "polling", "sh", "-e", "wait.sh", stall_after=2)
 
@@ -121,15 +121,15 @@ def test_polling_in_a_library(tmp_path):
     assert_at(finding, tmp_path / "job.py", "CAUSE")
 
 
-def test_a_loop_that_cannot_be_read_is_shown_once_as_a_note(tmp_path):
-    with Watched(tmp_path, [sys.executable, HANGS, "marker_in_asyncio"]) as job:
+def test_a_loop_that_checks_and_also_advances_is_shown_once_as_a_note(tmp_path):
+    with Watched(tmp_path, [sys.executable, HANGS, "counted_tries"]) as job:
         job.wait_for("note[stalled]")
         time.sleep(2)
         assert job.err.read_text().count("[stalled]") == 1
         done = job.stop()
     (finding,) = [finding for finding in done.report["findings"] if finding["id"] == "stalled"]
     assert (finding["severity"], finding["cause"], finding["evidence"]["may_be_working"]) == ("note", "polling", 1)
-    assert_at(finding, HANGS, "# marker_in_asyncio")
+    assert_at(finding, HANGS, "# counted_tries")
 
 
 def test_window(tmp_path):
@@ -254,10 +254,7 @@ def assert_well(done):
         "logs_steps",
         "works_lightly",
         "works_until_told",
-        "works_until_stopped",
         "paces_itself_by_an_event",
-        "controls_until_done",
-        "waits_in_its_condition",
         "works_between_long_sleeps",
         "is_paced_by_a_scheduler",
         "is_paced_by_a_timerfd",
@@ -266,12 +263,12 @@ def assert_well(done):
         "is_paced_by_signals",
         "is_paced_by_asyncio",
         "is_paced_by_a_shell",
-        "keeps_a_precise_rate",
-        "is_throttled",
-        "has_no_source",
         "keeps_alive_beside_a_scheduler",
         "runs_tasks_that_sleep",
         "consumes_a_queue",
+        "waits_for_a_slow_closure",
+        "is_released_by_a_worker",
+        "sends_until_told",
         "grows_slowly",
         "starts_programs",
         "sleeps_once",

@@ -20,6 +20,7 @@ TARGETS = {
     "libc10.so": [*LIBRARY, "c10.c"],
     "libc10_cuda.so": [*LIBRARY, "c10_cuda.c", "-lc10", "-l:libcuda.so.1"],
     "xla_cuda_plugin.so": [*LIBRARY, "pjrt.c", "-l:libcuda.so.1"],
+    "libnccl.so.2": [*LIBRARY, "nccl.c"],
     "neighbour": ["neighbour.c", "-l:libcuda.so.1"],
 }
 

@@ -98,7 +98,7 @@ def counted_tries():
 def retries():
     while True:
         try:
-            os.rmdir("done")
+            open("done").close()
             break
         except OSError:
             print("not there yet", flush=True)
@@ -108,9 +108,9 @@ def retries():
 def marker_in_asyncio():
     async def wait():
         while not os.path.exists("done"):
-            await asyncio.sleep(0.1)
+            await asyncio.sleep(0.1)  # marker_in_asyncio
 
-    asyncio.run(wait())  # marker_in_asyncio
+    asyncio.run(wait())
 
 
 def sleep_in_one_turn():
@@ -143,17 +143,17 @@ def silent_peer_in_asyncio():
 
     async def download():
         reader, writer = await asyncio.open_connection("127.0.0.1", int(server.stdout.readline()))
-        await reader.read()
+        await reader.read()  # silent_peer_in_asyncio
 
-    asyncio.run(download())  # silent_peer_in_asyncio
+    asyncio.run(download())
 
 
 def never_set_in_asyncio():
     async def wait():
-        await asyncio.Event().wait()
+        await asyncio.Event().wait()  # never_set_in_asyncio
 
     subprocess.run(["sleep", "0.3"])  # a child that has ended is not what it waits for
-    asyncio.run(wait())  # never_set_in_asyncio
+    asyncio.run(wait())
 
 
 def marker_by_program():

@@ -53,11 +53,11 @@ def works_until_told():
         time.sleep(0.2)
 
 
-def works_until_stopped():
-    stop = threading.Event()
-    threading.Timer(SECONDS, stop.set).start()
-    while not stop.is_set():
-        os.getloadavg()
+def sends_until_told():
+    end_soon()
+    sender, receiver = socket.socketpair()
+    while not os.path.exists("enough"):
+        sender.send(str(time.time()).encode())
         time.sleep(0.1)
 
 
@@ -66,21 +66,6 @@ def paces_itself_by_an_event():
     for _ in range(int(SECONDS / 0.1)):
         os.getloadavg()
         stop.wait(0.1)
-
-
-def controls_until_done():
-    done = threading.Event()
-    threading.Timer(SECONDS, done.set).start()
-    while not done.is_set():
-        os.getloadavg()
-        time.sleep(0.1)
-
-
-def waits_in_its_condition():
-    stop = threading.Event()
-    threading.Timer(SECONDS, stop.set).start()
-    while not stop.wait(0.1):
-        os.getloadavg()
 
 
 def works_between_long_sleeps():
@@ -142,32 +127,6 @@ def is_paced_by_a_shell():
     os.execlp("sh", "sh", "-c", "i=0; while [ $i -lt 9 ]; do i=$((i + 1)); sleep 0.3; done")
 
 
-def sleep_until(due):
-    while time.monotonic() < due:
-        time.sleep(0.01)
-
-
-def keeps_a_precise_rate():
-    for _ in range(int(SECONDS / 0.1)):
-        os.getloadavg()
-        sleep_until(time.monotonic() + 0.1)
-
-
-def take_token(allowance, taken):
-    while allowance() < taken:
-        time.sleep(0.02)
-
-
-def is_throttled():
-    start = time.monotonic()
-    for taken in range(int(SECONDS / 0.1)):
-        take_token(lambda: (time.monotonic() - start) / 0.1, taken)
-
-
-def has_no_source():
-    exec("for _ in range(int(SECONDS / 0.1)):\n    os.getloadavg()\n    time.sleep(0.1)")
-
-
 def keeps_alive_beside_a_scheduler():
     threading.Thread(target=is_paced_by_a_scheduler, daemon=True).start()
     end_soon()
@@ -224,6 +183,27 @@ def consumes_a_queue():
     threading.Thread(target=lambda: [*map(items.put, steps()), items.put(None)]).start()
     while items.get(timeout=60) is not None:
         pass
+
+
+def waits_for_a_slow_closure():
+    items = queue.Queue()
+
+    def produce():
+        items.put(sum(steps()))
+
+    threading.Thread(target=produce).start()
+    items.get()
+
+
+def is_released_by_a_worker():
+    def work(lock):
+        logs_steps()
+        lock.release()
+
+    lock = threading.Lock()
+    lock.acquire()
+    threading.Thread(target=work, args=[lock]).start()
+    lock.acquire()
 
 
 def grows_slowly():

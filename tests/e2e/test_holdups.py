@@ -1,0 +1,156 @@
+"""The thread, task or process that holds a job up, and `gpuwhy stacks`."""
+
+import contextlib
+import json
+import subprocess
+import sys
+
+import pytest
+from conftest import PROGRAMS, VERSIONS, gpuwhy, marked_lines, needed_python, unpacked
+from watching import Watched, wait_until
+
+HOLDUPS = PROGRAMS / "stalls" / "holdups.py"
+
+
+def stall_of(folder, *command, announced="warning[stalled]", **options):
+    with Watched(folder, [sys.executable, *command], **options) as job:
+        job.wait_for(announced)
+        (finding,) = [finding for finding in job.stop().report["findings"] if finding["id"] == "stalled"]
+    return finding
+
+
+def mark_of(place):
+    return place["where"]["source"].partition("# ")[2]
+
+
+@pytest.mark.parametrize(
+    ("how", "cause", "said"),
+    [
+        ("dead_thread", "lock", "died of KeyError"),
+        ("dead_future", "lock", "died of KeyError"),
+        ("dead_task", "lock", "died of KeyError"),
+        ("dead_worker", "child", "died of KeyError"),
+        ("lock_from_parent", "child", "forked while another thread held that lock"),
+        ("handlers", "lock", "2 more threads wait behind the same holder"),
+    ],
+)
+def test_the_holdup_is_named(tmp_path, how, cause, said):
+    finding = stall_of(tmp_path, HOLDUPS, how)
+    assert (finding["severity"], finding["cause"], mark_of(finding)) == ("error", cause, how)
+    assert f"the holdup of {how}." in map(mark_of, finding["related"])
+    assert said in " ".join([finding["summary"], *finding["details"]])
+
+
+@pytest.mark.parametrize(("how", "cause"), [("gathered_task", "lock"), ("steps_stop", "file")])
+def test_a_wait_is_followed_to_its_end(tmp_path, how, cause):
+    finding = stall_of(tmp_path, HOLDUPS, how)
+    assert (finding["severity"], finding["cause"], mark_of(finding)) == ("error", cause, how)
+
+
+def test_a_busy_loop_is_a_note(tmp_path):
+    finding = stall_of(tmp_path, HOLDUPS, "busy_loop", announced="note[stalled]")
+    assert (finding["severity"], finding["cause"], mark_of(finding)) == ("note", "busy-loop", "busy_loop")
+
+
+def test_a_librarys_ticking_thread_is_not_progress(tmp_path):
+    library = tmp_path / "site-packages"
+    library.mkdir()
+    (library / "bar.py").write_text(
+        "import threading, time\n"
+        "def draw():\n  while True:\n    print(time.time(), '#' * 4000, flush=True)\n    time.sleep(0.05)\n"
+        "threading.Thread(target=draw, daemon=True).start()\n"
+    )
+    (tmp_path / "job.py").write_text("import bar, os\nos.mkfifo('batches')\nopen('batches')  # waits\n")
+    finding = stall_of(tmp_path, "job.py", env={"PYTHONPATH": str(library)})
+    assert (finding["severity"], finding["cause"], mark_of(finding)) == ("error", "file", "waits")
+
+
+@pytest.mark.parametrize(
+    ("condition", "severity"), [("not os.path.exists('done')", "error"), ("os.getloadavg()", "note")]
+)
+def test_names_and_comments_change_nothing(tmp_path, condition, severity):
+    for name, comment in ("steps", "train"), ("remaining_retries", "poll and wait until ready; no retry needed"):
+        folder = tmp_path / name
+        folder.mkdir()
+        (folder / "job.py").write_text(
+            f"import os, time\n{name} = 0\nwhile {condition}:  # {comment}\n  {name} += 1\n  time.sleep(0.1)\n"
+        )
+        finding = stall_of(folder, "job.py", announced="warning[" if severity == "error" else "note[")
+        assert (finding["severity"], finding["cause"]) == (severity, "polling")
+
+
+@contextlib.contextmanager
+def waiting(python, name="taker"):
+    with subprocess.Popen([python, HOLDUPS, "everything", name], stdout=subprocess.PIPE) as process:
+        try:
+            assert process.stdout.readline() == b"ready\n"
+            yield process.pid
+        finally:
+            process.kill()
+
+
+def marked_stacks(*arguments):
+    """The stacks by the mark of their innermost line of ours."""
+    stacks = json.loads(gpuwhy("stacks", "--format", "json", *arguments).stdout)["stacks"]
+    return {mark_of(stack): stack for stack in stacks if (stack["where"] or {}).get("source")}
+
+
+def assert_everything(stacks):
+    (holder,) = stacks["holds"]["owners"]
+    assert holder["name"] == "holder"
+    assert {mark: (stack["kind"], len(stack["owners"]), stack["doing"]) for mark, stack in stacks.items()} == {
+        "": ("main-thread", 1, "waits in its event loop"),
+        "holds": ("thread", 1, "sleeps"),
+        "takes": ("thread", 3, f"waits for a lock that thread {holder['thread']} holds"),
+        "takes again": ("thread", 1, f"waits for a lock that thread {holder['thread']} holds"),
+        "gathers": ("task", 1, "awaits other tasks"),
+        "fetches": ("task", 2, "waits for another task"),
+        "is forgotten": ("task", 1, "waits for another task"),
+        "fails": ("task", 1, "has died of ValueError: no such shard"),
+    }
+    assert "nanosleep" in str(stacks["holds"]["stack"][0]) or "select" in str(stacks["holds"]["stack"][0])
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_stacks_of_a_running_process(version):
+    with waiting(needed_python(version)) as pid:
+        assert_everything(marked_stacks(pid))
+
+
+def test_a_stall_stores_the_stacks(tmp_path):
+    with Watched(tmp_path, [sys.executable, HOLDUPS, "everything", "taker"]) as job:
+        wait_until(lambda: "at the last stall" in gpuwhy("stacks", job.recording).stdout, job.err.read_text)
+        job.stop()
+    assert_everything(marked_stacks(tmp_path / "watched.gpuwhy"))
+    text = gpuwhy("stacks", tmp_path).stdout
+    assert text.startswith("== at the last stall\n")
+    assert "3 threads such as taker: waits for a lock" in text
+    assert f"holdups.py:{marked_lines(HOLDUPS, '# takes')[0]} in take  | with lock:" in text
+
+
+def test_a_death_stores_the_stacks(run):
+    done = run(sys.executable, "-c", "raise KeyError('label')")
+    assert "main thread: raised KeyError: 'label'" in gpuwhy("stacks", done.recording).stdout
+
+
+def test_stacks_of_a_recording_from_before_they_were_stored(tmp_path):
+    assert "loss.item()" in gpuwhy("stacks", unpacked("stalls/torch_waits_for_kernel", tmp_path)).stdout
+
+
+def test_a_threads_name_stays_text():
+    with waiting(sys.executable, "a\x1b]0;b\x07\n== c%s%n") as pid:
+        text, stacks = gpuwhy("stacks", pid).stdout, marked_stacks(pid)
+    assert "%s%n" in text
+    assert not {"\x1b", "\x07"} & set(text)
+    assert "\n==" not in text
+    assert stacks["takes"]["owners"][0]["name"].endswith("%s%n")
+
+
+@pytest.mark.parametrize(
+    "arguments", [[], ["4194305"], ["missing.gpuwhy"], ["junk.gpuwhy"], ["empty"], ["--format", "html", "1"], ["--no"]]
+)
+def test_bad_input_gets_one_line(tmp_path, arguments):
+    (tmp_path / "junk.gpuwhy").write_text("junk" * 1000)
+    (tmp_path / "empty").mkdir()
+    done = gpuwhy("stacks", *arguments, cwd=tmp_path)
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
