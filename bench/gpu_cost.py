@@ -14,7 +14,7 @@ from paired import play_rounds, summary
 
 HERE = Path(__file__).resolve().parent
 GPUWHY = os.environ.get("GPUWHY", str(HERE.parent / "build" / "gpuwhy"))
-TARGETS = {"launches": 1.01, "torch-small": 1.02, "jax": 1.02, "torch-large": 1.01}
+TARGETS = {"launches": 1.005, "torch-small": 1.02, "jax": 1.02, "torch-large": 1.005, "nccl": 1.01}
 ROUNDS_TOGETHER = {"torch-large": 3}  # so that they fit in 80 GB
 CORES = 4
 
@@ -35,6 +35,8 @@ def peers(name, command, folder):
         found["Nsight Systems"] = [nsys, "profile", "-t", "cuda", "-s", "none", "-o", f"{folder}/{name}", *command]
     if name == "launches" and shutil.which("compute-sanitizer"):
         found["compute-sanitizer"] = ["compute-sanitizer", "--leak-check", "full", *command]
+    if name != "launches" and shutil.which("py-spy"):
+        found["py-spy"] = ["py-spy", "record", "-o", f"{folder}/{name}.svg", "--", *command]
     if name.startswith("torch"):
         found["PyTorch's history"] = [*command, "--history"]
     return found
@@ -46,14 +48,14 @@ def commands_of_round(number, name, job, options, folder):
     own = {cpus[(number * CORES + core) % len(cpus)] for core in range(CORES)}
     command = ["taskset", "-c", ",".join(map(str, own)), *job]
     watched = [GPUWHY, "run", "--force", "-o", f"{folder}/{name}{number}.gpuwhy", "--", *command]
-    commands = {"bare": command, "gpuwhy": watched, "bare again": command}
+    commands = {"bare": command, "gpuwhy": watched} | ({} if options.no_control else {"bare again": command})
     return commands | (peers(name, command, folder) if number == 0 and not options.no_peers else {})
 
 
 def measure(name, options, folder):
     job = program(name, folder)
     rounds = [commands_of_round(number, name, job, options, folder) for number in range(options.rounds)]
-    together = ROUNDS_TOGETHER.get(name, 8)
+    together = ROUNDS_TOGETHER.get(name, 12 if options.no_control else 8)
     results = []
     for first in range(0, len(rounds), together):
         results += play_rounds(rounds[first : first + together], options.bursts, options.seconds)
@@ -71,11 +73,13 @@ def main():
     parser.add_argument("--bursts", type=int, default=6)
     parser.add_argument("--seconds", type=float, default=0.1)
     parser.add_argument("--no-peers", action="store_true")
+    parser.add_argument("--no-control", action="store_true")
     options = parser.parse_args()
     if not shutil.which("nvidia-smi") or not shutil.which("nvcc"):
         print("skipped: these need a GPU and nvcc")
         return
     os.environ.setdefault("XLA_PYTHON_CLIENT_MEM_FRACTION", ".01")  # several run side by side
+    os.environ.update(NCCL_SOCKET_IFNAME="lo", NCCL_IB_DISABLE="1")
     with tempfile.TemporaryDirectory() as folder:
         for name in options.names:
             measure(name, options, folder)

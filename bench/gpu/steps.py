@@ -22,6 +22,16 @@ def torch_step(width, batch, length):
     return step, torch.cuda.synchronize
 
 
+def all_reduce():
+    """One rank alone has no other to wait for, so the call's own cost is all that there is."""
+    import torch
+
+    device = torch.device("cuda:0")
+    torch.distributed.init_process_group("nccl", store=torch.distributed.HashStore(), rank=0, world_size=1)
+    values = torch.ones(256, device=device)
+    return lambda: torch.distributed.all_reduce(values), torch.cuda.synchronize
+
+
 def jax_step():
     import jax
     import jax.numpy as jnp
@@ -57,6 +67,7 @@ KINDS = {
     "torch-small": lambda: torch_step(128, 8, 64),
     "torch-large": lambda: torch_step(1024, 32, 256),
     "jax": jax_step,
+    "nccl": all_reduce,
 }
 work = KINDS[sys.argv[1]]()
 if "--thousand" in sys.argv:  # for counting the calls that a step makes

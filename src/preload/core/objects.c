@@ -1,21 +1,30 @@
 #include "preload/core/objects.h"
 
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include "preload/core/index.h"
 #include "preload/core/sites.h"
 
-enum { FIRST_CAPACITY = 256 };
+enum { FIRST_CAPACITY = 256, LARGE_CAPACITY = 1 << 16, PIECE = 1 << 14 };
 
 // Open addressing. An entry is unused when its space is 0.
 static struct object *table;
-static size_t count, capacity;
+static size_t count, capacity, most_count;
 
+// Homes are in the order of their hashes at every size, so a larger table fills from its start as the old one empties.
 static size_t home_of(size_t size, unsigned space, uint64_t key) {
-    return mix(space, key) & (size - 1);
+    return (size_t)((unsigned __int128)mix(space, key) * size >> 64);
+}
+
+static size_t after(size_t at, size_t size) {
+    return at + 1 == size ? 0 : at + 1;
 }
 
 static struct object *place_in(struct object *entries, size_t size, unsigned space, uint64_t key) {
     size_t at = home_of(size, space, key);
-    while (entries[at].space && (entries[at].key != key || entries[at].space != space)) at = (at + 1) & (size - 1);
+    while (entries[at].space && (entries[at].key != key || entries[at].space != space)) at = after(at, size);
     return &entries[at];
 }
 
@@ -24,32 +33,40 @@ static struct object *find(unsigned space, uint64_t key) {
     return entry && entry->space ? entry : NULL;
 }
 
-static bool make_room(void) {
+// A small table is kept roomy for speed, and a large one tight for memory.
+__attribute__((noinline, cold)) static bool grow(void) {
     if (count >= WIRE_OBJECTS) return false;
-    if (count * 4 < capacity * 3) return true;
-    size_t size = capacity ? capacity * 2 : FIRST_CAPACITY;
+    size_t size = capacity < LARGE_CAPACITY ? (capacity ? 2 * capacity : FIRST_CAPACITY) : capacity + capacity / 6;
     struct object *entries = pages_map(size * sizeof *entries);
     if (!entries) return false;
-    for (size_t i = 0; i < capacity; i++)
+    for (size_t i = 0; i < capacity; i++) {
         if (table[i].space) *place_in(entries, size, table[i].space, table[i].key) = table[i];
+        if ((i + 1) % PIECE == 0) syscall(SYS_madvise, &table[i + 1 - PIECE], PIECE * sizeof *table, MADV_DONTNEED);
+    }
     // In this order, a fork in another thread at any instant unmaps only what is ours.
     struct object *old = table;
     size_t old_size = capacity;
     table = entries;
     atomic_thread_fence(memory_order_release);
     capacity = size;
+    most_count = size < LARGE_CAPACITY ? size / 2 : size - size / 5;
+    if (most_count > WIRE_OBJECTS) most_count = WIRE_OBJECTS;
     session_memory->object_table = (uintptr_t)table;
     session_memory->object_capacity = capacity;
     pages_unmap(old, old_size * sizeof *old);
     return true;
 }
 
+static size_t distance(size_t from, size_t to) {
+    return to >= from ? to - from : to + capacity - from;
+}
+
 // Moves later entries into the gap, so that look-ups need no tombstones.
 static void erase(struct object *entry) {
     site_add_locked(entry->site, -entry->bytes, -1);
-    size_t mask = capacity - 1, gap = (size_t)(entry - table);
-    for (size_t at = (gap + 1) & mask; table[at].space; at = (at + 1) & mask) {
-        if (((at - home_of(capacity, table[at].space, table[at].key)) & mask) < ((at - gap) & mask)) continue;
+    size_t gap = (size_t)(entry - table);
+    for (size_t at = after(gap, capacity); table[at].space; at = after(at, capacity)) {
+        if (distance(home_of(capacity, table[at].space, table[at].key), at) < distance(gap, at)) continue;
         table[gap] = table[at];
         gap = at;
     }
@@ -58,14 +75,16 @@ static void erase(struct object *entry) {
 }
 
 static bool insert(struct object object) {
-    struct object *stale = find(object.space, object.key);
-    if (stale) erase(stale);
-    if (!make_room()) {
+    if (count >= most_count && !find(object.space, object.key) && !grow()) {
         session_memory->dropped_objects++;
         return false;
     }
-    *place_in(table, capacity, object.space, object.key) = object;
-    count++;
+    struct object *entry = place_in(table, capacity, object.space, object.key);
+    if (entry->space)
+        site_add_locked(entry->site, -entry->bytes, -1);
+    else
+        count++;
+    *entry = object;
     site_add_locked(object.site, object.bytes, 1);
     return true;
 }
@@ -135,7 +154,7 @@ void objects_remove_owned(uint64_t owner) {
 static void reset(void) {
     pages_unmap(table, capacity * sizeof *table);
     table = NULL;
-    count = capacity = 0;
+    count = capacity = most_count = 0;
 }
 
 __attribute__((constructor)) static void start(void) {
