@@ -1,11 +1,14 @@
-"""Measures long, large and many recordings: python3 bench/recordings.py [month] [rate] [tenfold] [many]"""
+"""Measures long, large and many recordings: python3 bench/recordings.py [month] [rate] [tenfold] [many] [mismatch]"""
 
 import json
+import lzma
 import os
+import sqlite3
 import subprocess
 import sys
 import tempfile
 import time
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -78,11 +81,38 @@ class Bench:
         title = "1,024 recordings of 2 min, each of 1 process with 40 sites, 10 of them busy"
         self.measure(title, recordings=1024, seconds=120, ticks=240, processes=1, sites=40, busy_sites=10)
 
+    def mismatch(self):
+        folder = Path(tempfile.mkdtemp(dir=self.scratch))
+        real = lzma.decompress((ROOT / "tests/fixtures/nccl/slow_kernel_0.gpuwhy.xz").read_bytes())
+        for rank in range(1024):
+            path = folder / f"rank{rank}.gpuwhy"
+            path.write_bytes(real)
+            make_rank(path, rank, 1024, last_items=1 if rank == 700 else 262656)
+        reports = [cost_of(BUILD / "gpuwhy", "report", "--format", "json", folder) for _ in range(3)]
+        report = sorted(reports, key=lambda cost: cost.seconds)[1]
+        print("1,024 copies of a rank that hung on an H100, with 256 collectives each, of which one differs")
+        print(f"  size:    {sum(file.stat().st_size for file in folder.iterdir()) / 1e6:.1f} MB")
+        print(f"  report:  {report} (median of 3); {json.loads(report.output)['findings'][0]['summary']}")
+
+
+def make_rank(path, rank, size, last_items):
+    with closing(sqlite3.connect(path)) as database, database:
+        database.execute("PRAGMA synchronous = OFF")
+        database.executemany("UPDATE fact SET value = ? WHERE key = ?", [(rank, "run.rank"), (size, "run.world_size")])
+        database.execute("UPDATE event SET target = ?, bytes = ?, code = 256 WHERE kind = 'communicator'", (rank, size))
+        columns = "process, device, stack, time, kind, name, text, target"
+        call = database.execute(f"SELECT {columns} FROM event WHERE kind = 'collective' ORDER BY -code").fetchone()
+        database.execute("DELETE FROM event WHERE kind = 'collective'")
+        database.executemany(
+            f"INSERT INTO event ({columns}, code, bytes) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            [(*call, number, last_items if number == 256 else 262656) for number in range(1, 257)],
+        )
+
 
 def main():
     with tempfile.TemporaryDirectory(prefix="gpuwhy-bench-") as scratch:
         bench = Bench(scratch)
-        parts = {part.__name__: part for part in (bench.month, bench.rate, bench.tenfold, bench.many)}
+        parts = {part.__name__: part for part in (bench.month, bench.rate, bench.tenfold, bench.many, bench.mismatch)}
         for name in sys.argv[1:] or parts:
             if name not in parts:
                 sys.exit(__doc__)
