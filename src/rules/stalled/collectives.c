@@ -147,7 +147,7 @@ static void find_laggard(struct communicator communicator, struct absence *best)
 }
 
 static bool is_send(const struct collective_call *call) {
-    return text_starts(call->what, OPERATION_SEND);
+    return call && text_starts(call->what, OPERATION_SEND);
 }
 
 static void find_lone_transfer(struct communicator communicator, struct absence *best) {

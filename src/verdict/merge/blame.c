@@ -259,12 +259,12 @@ static void blame_wait(struct merge *merge) {
             cause = &merge->groups.items[i];
     const char *missing = label_missing_ranks(merge);
     struct finding *told = cause ? cause->finding : wait.group->finding;
-    if (merge->parts.count > 1 && explain_collectives(merge->verdict, told))
+    bool calls_differ = merge->parts.count > 1 && explain_collectives(merge->verdict, told);
+    bool calls_explain = finding_text(told, "waits_for_ranks") || finding_number(told, "calls_agree") > 0;
+    if (calls_differ || (calls_explain && !cause))
         drop_other_waits(merge, wait.group);
     else if (cause)
         fold_wait(merge, &wait, cause);
-    else if (finding_text(told, "waits_for_ranks") || finding_number(told, "calls_agree") > 0)
-        drop_other_waits(merge, wait.group);
     else if (wait.absent.count)
         name_absent(merge, &wait);
     else if (missing)
