@@ -9,9 +9,10 @@
 
 #include "probe/heap/cells.h"
 #include "probe/heap/heap.h"
+#include "probe/heap/waits.h"
 #include "probe/thread/interpreter.h"
 
-static const char PROGRAM[] = "import collections, functools, os, queue, time\n"
+static const char PROGRAM[] = "import asyncio, collections, functools, os, queue, threading, time\n"
                               "exec(os.environ.get('FUZZ_SETUP', ''))\n"
                               "class Slotted: __slots__ = ('a', 'b')\n"
                               "def pause(kept): yield lambda: kept\n"
@@ -22,12 +23,23 @@ static const char PROGRAM[] = "import collections, functools, os, queue, time\n"
                               "    except Exception as error: errors = [error]\n"
                               "    cycle = [Slotted(), queue.Queue(3), collections.deque([{block}], 5), pause(block)]\n"
                               "    cycle.append({'cycle': cycle})\n"
-                              "    print(flush=True)\n"
-                              "    time.sleep(1e6)\n"
+                              "    asyncio.run(wait(threading.Lock()))\n"
+                              "async def fail(): 1 / 0\n"
+                              "async def fetch(): await asyncio.Queue().get()\n"
+                              "async def gather(): await asyncio.gather(fetch(), fetch())\n"
+                              "async def wait(lock):\n"
+                              "    tasks = [asyncio.ensure_future(work()) for work in (fail, gather)]\n"
+                              "    await asyncio.sleep(0.01)\n"
+                              "    with lock:\n"
+                              "        print(flush=True)\n"
+                              "        lock.acquire()\n"
                               "main()\n";
 
 static int memory;
 static struct python_layout layout;
+static struct python_thread thread;
+static struct running_frame frames[TASK_DEPTH];
+static size_t depth;
 
 struct damage {
     uint64_t seed, one_in, reads;
@@ -70,13 +82,46 @@ int LLVMFuzzerInitialize(int *count, char ***arguments) {
     snprintf(path, sizeof path, "/proc/%d/mem", pid);
     remote_begin(&remote, pid);
     if ((memory = open(path, O_RDONLY)) < 0 || interpreter_find(&remote, &layout) != INTERPRETER_KNOWN) abort();
+    usleep(100000); // It has yet to come to its lock.
+    remote_begin(&remote, pid);
+    if (!interpreter_threads(&layout, &remote, &thread, 1)) abort();
+    if (!(depth = interpreter_frames(&layout, remote_as_python(&remote), thread.state, frames, TASK_DEPTH))) abort();
     return 0;
+}
+
+static bool is_own(void *context, uint64_t code) {
+    return hash_number(*(uint64_t *)context, code) % 4;
+}
+
+static void read_waits(struct damage *damage) {
+    struct pages *pages = pages_over((struct python_memory){read_damaged, damage});
+    struct objects objects = objects_over(pages, &layout);
+    struct reach reach = {.is_own = is_own, .context = &damage->seed, .most_objects = 5000};
+    for (size_t i = 0; i < depth; i++) reach_add_frame(&objects, &reach, frames[i].address, frames[i].frame.code);
+    reach_follow(&objects, &reach);
+    uint64_t lock = variable_named(&objects, frames[0].address, "lock");
+    awaited_lock(&objects, frames[0], field_of(&objects, lock, 0));
+    awaited_native_queue(&objects, frames[0]);
+    holds_lock(&objects, frames, depth, lock);
+    address_list tasks = {0}, awaited = {0};
+    tasks_registered(&objects, thread.state, &tasks);
+    for (size_t i = 0; i < tasks.count; i++) {
+        struct python_task task;
+        if (task_read(&objects, tasks.items[i], &task)) tasks_awaited(&objects, &task, true, &awaited);
+        if (task.depth > TASK_DEPTH || !task.name || !task.error != !task.message) abort();
+    }
+    free(tasks.items);
+    free(awaited.items);
+    reach_free(&reach);
+    objects_free(&objects);
+    pages_close(pages);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (size < 2) return 0;
     struct damage damage = {.one_in = 32ULL << data[0] % 12, .is_torn = data[1] & 1};
     for (size_t i = 0; i < size; i++) damage.seed = hash_number(damage.seed, data[i]);
+    read_waits(&damage);
     struct live_blocks blocks = {0};
     *LIST_PUSH(&blocks.list) = (struct live_block){1, 1, RESOURCE_GPU, true};
     map_set(&blocks.numbers, layout.code_type, 1);

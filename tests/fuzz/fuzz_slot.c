@@ -12,6 +12,7 @@
 #include "record/private.h"
 #include "record/slot/reader.h"
 #include "report/text.h"
+#include "rules/stalled/collectives.h"
 #include "verdict/verdict.h"
 
 enum { MAX_READS = 6 };
@@ -51,6 +52,11 @@ static const struct {
     TABLE(strings, 64),
     TABLE(strings[WIRE_STRING_BYTES - 8], 8),
     TABLE(snapshots[1], 128),
+    TABLE(communicator_count, 4),
+    TABLE(in_collective, sizeof(struct wire_thread)),
+    TABLE(communicators[0], 128),
+    TABLE(communicators[1], 128),
+    TABLE(communicators[0].transfers, 4 * sizeof(struct wire_transfers)),
 };
 
 static void fill_endings(struct wire_slot *slot) {
@@ -71,6 +77,15 @@ static void fill_endings(struct wire_slot *slot) {
     slot->events[3] = (struct wire_event){.number = 3, .code = ENOSPC, .site = 1, .kind = "no-room", .text = "/no/c"};
     slot->events[4] = (struct wire_event){.number = 4, .code = SIGABRT, .bytes = sizeof WORDS - 1, .kind = "raised"};
     slot->event_count = 4;
+}
+
+static void fill_collectives(struct wire_slot *slot) {
+    for (int32_t rank = 0; rank < 2; rank++) {
+        struct wire_communicator *end = &slot->communicators[slot->communicator_count++];
+        *end = (struct wire_communicator){.id = 7 + (uint64_t)rank, .rank = rank, .size = 2, .transfer_count = 1};
+        while (end->count < 3) end->calls[end->count++] = (struct wire_collective){9, 1, -1, WIRE_ALL_REDUCE, 7};
+        end->transfers[1][1] = (struct wire_transfers){1, {9, 2, !rank, WIRE_RECEIVE, 7}};
+    }
 }
 
 static void fill(struct wire_slot *slot) {
@@ -103,6 +118,7 @@ static void fill(struct wire_slot *slot) {
         (struct wire_event){.number = 2, .code = 710, .site = 2, .kind = "cuda-error", .name = "cuLaunchKernel"};
     slot->threads[0] = (struct wire_thread){.id = 1, .call = FUNCTION, .since_nanoseconds = 1};
     fill_endings(slot);
+    fill_collectives(slot);
     slot->snapshots[1].number = slot->snapshot_count = 1;
 }
 
@@ -124,6 +140,12 @@ static void judge(const struct model *model) {
     char *text = NULL;
     size_t length = 0;
     judge_run(model, (struct judge_options){.from = NAN, .to = NAN}, &verdict);
+    // There are no threads here, so no stall leads to the comparison of the ranks' calls.
+    list_communicators(&(struct rule_context){model, .verdict = &verdict}, NULL);
+    struct finding *stall = verdict_add(&verdict, "stalled", "collective", SEVERITY_ERROR);
+    stall->traits = TRAIT_COLLECTIVE;
+    stall->summary = "waits";
+    explain_collectives(&verdict, stall);
     FILE *out = open_memstream(&text, &length);
     report_text(out, (struct text_style){.width = 80}, model, &verdict);
     fclose(out);
@@ -164,6 +186,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     judge(model);
 
     slot_reader_free(member_own.reader);
+    free(member_own.text.name);
     emit_release(&recorder);
     symbols_free(recorder.symbols);
     model_free(model);
