@@ -3,6 +3,7 @@
 
 // Each is patterns for a class with its module, and then NULL.
 extern const char *const LOCK_CLASSES[], *const TASK_CLASSES[], *const FUTURE_CLASSES[];
+extern const char *const NATIVE_QUEUE_CLASSES[];
 // A program may wait on one of these for ever, on purpose, while its other threads work.
 extern const char *const FLAG_CLASSES[];
 

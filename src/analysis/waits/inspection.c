@@ -52,9 +52,9 @@ void add_task_waits(struct wait_snapshot *snapshot, size_t first) {
     }
 }
 
-static bool is_flag(const char *classes) {
-    for (const char *const *flag = FLAG_CLASSES; *flag; flag++)
-        if (classes_include(classes, *flag)) return true;
+static bool is_any_of(const char *classes, const char *const *patterns) {
+    for (; *patterns; patterns++)
+        if (classes_include(classes, *patterns)) return true;
     return false;
 }
 
@@ -71,10 +71,12 @@ void apply_inspection(const struct wait_snapshot *snapshot, struct waiter *wait)
             text_is(event->name, WAITED_LOCK) && !stack_has_tag(stack_below_user(wait->stack), TAG(JOIN));
         if (event->code) wait->peer = event->code;
         if (wait->is_at_lock) wait->is_for_thread = wait->is_join = false;
+        wait->is_for_thread |= is_any_of(event->name, NATIVE_QUEUE_CLASSES);
         // A lock that was taken without `with` has no known holder, and whoever can get at it may release it.
         if (wait->is_at_lock && !wait->peer && *or_empty(event->text)) wait->wakers = event->text;
         // Whatever works for a pool may be what frees the worker that a future needs.
-        if (wait->is_for_thread && !wait->is_join && (!is_flag(event->name) || stopped_stage(snapshot, wait).loop))
+        if (wait->is_for_thread && !wait->is_join &&
+            (!is_any_of(event->name, FLAG_CLASSES) || stopped_stage(snapshot, wait).loop))
             wait->wakers = or_empty(event->text);
     }
 }

@@ -115,7 +115,10 @@ static bool find_behind_ticks(struct partial_stall *found) {
     bool polls = stall.meaning == MEANS_POLLING || (stall.meaning == MEANS_CHILD && sink->meaning == MEANS_POLLING);
     found->is_certain = !worker && (stall.dead_end || stall.dead_process || polls || ranks_wait ||
                                     stall.meaning == MEANS_GPU_WAIT || stall.meaning == MEANS_DEBUGGER);
-    if (found->is_certain ||
+    // The thread that ticks may be a heartbeat, or the one that does the work.
+    bool awaits_stuck_thread = !sink->activity->is_main && !sink->task && sink->own_code &&
+                               (stall.meaning == MEANS_FILE || stall.meaning == MEANS_NETWORK);
+    if (found->is_certain || awaits_stuck_thread ||
         (worker && (sink->wakers || (sink->check && sink->check->code && !loops_turned(sink->process, found->span)))))
         found->stall = stall;
     return found->is_certain;

@@ -75,6 +75,7 @@ const char *const LOCK_CLASSES[] = {"_thread.lock", "_thread.RLock", NULL};
 const char *const TASK_CLASSES[] = {"_asyncio.Task", "asyncio.tasks.Task", NULL};
 const char *const FUTURE_CLASSES[] = {"_asyncio.Future", "asyncio.futures.Future", "concurrent.futures._base.Future",
                                       NULL};
+const char *const NATIVE_QUEUE_CLASSES[] = {"_queue.SimpleQueue", NULL};
 const char *const FLAG_CLASSES[] = {"threading.Event", "asyncio.locks.Event", "threading.Condition", NULL};
 const char *const AWAITED_TASKS[] = {"_children", "_tasks", "fs", "fut", NULL};
 const char *const MAIN_TASK_VARIABLES[] = {"future", "task", NULL};

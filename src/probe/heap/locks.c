@@ -10,10 +10,14 @@ static uint64_t value_at(struct objects *objects, struct frame_slots slots, size
     return object_in_slot(word_at(objects, slots.stack + index * WORD));
 }
 
+static bool is_native_method(struct objects *objects, uint64_t object) {
+    const struct type *type = type_of(objects, object);
+    return type && text_starts(type->name, "builtin_");
+}
+
 // The lock that a built-in method is bound to, and the method's name.
 static uint64_t lock_of_method(struct objects *objects, uint64_t method, char *name, size_t size) {
-    const struct type *type = type_of(objects, method);
-    if (!type || !text_starts(type->name, "builtin_")) return 0;
+    if (!is_native_method(objects, method)) return 0;
     pages_text(objects->pages, word_at(objects, field_of(objects, method, METHOD_DEFINITION)), name, size);
     uint64_t self = field_of(objects, method, METHOD_SELF);
     return object_is(objects, self, LOCK_CLASSES) ? self : 0;
@@ -74,6 +78,17 @@ uint64_t awaited_lock(struct objects *objects, struct running_frame innermost, u
         uint64_t lock =
             object_is(objects, value, LOCK_CLASSES) ? value : lock_of_method(objects, value, name, sizeof name);
         if (lock && is_awaited(objects, lock, futex)) return lock;
+    }
+    return 0;
+}
+
+uint64_t awaited_native_queue(struct objects *objects, struct running_frame innermost) {
+    struct frame_slots slots =
+        frame_slots_of(objects->layout, objects->memory, innermost.address, innermost.frame.code);
+    for (size_t i = slots_of_blocks(objects, innermost.frame, slots); i < slots.stack_size; i++) {
+        uint64_t value = value_at(objects, slots, i);
+        if (is_native_method(objects, value)) value = field_of(objects, value, METHOD_SELF);
+        if (object_is(objects, value, NATIVE_QUEUE_CLASSES)) return value;
     }
     return 0;
 }

@@ -3,7 +3,7 @@
 #include "base/strings.h"
 #include "probe/heap/waits.h"
 
-enum { MOST_ITEMS = 256, MOST_NAMES = 4096, MOST_NESTING = 3 };
+enum { MOST_ITEMS = 256, MOST_NAMES = 4096, MOST_NESTING = 3, IS_HEAP_TYPE = 1 << 9 };
 
 bool object_is(struct objects *objects, uint64_t object, const char *const *classes) {
     const struct type *type = type_of(objects, object);
@@ -46,7 +46,7 @@ static uint64_t item_of(struct objects *objects, uint64_t tuple, size_t index) {
     return word_at(objects, tuple + objects->layout->at.tuple_items + index * WORD);
 }
 
-// The code of its lambdas and inner functions is among its constants.
+// The code of its lambdas and inner functions is among its constants, and so is a name given to getattr.
 static void learn_names(struct objects *objects, struct reach *reach, uint64_t code, int nesting) {
     const struct python_layout *layout = objects->layout;
     uint64_t place = code + (layout->minor <= 10 ? layout->at.code_variable_names - WORD : objects->header + 2 * WORD);
@@ -55,6 +55,7 @@ static void learn_names(struct objects *objects, struct reach *reach, uint64_t c
         if (item_of(objects, names, i)) map_set(&reach->names, item_of(objects, names, i), 1);
     for (size_t i = 0; nesting < MOST_NESTING && i < field_of(objects, constants, 0) && i < MOST_ITEMS; i++) {
         uint64_t inner = item_of(objects, constants, i);
+        if (inner) map_set(&reach->names, inner, 1);
         if (word_at(objects, inner + layout->at.object_type) == layout->code_type && reach->names.count < MOST_NAMES)
             learn_names(objects, reach, inner, nesting + 1);
     }
@@ -85,8 +86,16 @@ static bool is_namespace_of_module(struct objects *objects, uint64_t dict) {
     return key && text_is(key->text, "__name__");
 }
 
+static bool has_instances(struct objects *objects, const struct edges *edges) {
+    for (size_t i = 0; i < edges->list.count; i++) {
+        const struct type *type = type_of(objects, edges->list.items[i].object);
+        if (type && type->flags & IS_HEAP_TYPE && type->known.kind == CLASS_PLAIN && !type->known.role) return true;
+    }
+    return false;
+}
+
 static void follow(struct objects *objects, struct reach *reach, struct edge arrival, struct edges *edges) {
-    enum { MODULE_DICT = 0, BASES_IN_ORDER = 41, IS_HEAP_TYPE = 1 << 9 };
+    enum { MODULE_DICT = 0, BASES_IN_ORDER = 41 };
     const struct type *type = type_of(objects, arrival.object);
     if (!type || type->known.role || type->known.kind >= CLASS_DESCRIPTOR) return; // models and arrays wake nobody
     // A notebook's shell keeps the user's globals, and so leads all its threads to them. They too are entered by name.
@@ -102,14 +111,20 @@ static void follow(struct objects *objects, struct reach *reach, struct edge arr
         add_code(objects, reach, field_of(objects, arrival.object, is_old ? 0 : 4),
                  field_of(objects, arrival.object, is_old));
     if (type->flags & IS_HEAP_TYPE) add_object(reach, field_of(objects, type->address, BASES_IN_ORDER));
+    edges->most_items = MOST_ITEMS;
     edges_of(objects, arrival, type, edges);
+    // A long container of numbers or arrays is passed over, but any one of many instances may be the queue.
+    if (edges->items > MOST_ITEMS && has_instances(objects, edges)) {
+        edges->most_items = reach->most_objects;
+        edges_of(objects, arrival, type, edges);
+    }
     if (edges->items >= 0 && type->known.kind != CLASS_TUPLE)
         reach->sizes += hash_number(0, (uint64_t)edges->items) - hash_number(0, 0);
     for (size_t i = 0; i < edges->list.count; i++) add(reach, edges->list.items[i]);
 }
 
 bool reach_follow(struct objects *objects, struct reach *reach) {
-    struct edges edges = {.most_items = MOST_ITEMS};
+    struct edges edges = {0};
     do {
         for (; reach->followed < reach->found.count && reach->followed < reach->most_objects; reach->followed++)
             follow(objects, reach, reach->found.items[reach->followed], &edges);

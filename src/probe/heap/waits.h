@@ -28,6 +28,7 @@ void reach_free(struct reach *reach);
 
 // locks.c. The frames are a thread's, innermost first.
 uint64_t awaited_lock(struct objects *objects, struct running_frame innermost, uint64_t futex); // 0 for none
+uint64_t awaited_native_queue(struct objects *objects, struct running_frame innermost); // its `get` has no frame
 // Whether it is inside a `with` on the lock. One that it is only entering does not count.
 bool holds_lock(struct objects *objects, const struct running_frame *frames, size_t count, uint64_t lock);
 

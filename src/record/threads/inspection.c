@@ -70,6 +70,8 @@ static void find_awaited(struct inspection *inspection, struct actor *actor) {
         }
     }
     if (seen && !actor->awaited) actor->lock = awaited_lock(objects, stack->running[0], seen->wait.futex);
+    if (seen && !actor->awaited && !actor->lock && stack->frames[0].is_user)
+        actor->awaited = awaited_native_queue(objects, stack->running[0]);
 }
 
 static void find_holder(struct inspection *inspection, struct actor *waiter) {

@@ -186,13 +186,15 @@ def consumes_a_queue():
 
 
 def waits_for_a_slow_closure():
-    items = queue.Queue()
+    """It also reaches its queue among many, whose `get` has no frame."""
+    queues = [queue.SimpleQueue() for _ in range(400)]
 
     def produce():
-        items.put(sum(steps()))
+        total = sum(steps())
+        queues[-1].put(total)
 
     threading.Thread(target=produce).start()
-    items.get()
+    queues[-1].get()
 
 
 def is_released_by_a_worker():
