@@ -99,6 +99,7 @@ static void say_where_it_ended(const struct rule_context *context, const struct 
 static void report_survived(const struct rule_context *context, const crash_list *crashes, const struct crash *first) {
     const struct model *model = context->model;
     const struct crash *death = NULL, *intended = NULL, *raised = NULL;
+    if (!crashes->count) return;
     for (const struct crash *crash = crashes->items; crash < crashes->items + crashes->count; crash++) {
         if (crash->kind == CRASH_EXIT || crash == first || (first && is_consequence(crash, first))) continue;
         const struct crash **earliest = is_python(crash) ? &raised : looks_intended(model, crash) ? &intended : &death;
