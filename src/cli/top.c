@@ -18,27 +18,27 @@ static const char USAGE[] =
     "keys: up and down choose a line; enter opens a job's verdict, a finding or a process's stacks; q goes back\n";
 
 enum { SNAPSHOT_WIDTH = 120 };
-static const double TICK_SECONDS = 1, DRAWING_SHARE = 0.004, TICK_PATIENCE = 0.05, SNAPSHOT_PATIENCE = 5;
+static const double TICK_SECONDS = 1, DRAWING_SHARE = 0.003, TICK_PATIENCE = 0.05, SNAPSHOT_PATIENCE = 5;
 
 struct view {
     struct jobs jobs;
     struct gpus gpus;
     struct budget tick;
     struct link chosen;
+    bool has_moved;
     int first_line;
     char *detail; // the open page; NULL for the overview
     int detail_line, detail_width;
 };
 
 // A reader that is suspended while it holds the recording's lock would delay the writing of it.
-static void update(struct view *view, double patience) {
+static void update_jobs(struct view *view) {
     sigset_t suspend, before;
     sigemptyset(&suspend);
     sigaddset(&suspend, SIGTSTP);
     pthread_sigmask(SIG_BLOCK, &suspend, &before);
     jobs_update(&view->jobs);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    gpus_update(&view->gpus, patience);
 }
 
 static int clamp(int value, int most) {
@@ -60,59 +60,71 @@ static void show_detail(struct view *view, enum key key) {
                 view->detail_line + screen_rows() < lines ? "q back   up, down: there is more" : "q back");
 }
 
-// Lines come and go, so the choice follows its link, or else stays where it was.
+// Lines come and go, so the choice follows its link, or else stays where it was. Several lines may have the same link.
 static int place_of_chosen(const struct page *page, struct link chosen) {
-    int nearest = 0;
-    for (size_t i = 0; i < page->links.count; i++) {
+    int nearest = 0, same = -1;
+    for (int i = 0; i < (int)page->links.count; i++) {
         struct link link = page->links.items[i];
-        if (link.kind == chosen.kind && link.job == chosen.job && link.number == chosen.number) return (int)i;
-        if (link.line <= chosen.line) nearest = (int)i;
+        if (link.line <= chosen.line) nearest = i;
+        if (link.kind != chosen.kind || link.job != chosen.job || link.number != chosen.number) continue;
+        if (same < 0 || abs(link.line - chosen.line) < abs(page->links.items[same].line - chosen.line)) same = i;
     }
-    return nearest;
+    return same < 0 ? nearest : same;
+}
+
+static void open_chosen(struct view *view) {
+    free(view->detail);
+    view->detail = text_behind_link(view->chosen, screen_style());
+    view->detail_width = screen_style().width;
 }
 
 static void show_overview(struct view *view, enum key key) {
-    static const char *const FOOTERS[] = {[LINK_JOB] = "q quit   up, down: choose   enter: the whole verdict",
-                                          [LINK_FINDING] =
-                                              "q quit   up, down: choose   enter: the evidence and the fix",
-                                          [LINK_PROCESS] = "q quit   up, down: choose   enter: its stacks"};
+    static const char *const OPENS[] = {
+        [LINK_JOB] = "the whole verdict", [LINK_FINDING] = "the evidence and the fix", [LINK_PROCESS] = "its stacks"};
     int rows = screen_rows(), line = -1;
     struct page page = page_of_overview(&view->jobs, &view->gpus, screen_style(), rows);
     if (page.links.count) {
-        int last = (int)page.links.count - 1,
-            place = clamp(place_of_chosen(&page, view->chosen) + distance_of(key), last);
+        // Until the user moves it, the choice stays at the top, whatever comes there.
+        int last = (int)page.links.count - 1, place = view->has_moved ? place_of_chosen(&page, view->chosen) : 0;
+        place = clamp(place + distance_of(key), last);
+        view->has_moved = place > 0;
         view->chosen = page.links.items[place];
         line = view->chosen.line;
         int from = place ? line : 0, to = place == last ? page.lines - 1 : line;
         if (to >= view->first_line + rows) view->first_line = to - rows + 1;
         if (from < view->first_line) view->first_line = from;
         if (line >= view->first_line + rows) view->first_line = line - rows + 1;
-        if (key == OPEN) view->detail = text_behind_link(view->chosen, screen_style());
+        if (key == OPEN) open_chosen(view);
     }
     view->first_line = clamp(view->first_line, page.lines - rows);
     view->detail_line = 0;
-    view->detail_width = screen_style().width;
-    if (!view->detail)
-        screen_show(buffer_text(&page.terminal.text), view->first_line, line,
-                    line < 0 ? "q quit" : FOOTERS[view->chosen.kind]);
+    struct phrases *phrases = &page.terminal.phrases;
+    int below = page.lines - view->first_line - rows;
+    const char *footer =
+        line < 0 ? "q quit" : phrase(phrases, "q quit   up, down: choose   enter: %s", OPENS[view->chosen.kind]);
+    if (below > 0) footer = phrase(phrases, "%s   %d more below", footer, below);
+    if (!view->detail) screen_show(buffer_text(&page.terminal.text), view->first_line, line, footer);
     page_free(&page);
 }
 
-// An open page stays as it was, so that it can be read. It is made again only to fit a new width.
+// An open page stays as it was, so that it can be read, and the jobs are left alone, so that its link holds.
 static void show_live(struct view *view) {
     for (enum key key = NO_KEY; key != QUIT || view->detail;
-         key = screen_await_key(view->detail ? TICK_SECONDS : fmax(view->tick.due - clock_monotonic(), 0))) {
-        if (view->detail && (key == QUIT || key == BACK || view->detail_width != screen_style().width)) {
+         key = screen_await_key(fmax(view->tick.due - clock_monotonic(), 0))) {
+        if (view->detail && (key == QUIT || key == BACK)) {
             free(view->detail);
             view->detail = NULL;
-            key = key == QUIT || key == BACK ? NO_KEY : OPEN;
+            key = NO_KEY;
         }
+        if (view->detail && view->detail_width != screen_style().width) open_chosen(view);
         // A key acts on what is on the screen.
-        if (!view->detail && key == NO_KEY && budget_begin(&view->tick)) update(view, TICK_PATIENCE);
-        bool is_tick = budget_begin(&view->tick) && key == NO_KEY;
+        bool is_tick = key == NO_KEY && budget_begin(&view->tick);
+        if (is_tick && !view->detail) update_jobs(view);
+        if (is_tick) gpus_update(&view->gpus, TICK_PATIENCE);
+        budget_begin(&view->tick); // those two have budgets of their own
         if (!view->detail) show_overview(view, key);
-        if (is_tick) budget_end(&view->tick, DRAWING_SHARE, TICK_SECONDS);
         if (view->detail) show_detail(view, key);
+        if (is_tick) budget_end(&view->tick, DRAWING_SHARE, TICK_SECONDS);
     }
 }
 
@@ -130,7 +142,8 @@ static bool print_snapshot(struct view *view) {
 static bool show(struct view *view) {
     bool is_live = isatty(STDOUT_FILENO) && isatty(STDIN_FILENO);
     struct error error;
-    update(view, is_live ? TICK_PATIENCE : SNAPSHOT_PATIENCE);
+    update_jobs(view);
+    gpus_update(&view->gpus, is_live ? TICK_PATIENCE : SNAPSHOT_PATIENCE);
     for (size_t i = 0; !view->jobs.searches && i < view->jobs.list.count; i++) {
         if (view->jobs.list.items[i]->model) continue;
         complain("%s", view->jobs.list.items[i]->error.text);

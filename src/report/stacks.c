@@ -90,6 +90,26 @@ void stacks_print_text(FILE *out, struct text_style style, struct stack_listing 
     terminal_finish(&terminal, out);
 }
 
+void stacks_print_own_lines(FILE *out, struct text_style style, struct stack_listing *listing) {
+    enum { MOST_STACKS = 8 };
+    struct terminal terminal = {.style = style};
+    struct phrases *phrases = &terminal.phrases;
+    put_in_order(listing);
+    for (size_t i = 0; i < listing->stacks.count && i < MOST_STACKS; i++) {
+        const struct folded_stack *stack = &listing->stacks.items[i];
+        const struct frame *where = stack->location.where;
+        if (!where || !where->is_user) break;
+        if (!text_is(or_empty(stack->moment), or_empty(listing->stacks.items->moment))) break;
+        terminal_put(&terminal, INK_CYAN, phrase_place(phrases, where));
+        terminal_clip(&terminal, INK_PLAIN,
+                      phrase(phrases, "  %s, %s: %s", processes_text(phrases, stack), threads_text(phrases, stack),
+                             stack->doing));
+        terminal_end_line(&terminal);
+    }
+    if (terminal.text.length) terminal_end_line(&terminal);
+    terminal_finish(&terminal, out);
+}
+
 static json_t *of_stack(const struct folded_stack *stack) {
     json_t *owners = json_array(), *frames = json_array();
     for (const struct stack_owner *owner = stack->owners.items; owner < stack->owners.items + stack->owners.count;

@@ -139,7 +139,7 @@ void digest_make(struct job *job) {
     bool is_over = job_is_over(job);
     digest_free(digest);
     digest->time = model->duration;
-    judge_run(model, (struct judge_options){NAN, NAN, .live = !is_over}, &digest->verdict);
+    judge_run(model, (struct judge_options){NAN, NAN, .live = !is_over && !job->gone_since}, &digest->verdict);
     double from = is_over || model->duration < 2 * RECENT_SECONDS ? NAN : model->duration - RECENT_SECONDS;
     list_paces(&(struct rule_context){model, {from, NAN, false}, &digest->recent, NULL});
     steady_list steady = steady_processes(model, (struct trend_window){.to = INFINITY});

@@ -11,7 +11,7 @@
 #include "probe/thread/status.h"
 
 enum { MOST_THREADS = 1024, COMMAND_BYTES = 4096 };
-static const double CPU_SHARE = 0.003, LEAST_INTERVAL = 0.9, SILENT_SECONDS = 5;
+static const double CPU_SHARE = 0.003, LEAST_INTERVAL = 0.9, SILENT_SECONDS = 5, LONGEST_GAP = 10;
 
 // A process gives the GPU no work while all its threads sleep. The driver's own threads wake regardless.
 static double seconds_asleep(int pid) {
@@ -88,6 +88,9 @@ void gpus_update(struct gpus *gpus, double patience) {
     }
     const struct nvml_round *round = gpus->has_asked ? nvml_watch_answer(gpus->watch, patience) : NULL;
     if (!round) return;
+    // NVML remembers only the last seconds, so work may have gone unseen while this process was suspended.
+    for (size_t i = 0; clock_monotonic() - gpus->due > LONGEST_GAP && i < gpus->tenants.count; i++)
+        gpus->tenants.items[i].idle_since = NAN, gpus->tenants.items[i].was_seen_at_work = false;
     for (int i = 0; i < gpus->inventory->count; i++)
         if (round->asked.devices >> i & 1) take_device(gpus, round, i);
     drop_unlisted(gpus);

@@ -35,13 +35,17 @@ struct job {
     struct model *model; // NULL until it has been read
     struct error error;  // of the last read; empty if that went well
     struct digest digest;
+    struct budget reading, catching_up;
+    double advanced_at; // by clock_monotonic, when the recording's clock last moved
+    double modified;    // the file's time when it was last read whole
+    bool is_final;      // it has been read since its gpuwhy went
 };
 
 // All zeros is an empty set.
 struct jobs {
     LIST(struct job *) list;
     bool searches; // for this user's jobs on this machine
-    struct budget search, reading, catching_up;
+    struct budget search;
 };
 
 struct job *jobs_add(struct jobs *jobs, const char *path);

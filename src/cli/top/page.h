@@ -17,6 +17,7 @@ struct link {
 struct page {
     struct terminal terminal;
     int lines;
+    size_t most_rows; // of each list; the fewer, the more else is condensed
     LIST(struct link) links;
 };
 
@@ -26,7 +27,7 @@ void page_free(struct page *page);
 char *text_behind_link(struct link link, struct text_style style); // to be freed
 
 // For the parts of the overview.
-void page_put_job(struct page *page, const struct job *job, size_t most_rows);
+void page_put_job(struct page *page, const struct job *job);
 void page_link(struct page *page, enum link_kind kind, const struct job *job, int number); // of the present line
 void page_end_line(struct page *page);
 void page_put_cell(struct page *page, const char *ink, int width, const char *text); // flush right, or left if negative

@@ -1,6 +1,7 @@
 // One job's part of the overview.
 #include <stdlib.h>
 
+#include "base/printable.h"
 #include "base/strings.h"
 #include "base/units.h"
 #include "cli/top/page.h"
@@ -8,9 +9,11 @@
 #include "report/figures/job.h"
 #include "report/text_chart.h"
 #include "schema/names.h"
+#include "schema/names_threads.h"
 
 enum { NAME_WIDTH = 5, FIGURE_WIDTH = 9, TEXT_COLUMN = MARGIN + NAME_WIDTH + 1, MOST_STEPPERS = 64, MOST_FINDINGS = 8 };
-static const double RATE_SECONDS = 10, STALE_SECONDS = 15, LEAST_CHANGE = 0.01, LEAST_LIFE = 0.1;
+enum { NARROW_NAME = 19, WIDE_NAME = 28, WIDE_SCREEN = 110, SHARE_WIDTH = 5 };
+static const double RATE_SECONDS = 10, STALE_SECONDS = 15, LEAST_CHANGE = 0.001, LEAST_LIFE = 0.1;
 
 struct drawing {
     struct page *page;
@@ -23,43 +26,59 @@ struct drawing {
 };
 
 // Wrapped text takes lines that page_end_line does not count.
-static void put_wrapped(const struct drawing *drawing, const char *ink, int indent, const char *text) {
+static void wrap(const struct drawing *drawing, const char *ink, int indent, const char *text) {
     size_t before = drawing->terminal->text.length;
     terminal_wrap(drawing->terminal, ink, indent, text);
     for (const char *at = buffer_text(&drawing->terminal->text) + before; *at; at++)
         drawing->page->lines += *at == '\n';
+}
+
+static void put_wrapped(const struct drawing *drawing, const char *ink, int indent, const char *text) {
+    wrap(drawing, ink, indent, text);
     page_end_line(drawing->page);
 }
 
-static const char *state_text(const struct drawing *drawing) {
+// NULL unless the recording breaks off, so that all else on view is of the past.
+static const char *lapse_text(const struct drawing *drawing) {
     const struct model *model = drawing->model;
     struct figure length = seconds_text(floor(model->duration));
     double silence = clock_wall() - model_fact_number(model, 0, FACT_STARTED) - model->duration;
-    if (job_is_over(drawing->job)) return phrase_outcome(drawing->phrases, model);
+    if (job_is_over(drawing->job)) return NULL;
+    if (*drawing->job->error.text) return phrase(drawing->phrases, "not read beyond %s", length.text);
     if (drawing->job->gone_since) return phrase(drawing->phrases, "gpuwhy was killed after %s", length.text);
-    if (silence > STALE_SECONDS)
-        return phrase(drawing->phrases, "ran %s, and not written for %s", length.text, seconds_text(silence).text);
-    return phrase(drawing->phrases, "running for %s", length.text);
+    if (!(silence > STALE_SECONDS)) return NULL;
+    return phrase(drawing->phrases, "not written for %s, after %s", seconds_text(floor(silence)).text, length.text);
 }
 
 static void put_heading(const struct drawing *drawing) {
+    const struct model *model = drawing->model;
     const struct digest *digest = &drawing->job->digest;
+    struct phrases *phrases = drawing->phrases;
     const struct finding *worst = verdict_alarm(&digest->verdict, NULL);
-    const char *label = model_fact(drawing->model, 0, FACT_LABEL);
+    const char *label = model_fact(model, 0, FACT_LABEL), *lapse = lapse_text(drawing);
+    const char *tally = phrase_tally(phrases, model, &digest->verdict), *state = "";
+    const char *ink = job_failed(model) || digest->verdict.findings.count ? INK_BOLD : INK_GREEN;
+    double age = model->duration - digest->time;
+    double quiet = series_last(model_series(model, METRIC_QUIET_SECONDS, 0, NO_DEVICE));
+    if (age > STALE_SECONDS) tally = phrase(phrases, "%s as of %s ago", tally, seconds_text(floor(age)).text);
+    if (job_is_over(drawing->job)) {
+        state = phrase(phrases, "; %s", phrase_outcome(phrases, model));
+    } else if (lapse) {
+        ink = INK_YELLOW;
+        tally = phrase(phrases, "%s; until then: %s", lapse, tally);
+    } else {
+        state = phrase(phrases, "; running for %s", seconds_text(floor(model->duration)).text);
+        // A job that has hung should not look well until it counts as stalled.
+        const char *pause = quiet >= 1 ? phrase(phrases, "no progress for %s", seconds_text(floor(quiet)).text) : NULL;
+        if (pause)
+            ink = INK_YELLOW, tally = digest->verdict.findings.count ? phrase_join(phrases, tally, "; ", pause) : pause;
+    }
     page_link(drawing->page, LINK_JOB, drawing->job, 0);
-    terminal_clip(drawing->terminal, INK_BOLD, label ? label : model_fact(drawing->model, 0, FACT_COMMAND));
+    terminal_clip(drawing->terminal, INK_BOLD, label ? label : model_fact(model, 0, FACT_COMMAND));
     page_end_line(drawing->page);
     terminal_pad_to(drawing->terminal, MARGIN);
-    terminal_put(drawing->terminal,
-                 worst                                                          ? severity_ink(worst->severity)
-                 : job_failed(drawing->model) || digest->verdict.findings.count ? INK_BOLD
-                                                                                : INK_GREEN,
-                 phrase_tally(drawing->phrases, drawing->model, &digest->verdict));
-    double age = drawing->model->duration - digest->time;
-    if (age > STALE_SECONDS)
-        terminal_put(drawing->terminal, INK_PLAIN,
-                     phrase(drawing->phrases, " as of %s ago", seconds_text(floor(age)).text));
-    put_wrapped(drawing, INK_PLAIN, MARGIN, phrase(drawing->phrases, "; %s", state_text(drawing)));
+    wrap(drawing, worst ? severity_ink(worst->severity) : ink, MARGIN, tally);
+    put_wrapped(drawing, INK_PLAIN, MARGIN, state);
 }
 
 static void put_findings(const struct drawing *drawing) {
@@ -79,6 +98,11 @@ static void put_findings(const struct drawing *drawing) {
         terminal_clip(drawing->terminal, INK_PLAIN, text);
         page_end_line(drawing->page);
     }
+    if (verdict->findings.count <= MOST_FINDINGS) return;
+    page_link(drawing->page, LINK_JOB, drawing->job, 0);
+    terminal_clip(drawing->terminal, INK_FAINT,
+                  phrase(drawing->phrases, "  and %zu more", verdict->findings.count - MOST_FINDINGS));
+    page_end_line(drawing->page);
 }
 
 static void put_name(const struct drawing *drawing, const char *name) {
@@ -122,23 +146,38 @@ static const char *rate_text(struct phrases *phrases, double rate) {
     return rate >= 100 ? phrase(phrases, "%s", count_text(round(rate)).text) : phrase(phrases, "%.3g", rate);
 }
 
-static void put_steps(const struct drawing *drawing) {
+// The first of all, if none lives.
+static struct stepper first_living_stepper(const struct drawing *drawing) {
     const struct digest *digest = &drawing->job->digest;
-    if (!digest->steppers.count) return;
+    for (size_t i = 0; i < digest->steppers.count; i++)
+        if (isnan(model_process(drawing->model, digest->steppers.items[i].process)->row.ended))
+            return digest->steppers.items[i];
+    return digest->steppers.items[0];
+}
+
+// Gives true if its loop has stopped.
+static bool put_steps(const struct drawing *drawing) {
+    const struct digest *digest = &drawing->job->digest;
+    if (!digest->steppers.count) return false;
     struct phrases *phrases = drawing->phrases;
-    const struct process *process = model_process(drawing->model, digest->steppers.items[0].process);
-    const struct loop *loop = loop_of(drawing->model, digest->steppers.items[0]);
+    struct stepper stepper = first_living_stepper(drawing);
+    const struct process *process = model_process(drawing->model, stepper.process);
+    const struct loop *loop = loop_of(drawing->model, stepper);
     const struct series *counter =
         loop ? loop->turns : model_series(drawing->model, METRIC_LAUNCHES, process->row.id, NO_DEVICE);
     double rate = rate_of(drawing, process, counter), *trend = curve_new(&phrases->arena, drawing->axis);
-    if (isnan(rate)) return;
+    if (isnan(rate)) return false;
     curve_add(trend, drawing->axis, counter, INFINITY, READ_RATE);
     const struct frame *where = loop ? stack_where(model_stack(drawing->model, loop->row.stack)) : NULL;
-    const char *text = phrase(phrases, "%s %s", count_text(series_last(counter)).text, loop ? "in all" : "launches");
+    const char *text = phrase(phrases, "%s %s", count_text(series_last(counter)).text,
+                              loop                        ? "in all"
+                              : series_last(counter) == 1 ? "launch"
+                                                          : "launches");
     if (where) text = phrase(phrases, "%s, at %s", text, phrase_place(phrases, where));
     double pause = drawing->model->duration - counter->points.items[counter->points.count - 1].time;
     if (!rate) text = phrase(phrases, "none for %s; %s", seconds_text(floor(pause)).text, text);
     put_figure(drawing, loop ? "steps" : "work", phrase(phrases, "%s/s", rate_text(phrases, rate)), trend, text);
+    return loop && !rate;
 }
 
 // The bytes that a process holds now, or held at most if it has ended. Its past is added to `trend`, unless NULL.
@@ -189,14 +228,40 @@ static void put_memory(const struct drawing *drawing, bool on_gpu) {
         put_figure(drawing, "", bytes_text(rows->items[i].bytes).text, rows->items[i].trend, rows->items[i].label);
 }
 
-static const char *occupation_of(const struct drawing *drawing, const struct process *process) {
+// A place that is too long loses its start, as the line's number matters most.
+static const char *fitted_place(const struct drawing *drawing, const struct frame *where) {
+    const char *place = phrase_place(drawing->phrases, where);
+    int room = drawing->terminal->style.width - drawing->terminal->column - SHARE_WIDTH;
+    if (printed_width(place) <= room) return place;
+    while (*place && printed_width(place) > room - (int)strlen("...")) utf8_next(&place);
+    return phrase(drawing->phrases, "...%s", place);
+}
+
+static int name_width(const struct drawing *drawing) {
+    return drawing->terminal->style.width < WIDE_SCREEN ? NARROW_NAME : WIDE_NAME;
+}
+
+static const struct frame *latest_place(const struct model *model, const struct process *process) {
+    const struct row_activity *latest = NULL;
+    for (size_t i = 0; i < process->activities.count; i++) {
+        const struct row_activity *activity = process->activities.items[i];
+        if (activity->is_main && activity->stack && (!latest || activity->to > latest->to)) latest = activity;
+    }
+    return latest ? stack_where(model_stack(model, latest->stack)) : NULL;
+}
+
+// The shares are those of its steps, so they say nothing of a process that has stopped taking any.
+static const char *occupation_of(const struct drawing *drawing, const struct process *process, bool has_stopped) {
     const struct verdict *recent = &drawing->job->digest.recent;
-    if (!isnan(process->row.ended) && !job_is_over(drawing->job)) return phrase_ending(drawing->phrases, &process->row);
+    if (has_stopped) {
+        const struct frame *where = latest_place(drawing->model, process);
+        return where ? phrase(drawing->phrases, "now %s", fitted_place(drawing, where)) : "";
+    }
     for (size_t i = 0; i < recent->paces.count; i++) {
         const struct pace *pace = &recent->paces.items[i];
         if (pace->location.process != process->row.id || !pace->line_count) continue;
         return phrase(drawing->phrases, "%.0f%% %s", 100 * pace->lines[0].share,
-                      phrase_place(drawing->phrases, pace->lines[0].location.where));
+                      fitted_place(drawing, pace->lines[0].location.where));
     }
     return "";
 }
@@ -207,15 +272,23 @@ static void put_process(const struct drawing *drawing, const struct process *pro
     double on_gpu = held_by(drawing, process, true, NULL), on_host = held_by(drawing, process, false, NULL);
     double cores =
         rate_of(drawing, process, model_series(drawing->model, METRIC_CPU_SECONDS, process->row.id, NO_DEVICE));
+    double rate = loop ? rate_of(drawing, process, loop->turns) : NAN;
     page_link(page, LINK_PROCESS, drawing->job, process->row.pid);
     terminal_pad_to(drawing->terminal, MARGIN);
-    page_put_cell(page, INK_PLAIN, -19, or_empty(process->row.name));
+    page_put_cell(page, INK_PLAIN, -name_width(drawing), or_empty(process->row.name));
     page_put_cell(page, INK_PLAIN, 7, phrase(phrases, "%d", process->row.pid));
-    page_put_cell(page, INK_PLAIN, 7, rate_text(phrases, loop ? rate_of(drawing, process, loop->turns) : NAN));
+    // Its past figures would pass for present ones beside those of the others.
+    if (!isnan(process->row.ended) && !job_is_over(drawing->job)) {
+        terminal_clip(drawing->terminal, process->row.exit_code ? INK_YELLOW : INK_PLAIN,
+                      phrase_ending(phrases, &process->row));
+        page_end_line(page);
+        return;
+    }
+    page_put_cell(page, INK_PLAIN, 7, rate_text(phrases, rate));
     page_put_cell(page, INK_PLAIN, 8, on_gpu > 0 ? bytes_text(on_gpu).text : "");
     page_put_cell(page, INK_PLAIN, 8, on_host > 0 ? bytes_text(on_host).text : "");
     page_put_cell(page, INK_PLAIN, 5, isnan(cores) ? "" : phrase(phrases, "%.0f%%", 100 * cores));
-    terminal_clip(drawing->terminal, INK_PLAIN, occupation_of(drawing, process));
+    terminal_clip(drawing->terminal, INK_PLAIN, occupation_of(drawing, process, rate == 0));
     page_end_line(page);
 }
 
@@ -229,6 +302,15 @@ static int by_process(const void *left, const void *right) {
     return ((const struct stepper *)left)->process - ((const struct stepper *)right)->process;
 }
 
+// Once the job is over, those that lived only briefly are left out.
+static bool is_other(const struct drawing *drawing, const struct process *process) {
+    const struct model *model = drawing->model;
+    bool is_present = job_is_over(drawing->job)
+                          ? process_end(model, process) - process->row.started >= LEAST_LIFE * model->duration
+                          : isnan(process->row.ended);
+    return process->row.in_job && is_present && !is_stepper(&drawing->job->digest, process->row.id);
+}
+
 // All that run the main loop, and then as many of the others as there is room for.
 static void put_processes(const struct drawing *drawing) {
     const struct model *model = drawing->model;
@@ -238,39 +320,46 @@ static void put_processes(const struct drawing *drawing) {
     for (; count < digest->steppers.count && count < MOST_STEPPERS; count++)
         steppers[count] = digest->steppers.items[count];
     qsort(steppers, count, sizeof *steppers, by_process);
+    for (size_t i = 0; i < model->processes.count; i++) others += is_other(drawing, model->processes.items[i]);
+    size_t room = drawing->most_rows - (count > 0), shown = count + (others < room ? others : room);
+    size_t all = digest->steppers.count + others;
     terminal_clip(drawing->terminal, INK_FAINT,
-                  "  process                 pid steps/s      GPU     host   CPU busiest line");
+                  phrase(drawing->phrases, "  %-*s     pid steps/s      GPU     host   CPU busiest line",
+                         name_width(drawing),
+                         shown < all ? phrase(drawing->phrases, "%zu of %zu processes", shown, all) : "process"));
     page_end_line(drawing->page);
     for (size_t i = 0; i < count; i++)
         put_process(drawing, model_process(model, steppers[i].process), loop_of(model, steppers[i]));
-    for (size_t i = 0; i < model->processes.count; i++) {
-        const struct process *process = model->processes.items[i];
-        bool is_present = job_is_over(drawing->job)
-                              ? process_end(model, process) - process->row.started >= LEAST_LIFE * model->duration
-                              : isnan(process->row.ended);
-        if (process->row.in_job && is_present && !is_stepper(digest, process->row.id) && others++ < drawing->most_rows)
-            put_process(drawing, process, NULL);
+    for (size_t i = 0; i < model->processes.count && room; i++) {
+        if (!is_other(drawing, model->processes.items[i])) continue;
+        put_process(drawing, model->processes.items[i], NULL);
+        room--;
     }
-    size_t unshown = digest->steppers.count - count + (others > drawing->most_rows ? others - drawing->most_rows : 0);
-    if (!unshown) return;
-    page_link(drawing->page, LINK_PROCESS, drawing->job, model->processes.items[0]->row.pid);
-    terminal_clip(drawing->terminal, INK_FAINT, phrase(drawing->phrases, "  and %zu more", unshown));
+}
+
+static void put_time(const struct drawing *drawing, bool has_stopped) {
+    const char *text = phrase_time(drawing->phrases, &drawing->job->digest.recent);
+    if (!*text) return;
+    if (has_stopped) text = phrase(drawing->phrases, "before it stopped, %s", text);
+    put_name(drawing, "time");
+    if (drawing->most_rows > 1)
+        wrap(drawing, INK_PLAIN, TEXT_COLUMN, text);
+    else
+        terminal_clip(drawing->terminal, INK_PLAIN, text);
     page_end_line(drawing->page);
 }
 
-void page_put_job(struct page *page, const struct job *job, size_t most_rows) {
+void page_put_job(struct page *page, const struct job *job) {
     struct phrases phrases = phrases_for(job->model);
-    struct drawing drawing = {page, &page->terminal, &phrases, job, job->model, .most_rows = most_rows};
+    struct drawing drawing = {page, &page->terminal, &phrases, job, job->model, .most_rows = page->most_rows};
     if (*job->error.text) put_wrapped(&drawing, INK_YELLOW, MARGIN, job->error.text);
     if (job->model) {
         struct span span = job_trend_span(job);
         drawing.axis = axis_even(&phrases.arena, span.from, fmax(span.to, 1), TREND_POINTS);
         put_heading(&drawing);
         put_findings(&drawing);
-        put_steps(&drawing);
-        const char *time = phrase_time(&phrases, &job->digest.recent);
-        if (*time) put_name(&drawing, "time");
-        if (*time) put_wrapped(&drawing, INK_PLAIN, TEXT_COLUMN, time);
+        bool has_stopped = put_steps(&drawing);
+        put_time(&drawing, has_stopped);
         put_memory(&drawing, true);
         put_memory(&drawing, false);
         if (job->model->processes.count) put_processes(&drawing);

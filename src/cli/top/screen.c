@@ -4,6 +4,7 @@
 #include <curses.h>
 #include <locale.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -14,11 +15,21 @@ enum { ESCAPE = 27, ESCAPE_MILLISECONDS = 50, FIRST_COLOUR = 30, COLOURS = 8 };
 
 static struct text_style style;
 
+// ncurses restores the terminal on SIGINT and SIGTERM only.
+static void quit_as_terminated(int number) {
+    (void)number;
+    raise(SIGTERM);
+}
+
 bool screen_open(struct error *error) {
     // A packaged ncurses knows only the folder that it was built for.
     setenv("TERMINFO_DIRS", "/etc/terminfo:/lib/terminfo:/usr/share/terminfo", false);
     style = text_style_for(stdout);
-    style.unicode = setlocale(LC_CTYPE, "") && style.unicode;
+    // A container often lacks the locale that ssh brings along.
+    style.unicode = style.unicode && (setlocale(LC_CTYPE, "") || setlocale(LC_CTYPE, "C.UTF-8"));
+    // An exported LINES or COLUMNS would pin the size.
+    unsetenv("LINES");
+    unsetenv("COLUMNS");
     if (!newterm(NULL, stdout, stdin))
         return fail(error, "this machine has no description of the terminal '%s': set TERM=xterm, or pipe the output",
                     or_empty(getenv("TERM")));
@@ -26,6 +37,7 @@ bool screen_open(struct error *error) {
         endwin();
         return fail(error, "the terminal '%s' cannot move its cursor: pipe the output to get one snapshot", termname());
     }
+    signal(SIGQUIT, quit_as_terminated);
     cbreak();
     noecho();
     keypad(stdscr, true);

@@ -59,20 +59,14 @@ void jobs_search(struct jobs *jobs) {
     char path[PATH_MAX];
     for (size_t i = 0; i < jobs->list.count; i++) {
         struct job *job = jobs->list.items[i];
-        if (job->gone_since) continue;
-        if (!is_supervisor(job->supervisor)) {
-            job->gone_since = clock_monotonic();
-            jobs->reading.due = 0;
-        } else if (access(job->path, F_OK) != 0 && find_recording(job->supervisor, path)) { // it was renamed
-            free(job->path);
-            job->path = xstrdup(path);
-        }
+        if (!job->gone_since && !is_supervisor(job->supervisor)) job->gone_since = clock_monotonic();
     }
     pid_list pids = {0};
     process_list(&pids);
     for (size_t i = 0; i < pids.count; i++) {
         bool is_known = false;
-        for (size_t j = 0; j < jobs->list.count; j++) is_known |= jobs->list.items[j]->supervisor == pids.items[i];
+        for (size_t j = 0; j < jobs->list.count; j++)
+            is_known |= jobs->list.items[j]->supervisor == pids.items[i] && !jobs->list.items[j]->gone_since;
         if (!is_known && is_supervisor(pids.items[i]) && find_recording(pids.items[i], path))
             take_on(jobs, pids.items[i], path);
     }
