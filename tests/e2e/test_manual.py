@@ -6,7 +6,7 @@ import subprocess
 import pytest
 from conftest import GPUWHY, ROOT, gpuwhy
 
-COMMANDS = ["run", "attach", "stacks", "report", "compare", "export", "env", "explain"]
+COMMANDS = ["run", "attach", "top", "stacks", "report", "compare", "export", "env", "explain"]
 
 
 def completions(*words):
