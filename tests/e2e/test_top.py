@@ -149,7 +149,7 @@ def test_eight_ranks_on_eight_gpus_fit_a_small_terminal(gpu, terminal, tmp_path)
     terminal.start(tmp_path / "run.gpuwhy")
     for index in range(8):
         terminal.expect(rf".*GPU {index} .* 772 MiB.*")
-        terminal.expect(rf"rank {index} +\d+ +[\d.]+ +772 MiB .*")
+        terminal.expect(rf"rank {index} +\d+ .* 772 MiB .*")
 
 
 def test_figures_are_those_recorded(tmp_path):

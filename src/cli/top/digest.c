@@ -133,6 +133,31 @@ static int holder_of(const struct digest *digest) {
     return digest->steppers.count ? digest->steppers.items[0].process : 0;
 }
 
+bool digest_has_stepper(const struct digest *digest, int process) {
+    for (size_t i = 0; i < digest->steppers.count; i++)
+        if (digest->steppers.items[i].process == process) return true;
+    return false;
+}
+
+// A rank that never came to the main loop is the one that most needs to be seen.
+static void list_steppers(struct job *job) {
+    const struct model *model = job->model;
+    steady_list steady = steady_processes(model, (struct trend_window){.to = INFINITY});
+    for (size_t i = 0; i < steady.count; i++) {
+        const struct loop *loop = steady.items[i].stage.loop;
+        int id = steady.items[i].process->row.id;
+        *LIST_PUSH(&job->digest.steppers) =
+            (struct stepper){id, loop ? loop->row.id : 0, model_fact_number(model, id, FACT_RANK)};
+    }
+    free(steady.items);
+    for (size_t i = 0; i < model->processes.count; i++) {
+        int id = model->processes.items[i]->row.id;
+        double rank = model_fact_number(model, id, FACT_RANK);
+        if (!isnan(rank) && !digest_has_stepper(&job->digest, id))
+            *LIST_PUSH(&job->digest.steppers) = (struct stepper){id, 0, rank};
+    }
+}
+
 void digest_make(struct job *job) {
     const struct model *model = job->model;
     struct digest *digest = &job->digest;
@@ -142,12 +167,7 @@ void digest_make(struct job *job) {
     judge_run(model, (struct judge_options){NAN, NAN, .live = !is_over && !job->gone_since}, &digest->verdict);
     double from = is_over || model->duration < 2 * RECENT_SECONDS ? NAN : model->duration - RECENT_SECONDS;
     list_paces(&(struct rule_context){model, {from, NAN, false}, &digest->recent, NULL});
-    steady_list steady = steady_processes(model, (struct trend_window){.to = INFINITY});
-    for (size_t i = 0; i < steady.count; i++) {
-        const struct loop *loop = steady.items[i].stage.loop;
-        *LIST_PUSH(&digest->steppers) = (struct stepper){steady.items[i].process->row.id, loop ? loop->row.id : 0};
-    }
-    free(steady.items);
+    list_steppers(job);
     digest->holder = holder_of(digest);
     if (digest->holder && model->duration > 0) divide_memory(job, model_process(model, digest->holder));
 }

@@ -16,6 +16,7 @@ typedef LIST(struct memory_row) memory_rows;
 
 struct stepper {
     int process, loop; // the loop may be 0
+    double rank;       // NAN for none
 };
 
 // What is costly to work out. It is renewed whenever the whole recording is read.
@@ -23,7 +24,7 @@ struct digest {
     double time;
     struct verdict verdict;
     struct verdict recent;         // has the paces of the last minute, and owns the rows' text
-    LIST(struct stepper) steppers; // the processes that run the main loop
+    LIST(struct stepper) steppers; // the processes that run the main loop, and then the other ranks
     int holder;                    // the process whose memory the rows divide up
     memory_rows gpu, host;
 };
@@ -56,4 +57,5 @@ void jobs_free(struct jobs *jobs);
 bool job_is_over(const struct job *job);
 struct span job_trend_span(const struct job *job);
 void digest_make(struct job *job);
+bool digest_has_stepper(const struct digest *digest, int process);
 void digest_free(struct digest *digest);

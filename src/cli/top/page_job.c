@@ -292,14 +292,10 @@ static void put_process(const struct drawing *drawing, const struct process *pro
     page_end_line(page);
 }
 
-static bool is_stepper(const struct digest *digest, int process) {
-    for (size_t i = 0; i < digest->steppers.count; i++)
-        if (digest->steppers.items[i].process == process) return true;
-    return false;
-}
-
-static int by_process(const void *left, const void *right) {
-    return ((const struct stepper *)left)->process - ((const struct stepper *)right)->process;
+static int by_rank(const void *left, const void *right) {
+    const struct stepper *a = left, *b = right;
+    double one = isnan(a->rank) ? INFINITY : a->rank, other = isnan(b->rank) ? INFINITY : b->rank;
+    return one != other ? (one > other) - (one < other) : a->process - b->process;
 }
 
 // Once the job is over, those that lived only briefly are left out.
@@ -308,10 +304,10 @@ static bool is_other(const struct drawing *drawing, const struct process *proces
     bool is_present = job_is_over(drawing->job)
                           ? process_end(model, process) - process->row.started >= LEAST_LIFE * model->duration
                           : isnan(process->row.ended);
-    return process->row.in_job && is_present && !is_stepper(&drawing->job->digest, process->row.id);
+    return process->row.in_job && is_present && !digest_has_stepper(&drawing->job->digest, process->row.id);
 }
 
-// All that run the main loop, and then as many of the others as there is room for.
+// The ranks and all that run the main loop, and then as many of the others as there is room for.
 static void put_processes(const struct drawing *drawing) {
     const struct model *model = drawing->model;
     const struct digest *digest = &drawing->job->digest;
@@ -319,7 +315,7 @@ static void put_processes(const struct drawing *drawing) {
     size_t count = 0, others = 0;
     for (; count < digest->steppers.count && count < MOST_STEPPERS; count++)
         steppers[count] = digest->steppers.items[count];
-    qsort(steppers, count, sizeof *steppers, by_process);
+    qsort(steppers, count, sizeof *steppers, by_rank);
     for (size_t i = 0; i < model->processes.count; i++) others += is_other(drawing, model->processes.items[i]);
     size_t room = drawing->most_rows - (count > 0), shown = count + (others < room ? others : room);
     size_t all = digest->steppers.count + others;
