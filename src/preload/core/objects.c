@@ -89,6 +89,10 @@ static bool insert(struct object object) {
     return true;
 }
 
+void object_expect(enum object_space space, uint64_t key) {
+    __builtin_prefetch(table + home_of(capacity, space, key), 1); // without the lock, as a wrong address does no harm
+}
+
 bool object_add(struct object object) {
     tables_lock();
     bool added = insert(object);

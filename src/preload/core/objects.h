@@ -6,6 +6,8 @@
 
 // Replaces any object with the same key. Past WIRE_OBJECTS it is counted as dropped, and the result is false.
 bool object_add(struct object object);
+// The table seldom stays in the processor's cache. Call this before a stack is taken, which then hides the wait.
+void object_expect(enum object_space space, uint64_t key);
 bool object_find(enum object_space space, uint64_t key, struct object *found);
 void object_hold(enum object_space space, uint64_t key);
 // Gives up one reference, and removes the object with the last. `removed` may be NULL.

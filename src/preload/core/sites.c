@@ -4,6 +4,7 @@
 
 #include "preload/core/events.h"
 #include "preload/core/index.h"
+#include "preload/core/known_stacks.h"
 #include "preload/core/modules.h"
 #include "preload/core/python_stack.h"
 
@@ -178,7 +179,9 @@ __attribute__((noinline)) static uint32_t find_unseen_site(uint64_t seed, uint64
 static inline uint32_t find_site(enum site_kind kind, int device, enum stacks stacks, uint64_t variant) {
     if (device < 0 || device >= WIRE_DEVICES) device = -1;
     struct capture capture;
-    capture.native_depth = stacks & NATIVE_STACK ? native_stack_walk(capture.native, WIRE_NATIVE_DEPTH) : 0;
+    capture.native_depth = stacks & OFTEN_SEEN     ? native_stack_recall(capture.native)
+                           : stacks & NATIVE_STACK ? native_stack_walk(capture.native, WIRE_NATIVE_DEPTH)
+                                                   : 0;
     capture.python_depth = stacks & PYTHON_STACK ? python_stack_walk(capture.python, WIRE_PYTHON_DEPTH) : 0;
     if (kind > SITE_CALL && !capture.native_depth && !capture.python_depth) return 0;
     if (kind == SITE_TENSOR && !capture.python_depth) is_autograd_thread = true;

@@ -7,6 +7,7 @@ enum stacks {
     NATIVE_STACK = 2, // about 10 us
     BOTH_STACKS = 3,
     EVEN_IF_RARE = 4, // for a sample too large to go without its line
+    OFTEN_SEEN = 8,   // the native stack is worth remembering, after which it costs what the Python one does
 };
 
 // The site for the calling thread's stack. `device` is a CUDA ordinal or -1. When a table is full, things go to a

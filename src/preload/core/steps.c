@@ -1,7 +1,7 @@
 #include "preload/core/steps.h"
 
 #include "preload/core/index.h"
-#include "preload/core/launch_sites.h"
+#include "preload/core/known_stacks.h"
 #include "preload/core/python_stack.h"
 #include "preload/core/sites.h"
 

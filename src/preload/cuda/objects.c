@@ -6,9 +6,10 @@ void cuda_created(const char *call, int result, word out, struct creation creati
     if (result != CU_OK)
         cuda_report_failure(call, result, creation.has_device ? creation.device : CURRENT_DEVICE, creation.bytes, NULL);
     if (result != CU_OK || !out || !*(word *)out || !hook_enter()) return;
+    object_expect(creation.space, *(word *)out);
     cuda_describe_devices();
     int device = creation.has_device ? creation.device : cuda_current_device();
-    uint32_t site = site_here(creation.kind, device, BOTH_STACKS);
+    uint32_t site = site_here(creation.kind, device, BOTH_STACKS | OFTEN_SEEN);
     steps_note_object(site);
     object_add((struct object){.key = *(word *)out,
                                .bytes = (int64_t)creation.bytes,

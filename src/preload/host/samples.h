@@ -13,9 +13,9 @@ struct sample_set {
     _Atomic uint64_t count;
 };
 
-// Neighbouring blocks get neighbouring bits, so the bits for a megabyte of heap take 2 kB of the cache.
+// Neighbouring blocks get neighbouring bits, so the bits for a megabyte of heap take 256 bytes of the cache.
 static inline size_t filter_cell(const void *block) {
-    enum { GRAIN_BITS = 6 };
+    enum { GRAIN_BITS = 9 };
     uintptr_t grain = (uintptr_t)block >> GRAIN_BITS;
     return (grain ^ grain >> FILTER_BITS) % (1 << FILTER_BITS);
 }

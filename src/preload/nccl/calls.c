@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "preload/core/events.h"
-#include "preload/core/launch_sites.h"
+#include "preload/core/known_stacks.h"
 #include "preload/core/python_stack.h"
 #include "preload/core/sites.h"
 #include "preload/nccl/nccl.h"

@@ -80,6 +80,7 @@ static bool has_failed(void *completion) {
 }
 
 static void add_outputs(void *const *outputs, size_t count, int64_t notes, bool is_first_device) {
+    for (size_t i = 0; i < count; i++) object_expect(SPACE_JAX_BUFFER, (uintptr_t)outputs[i]);
     int ordinal = pjrt_buffer_ordinal(outputs[0]);
     if (!hook_enter()) return;
     uint32_t site = site_here(SITE_JAX_BUFFER, ordinal, PYTHON_STACK);

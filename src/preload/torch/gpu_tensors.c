@@ -20,6 +20,7 @@ static void note_block(void *block, int64_t bytes, size_t allocated, size_t rese
     if (device.type != TORCH_CUDA || device.index < 0 || device.index >= WIRE_DEVICES || !hook_enter()) return;
     int ordinal = (unsigned char)device.index;
     if (bytes > 0) {
+        object_expect(SPACE_TENSOR, (uint64_t)block);
         uint32_t site = site_here(SITE_TENSOR, ordinal, PYTHON_STACK);
         object_add((struct object){.key = (uint64_t)block, .bytes = bytes, .site = site, .space = SPACE_TENSOR});
         steps_note_tensor(site);

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "preload/core/events.h"
+#include "preload/core/known_stacks.h"
 #include "preload/core/modules.h"
 #include "preload/core/objects.h"
 #include "preload/core/python_stack.h"
@@ -23,6 +24,10 @@ static atomic_bool is_done;
 size_t native_stack_walk(uint64_t *addresses, size_t capacity) {
     addresses[0] = place + 1;
     return capacity > 0;
+}
+
+size_t native_stack_recall(uint64_t *addresses) {
+    return native_stack_walk(addresses, 1);
 }
 
 wire_frame native_frame(uint64_t address) {

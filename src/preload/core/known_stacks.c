@@ -1,4 +1,4 @@
-#include "preload/core/launch_sites.h"
+#include "preload/core/known_stacks.h"
 
 #include <string.h>
 
@@ -6,7 +6,9 @@
 #include "preload/core/modules.h"
 #include "preload/core/sites.h"
 
-enum { ENTRIES = 8192, MOST_STACKS = ENTRIES / 2, SLOTS = 1 << 16 };
+enum { ENTRIES = 8192, MOST_STACKS = ENTRIES / 2, SLOTS = 1 << 17 };
+enum { DEEPEST = WIRE_NATIVE_DEPTH + 8 }; // with this library's own frames
+static const uint64_t NO_KERNEL = UINT64_MAX;
 
 // Entries are filled in under the lock and never change, so that a launch reads them without it.
 struct table {
@@ -33,7 +35,7 @@ static bool is_current(const struct return_slot *slots, size_t depth) {
 }
 
 static bool has_room(void) {
-    return stack_count < MOST_STACKS && slot_count + WIRE_NATIVE_DEPTH <= SLOTS;
+    return stack_count < MOST_STACKS && slot_count + DEEPEST <= SLOTS;
 }
 
 static void remember(const void *bottom, uint64_t kernel, uint32_t site, const struct return_slot *slots,
@@ -69,18 +71,54 @@ __attribute__((noinline, cold)) static uint32_t learn(const void *bottom, uint64
     return site;
 }
 
-uint32_t native_launch_site(uint64_t kernel) {
-    const void *bottom = __builtin_dwarf_cfa();
-    const struct table *known = atomic_load_explicit(&table, memory_order_acquire);
+static inline const struct known_stack *find(const struct table *known, const void *bottom, uint64_t kernel) {
     for (size_t at = home_of(bottom, kernel); known; at = (at + 1) % ENTRIES) {
         const struct known_stack *entry = &known->entries[at];
         const void *its_bottom = atomic_load_explicit(&entry->bottom, memory_order_acquire);
         if (!its_bottom) break;
         if (its_bottom == bottom && entry->kernel == kernel &&
             is_current(&known->slots[entry->first_slot], entry->depth))
-            return entry->site;
+            return entry;
     }
-    return learn(bottom, kernel);
+    return NULL;
+}
+
+uint32_t native_launch_site(uint64_t kernel) {
+    const void *bottom = __builtin_dwarf_cfa();
+    const struct known_stack *entry = find(atomic_load_explicit(&table, memory_order_acquire), bottom, kernel);
+    return entry ? entry->site : learn(bottom, kernel);
+}
+
+static size_t addresses_in(const struct return_slot *slots, size_t depth, uint64_t *addresses) {
+    size_t count = 0;
+    for (size_t i = 0; i < depth && count < WIRE_NATIVE_DEPTH; i++)
+        if (!is_own_code(slots[i].address)) addresses[count++] = slots[i].address - 1;
+    return count;
+}
+
+// A stack whose slots do not give all of it, as in a signal handler, is unwound every time. Half the table is
+// left for launches, which have no other way to a stack.
+__attribute__((noinline, cold)) static size_t learn_addresses(const void *bottom, uint64_t *addresses) {
+    struct return_slot slots[DEEPEST];
+    size_t depth =
+        slot_count < SLOTS / 2 && stack_count < MOST_STACKS / 2 ? native_return_slots(bottom, slots, DEEPEST) : 0;
+    size_t in_slots = addresses_in(slots, depth, addresses), count = native_stack_walk(addresses, WIRE_NATIVE_DEPTH);
+    if (!depth) return count;
+    tables_lock();
+    if (count == in_slots)
+        remember(bottom, NO_KERNEL, 0, slots, depth);
+    else
+        stack_count++;
+    tables_unlock();
+    return count;
+}
+
+size_t native_stack_recall(uint64_t *addresses) {
+    const void *bottom = __builtin_dwarf_cfa();
+    const struct table *known = atomic_load_explicit(&table, memory_order_acquire);
+    const struct known_stack *entry = find(known, bottom, NO_KERNEL);
+    return entry ? addresses_in(&known->slots[entry->first_slot], entry->depth, addresses)
+                 : learn_addresses(bottom, addresses);
 }
 
 static void reset(void) {
