@@ -150,6 +150,7 @@ struct pace {
     struct location location; // of its loop
     int thread;
     bool is_in_group; // it was seen to work with other processes
+    bool has_gap;     // it made no step in the middle third of its time
     double rank, from, to;
     double start_up, steps;                              // the time of its first step, and how many there were in all
     double step_seconds, step_error, usual_step_seconds; // the mean with half its 95% interval, and the median

@@ -29,6 +29,9 @@
 #define OBJECT_DEBUGGER "debugger"
 #define OBJECT_COLLECTOR "collector" // of a running thread: Python is collecting garbage
 
+#define OWNER_HAS_ENDED \
+    "owner-ended" // the detail of an OBJECT_LOCK that, if it is a mutex, names a thread that is gone
+
 // Of the run. Seconds since the job last made progress; 0 until that is a quarter of FACT_STALL_AFTER.
 #define METRIC_QUIET_SECONDS "job.quiet_seconds"
 // Of the run, so far: the scheduling periods of the job's cgroup, and those in which it used up its CPU quota.

@@ -14,7 +14,7 @@
 #include "store/reader.h"
 #include "store/tables.h"
 
-enum { EMPTY_RECORDING_BYTES = 128 << 10 };
+enum { EMPTY_RECORDING_BYTES = 128 << 10, READER_PATIENCE_MS = 10000 };
 
 // The job may change directory, and a link in the folder's path may change later.
 static char *absolute_path(const char *path) {
@@ -62,6 +62,7 @@ static bool write_schema(const char *path, const char *shown, struct error *erro
         return fail(error, "cannot write %s: the limit on file size (ulimit -f) is too low", shown);
     struct database database = {0};
     database_open(&database, path, false);
+    if (!database.failed) sqlite3_busy_timeout(database.handle, READER_PATIENCE_MS); // one may be waiting for the file
     if (!database.failed) database_check(&database, schema_migrate(database.handle, 0));
     database_close(&database);
     return !database.failed || fail(error, "cannot write %s: %s", shown, database.cause.text);

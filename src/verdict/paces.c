@@ -87,6 +87,8 @@ static struct pace pace_of(const struct rule_context *context, struct phase_cach
                         .tensor_cores = gpu_mean(model, process, METRIC_GPU_TENSOR_ACTIVITY, span)};
     struct time_profile profile = time_profile_of(model, cache, process, steady->thread, span);
     memcpy(pace.waiting, profile.waiting, sizeof pace.waiting);
+    double third = (span.to - span.from) / THIRDS;
+    pace.has_gap = loop && !(series_increase(loop->turns, span.from + third, span.to - third) > 0);
     pace.is_in_group = is_in_group(model, cache, steady, &pace);
     if (is_first) add_phases(context, steady, &profile, &pace);
     pace.lines = arena_alloc(&context->verdict->arena, MOST_LINES, sizeof *pace.lines);

@@ -32,6 +32,8 @@ def mark_of(place):
         ("dead_worker", "child", "died of KeyError"),
         ("lock_from_parent", "child", "forked while another thread held that lock"),
         ("handlers", "lock", "2 more threads wait behind the same holder"),
+        ("exhausted_pool", "lock", "waits for a future itself"),
+        ("full_pipe", "child", "blocked writing to a full pipe"),
     ],
 )
 def test_the_holdup_is_named(tmp_path, how, cause, said):
@@ -41,15 +43,49 @@ def test_the_holdup_is_named(tmp_path, how, cause, said):
     assert said in " ".join([finding["summary"], *finding["details"]])
 
 
-@pytest.mark.parametrize(("how", "cause"), [("gathered_task", "lock"), ("steps_stop", "file")])
+@pytest.mark.parametrize(("how", "cause"), [("gathered_task", "lock"), ("leaked_permit", "lock"), ("steps_stop", "file")])
 def test_a_wait_is_followed_to_its_end(tmp_path, how, cause):
     finding = stall_of(tmp_path, HOLDUPS, how)
     assert (finding["severity"], finding["cause"], mark_of(finding)) == ("error", cause, how)
 
 
-def test_a_busy_loop_is_a_note(tmp_path):
-    finding = stall_of(tmp_path, HOLDUPS, "busy_loop", announced="note[stalled]")
-    assert (finding["severity"], finding["cause"], mark_of(finding)) == ("note", "busy-loop", "busy_loop")
+@pytest.mark.parametrize(("how", "cause"), [("busy_loop", "busy-loop"), ("waits_with_a_bar", "polling")])
+def test_a_loop_that_may_be_working_is_a_note(tmp_path, how, cause):
+    finding = stall_of(tmp_path, HOLDUPS, how, announced="note[stalled]")
+    assert (finding["severity"], finding["cause"], mark_of(finding)) == ("note", cause, how)
+
+
+def test_a_mutex_whose_owner_has_ended_is_found_beside_a_watchdog(tmp_path, compile_c):
+    with Watched(tmp_path, [compile_c(PROGRAMS / "stalls" / "abandoned_mutex.c", "-pthread")]) as job:
+        job.wait_for("warning[stalled]")
+        (finding,) = job.stop().alarms
+    assert "the thread that holds the lock has ended" in finding["details"]
+    assert "CAUSE" in finding["where"]["source"]
+
+
+def test_a_shell_loop_of_commands_that_succeed_is_no_alarm_for_its_parent(tmp_path):
+    script = "for i in 1 2 3 4 5 6 7 8; do touch $i; sleep 0.4; done"
+    with Watched(tmp_path, [sys.executable, "-c", f"import subprocess; subprocess.run(['bash', '-c', '{script}'])"]) as job:
+        wait_until((tmp_path / "8").exists)
+        result = job.stop()
+    assert result.alarms == []
+    assert "warning[" not in result.stderr
+
+
+def test_a_metrics_port_does_not_make_stopped_training_idle(tmp_path):
+    (tmp_path / "job.py").write_text(
+        "import queue, socket, threading, time, torch\n"
+        "threading.Thread(target=socket.create_server(('127.0.0.1', 0)).accept, daemon=True).start()\n"
+        "model, batches = torch.nn.Linear(8, 8), queue.Queue()\n"
+        "optimizer = torch.optim.SGD(model.parameters(), 0.1)\n"
+        "for _ in range(60):\n    batches.put(torch.ones(8, 8))\n"
+        "for step in range(99):\n    batch = batches.get()  # waits\n"
+        "    model(batch).sum().backward()\n    optimizer.step()\n    time.sleep(0.02)\n"
+    )
+    with Watched(tmp_path, [needed_python("full"), "job.py"]) as job:
+        job.wait_for("warning[stalled]")
+        (finding,) = [finding for finding in job.stop().alarms if finding["id"] == "stalled"]
+    assert (finding["cause"], mark_of(finding)) == ("lock", "waits")
 
 
 def test_a_librarys_ticking_thread_is_not_progress(tmp_path):

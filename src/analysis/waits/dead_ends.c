@@ -1,5 +1,6 @@
 // The ends of a chain of waits that nothing can come back from.
 #include <math.h>
+#include <stdlib.h>
 
 #include "analysis/endings.h"
 #include "analysis/exceptions.h"
@@ -27,6 +28,22 @@ static bool has_lock_from_parent(const struct wait_snapshot *snapshot, const str
     }
     return series_high(model_series(snapshot->model, METRIC_THREADS, row->parent, NO_DEVICE), row->started - 1,
                        row->started + 1) > 1;
+}
+
+// A future that waits in a pool's queue can be reached by the pool's threads alone.
+bool is_in_exhausted_pool(const struct wait_snapshot *snapshot, const struct waiter *wait) {
+    if (!wait->finishers) return false;
+    EACH_WAIT(other, snapshot) {
+        if (other->process != wait->process || !other->finishers) continue;
+        char *end;
+        for (const char *at = other->finishers; *at; at = end) {
+            long id = strtol(at, &end, 10);
+            if (end == at) break;
+            const struct waiter *finisher = thread_of(snapshot, wait->process, id);
+            if (!finisher || !finisher->finishers) return false;
+        }
+    }
+    return true;
 }
 
 static bool has_live_waker(const struct wait_snapshot *snapshot, const struct waiter *wait) {
@@ -82,6 +99,11 @@ void find_dead_end(const struct wait_snapshot *snapshot, struct stall *stall) {
         stall->dead_end = DEAD_END_CYCLE;
     else if (has_lock_from_parent(snapshot, sink))
         stall->dead_end = DEAD_END_FORK;
+    else if (is_in_exhausted_pool(snapshot, sink))
+        stall->dead_end = DEAD_END_POOL;
+    else if (text_is(sink->activity->detail, OWNER_HAS_ENDED) &&
+             stack_has_tag(stack_below_user(sink->stack), TAG(MUTEX)))
+        stall->dead_end = DEAD_END_OWNER;
     else if (sink->is_for_thread && sink->wakers && !has_live_waker(snapshot, sink))
         stall->dead_end = DEAD_END_NO_WAKER;
     if (sink->is_for_thread && !sink->peer && !possible_worker(snapshot, *stall))

@@ -1,4 +1,6 @@
 // Follows a wait from the main thread to other threads, and from launchers down to the process that holds the job up.
+#include <stdlib.h>
+
 #include "analysis/waits/waits.h"
 #include "base/strings.h"
 #include "knowledge/programs.h"
@@ -40,6 +42,14 @@ static bool may_be_parked(const struct waiter *wait) {
     return wait->is_for_thread || is_pausing(wait) || (is_native && wait->meaning == MEANS_LOCK && !wait->peer);
 }
 
+// A port for metrics or health checks does not make a server of a loop whose steps it cannot feed.
+static bool is_beside_steps(const struct wait_snapshot *snapshot, const struct waiter *listener,
+                            const struct waiter *main_thread) {
+    struct stage stage = stopped_stage(snapshot, main_thread);
+    return stage.loop && stage.work == WORK_TRAINS &&
+           !(main_thread->wakers && may_wake(snapshot, listener, main_thread));
+}
+
 static struct stall stall_at(enum meaning meaning, const struct waiter *waiter) {
     return (struct stall){.meaning = meaning, .waiter = waiter};
 }
@@ -58,7 +68,7 @@ static struct stall within_process(const struct wait_snapshot *snapshot, const s
     const struct waiter *waiter = through_event_loop(snapshot, main_thread),
                         *other = other_thread_that(snapshot, main_thread, MEANS_DEBUGGER);
     if (other && waiter->meaning != MEANS_DEBUGGER) return stall_at(MEANS_DEBUGGER, other);
-    for (int hop = 0; hop < MOST_HOPS && waiter->is_for_thread; hop++) {
+    for (int hop = 0; hop < MOST_HOPS && waiter->is_for_thread && !is_in_exhausted_pool(snapshot, waiter); hop++) {
         other = waiter->peer && !waiter->task ? thread_of(snapshot, waiter->process, waiter->peer)
                                               : likeliest_thread(snapshot, waiter);
         if (!other) break;
@@ -72,9 +82,13 @@ static struct stall within_process(const struct wait_snapshot *snapshot, const s
     // A process pool's results come through a thread of its own.
     if (waiter->is_join && other_thread_that(snapshot, waiter, MEANS_CHILD)) return stall_at(MEANS_CHILD, waiter);
     // A notebook's kernel always listens, and whatever else of the user's runs in it is a cell's.
-    if (may_be_parked(waiter) && !stack_has_tag(main_thread->stack, TAG(NOTEBOOK) | TAG(RUNS_CELL)) &&
-        (other = other_thread_that(snapshot, waiter, MEANS_IDLE)))
+    if (may_be_parked(waiter) && !is_in_exhausted_pool(snapshot, waiter) &&
+        !stack_has_tag(main_thread->stack, TAG(NOTEBOOK) | TAG(RUNS_CELL)) &&
+        (other = other_thread_that(snapshot, waiter, MEANS_IDLE)) && !is_beside_steps(snapshot, other, main_thread))
         return stall_at(MEANS_IDLE, other);
+    if (is_in_exhausted_pool(snapshot, waiter))
+        return (struct stall){MEANS_LOCK, waiter,
+                              .holdup = thread_of(snapshot, waiter->process, strtol(waiter->finishers, NULL, 10))};
     return (struct stall){waiter->meaning, waiter,
                           .holdup =
                               waiter->meaning == MEANS_LOCK && !waiter->task ? lock_holder(snapshot, waiter) : NULL};
@@ -89,16 +103,6 @@ static int weight_of(struct stall stall) {
     if (stall.waiter->own_code) return lacks_task(stall.waiter) ? ANY : STUCK;
     if (lacks_task(stall.waiter) || program_is_housekeeper(stall.waiter->process->row.command)) return NONE;
     return stall.meaning == MEANS_STDIN ? FILTER : ANY;
-}
-
-static bool is_shell_loop(const struct wait_snapshot *snapshot, const struct process *shell) {
-    int sleeps = 0;
-    for (size_t i = 0; i < snapshot->model->processes.count; i++) {
-        const struct row_process *row = &snapshot->model->processes.items[i]->row;
-        sleeps += row->parent == shell->row.id && text_is(row->name, "sleep") &&
-                  row->started >= snapshot->period.from && row->started <= snapshot->period.to;
-    }
-    return sleeps >= 2;
 }
 
 static struct stall from_process(const struct wait_snapshot *snapshot, const struct waiter *main_thread, int depth);
@@ -125,11 +129,7 @@ static struct stall from_process(const struct wait_snapshot *snapshot, const str
     const struct waiter *waiter = stall.waiter;
     bool names_process = stall.meaning == MEANS_CHILD || stall.meaning == MEANS_NETWORK;
     int64_t peer = names_process ? waiter->activity->peer : 0;
-    if (stall.meaning == MEANS_CHILD && !waiter->own_code && is_shell_loop(snapshot, waiter->process)) {
-        bool polls =
-            model_fact(snapshot->model, waiter->process->row.id, FACT_SCRIPT_POLLS) || is_polling(snapshot, waiter);
-        return stall_at(polls ? MEANS_POLLING : MEANS_PACING, waiter);
-    }
+    if (is_pausing(waiter) && text_is(waiter->activity->object, OBJECT_CHILD)) return stall; // a shell's loop
     // A shell waits for the last of a pipeline, which is not the one that matters.
     struct stall child = among_children(snapshot, waiter->process, waiter->own_code ? peer : 0, depth);
     if (!child.waiter) return stall;

@@ -74,6 +74,8 @@ void apply_inspection(const struct wait_snapshot *snapshot, struct waiter *wait)
         wait->is_for_thread |= is_any_of(event->name, NATIVE_QUEUE_CLASSES);
         // A lock that was taken without `with` has no known holder, and whoever can get at it may release it.
         if (wait->is_at_lock && !wait->peer && *or_empty(event->text)) wait->wakers = event->text;
+        if (!wait->task && *or_empty(event->text) && is_any_of(event->name, FUTURE_CLASSES))
+            wait->finishers = event->text;
         // Whatever works for a pool may be what frees the worker that a future needs.
         if (wait->is_for_thread && !wait->is_join &&
             (!is_any_of(event->name, FLAG_CLASSES) || stopped_stage(snapshot, wait).loop))
@@ -101,6 +103,20 @@ static bool only_runs_tasks(const struct wait_snapshot *snapshot, const struct w
     return false;
 }
 
+// A task that awaits other tasks goes on only when they do.
+static bool may_end_wait(const struct wait_snapshot *snapshot, const struct waiter *waker,
+                         const struct waiter *waiter) {
+    bool awaits_tasks = false;
+    EACH_WAIT(other, snapshot) {
+        if (!waiter->task || !other->task || other->process != waiter->process ||
+            other->task->code != waiter->task->target)
+            continue;
+        if (other == waker) return true;
+        awaits_tasks = true;
+    }
+    return !awaits_tasks;
+}
+
 static bool wakes_within(const struct wait_snapshot *snapshot, const struct waiter *waker, const struct waiter *waiter,
                          int hops) {
     enum { MOST_GO_BETWEENS = 8 };
@@ -112,7 +128,7 @@ static bool wakes_within(const struct wait_snapshot *snapshot, const struct wait
             tried++ >= MOST_GO_BETWEENS)
             continue;
         if (between->wakers ? wakes_within(snapshot, waker, between, hops - 1)
-                            : between->is_for_thread && waker->own_code)
+                            : between->is_for_thread && waker->own_code && may_end_wait(snapshot, waker, between))
             return true;
     }
     return false;

@@ -116,8 +116,21 @@ static enum meaning meaning_of_task(const struct waiter *wait) {
     return of_loop == MEANS_IDLE || of_loop >= MEANS_CHILD ? of_loop : MEANS_LOCK;
 }
 
+static bool is_shell_loop(const struct wait_snapshot *snapshot, const struct process *shell) {
+    int sleeps = 0;
+    for (size_t i = 0; i < snapshot->model->processes.count; i++) {
+        const struct row_process *row = &snapshot->model->processes.items[i]->row;
+        sleeps += row->parent == shell->row.id && text_is(row->name, "sleep") &&
+                  row->started >= snapshot->period.from && row->started <= snapshot->period.to;
+    }
+    return sleeps >= 2;
+}
+
 void interpret_wait(const struct wait_snapshot *snapshot, struct waiter *wait) {
     wait->meaning = wait->task ? meaning_of_task(wait) : meaning_of(snapshot, wait);
+    if (wait->meaning == MEANS_CHILD && !wait->own_code && is_shell_loop(snapshot, wait->process))
+        wait->meaning =
+            model_fact(snapshot->model, wait->process->row.id, FACT_SCRIPT_POLLS) ? MEANS_POLLING : MEANS_PACING;
     if (wait->meaning == MEANS_PACING && is_polling(snapshot, wait)) wait->meaning = MEANS_POLLING;
     if (wait->task && wait->meaning == MEANS_LOCK) {
         wait->is_for_thread = true;

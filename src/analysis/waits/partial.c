@@ -118,10 +118,34 @@ static bool find_behind_ticks(struct partial_stall *found) {
     // The thread that ticks may be a heartbeat, or the one that does the work.
     bool awaits_stuck_thread = !sink->activity->is_main && !sink->task && sink->own_code &&
                                (stall.meaning == MEANS_FILE || stall.meaning == MEANS_NETWORK);
-    if (found->is_certain || awaits_stuck_thread ||
-        (worker && (sink->wakers || (sink->check && sink->check->code && !loops_turned(sink->process, found->span)))))
-        found->stall = stall;
+    // A loop that only sleeps and prints may be waiting with a progress bar.
+    bool only_ticks = worker &&
+                      (sink->check ? sink->check->code : worker == sink && sink->own_code && sink->activity->is_main) &&
+                      !loops_turned(sink->process, found->span);
+    if (found->is_certain || awaits_stuck_thread || only_ticks || (worker && sink->wakers)) found->stall = stall;
     return found->is_certain;
+}
+
+// Without steps to go by: it waits for a child that is itself blocked, and all else that stirs goes by the clock.
+static bool awaits_stuck_child(const struct wait_snapshot *snapshot, struct stall stall) {
+    const struct waiter *child = stall.holdup;
+    if (stall.meaning != MEANS_CHILD || !child || child->meaning < MEANS_LOCK || lacks_task(child) ||
+        is_moving(snapshot, child->process) || any_loop_turned(snapshot, stall.waiter->process))
+        return false;
+    EACH_WAIT(other, snapshot) {
+        bool is_sibling = other->process == stall.waiter->process;
+        if (other->own_code && (is_sibling ? is_running(other) : is_moving(snapshot, other->process))) return false;
+    }
+    return true;
+}
+
+// A child that reads from its own job may yet be given something, and another program may be meant to wait.
+static bool is_beyond_help(const struct wait_snapshot *snapshot, struct stall stall) {
+    const struct row_activity *activity = stall.holdup->activity;
+    if (text_is(activity->object, OBJECT_PIPE) && text_is(activity->detail, "write"))
+        return activity->peer == stall.waiter->process->row.pid;
+    return stall.holdup->own_code && stall.holdup->meaning == MEANS_NETWORK && !activity->peer &&
+           !possible_worker(snapshot, stall);
 }
 
 static double last_step(const struct model *model, const struct process *process) {
@@ -142,11 +166,16 @@ static bool look_at_process(struct partial_stall *found, const struct process *p
     }
     if (!main_thread || !main_thread->own_code || (isnan(blocked_since) && !is_running(main_thread))) return false;
     struct stall stall = follow_waits_from(snapshot, main_thread);
-    if (!isnan(blocked_since) && (stall.dead_end == DEAD_END_CYCLE || stall.dead_end == DEAD_END_FORK ||
-                                  has_stopped_steps(snapshot, main_thread, stall))) {
+    if (!isnan(blocked_since) &&
+        ((stall.dead_end && stall.dead_end != DEAD_END_NO_WAKER) || has_stopped_steps(snapshot, main_thread, stall))) {
         found->stall = stall;
         found->span = blocked;
         return found->is_certain = true;
+    }
+    if (!isnan(blocked_since) && awaits_stuck_child(snapshot, stall)) {
+        found->stall = stall;
+        found->span = blocked;
+        return found->is_certain = is_beyond_help(snapshot, stall);
     }
     const struct waiter *spinner = found->stall.waiter ? NULL : spinning_for(snapshot, stall);
     struct stage stage = spinner ? stopped_stage(snapshot, main_thread) : (struct stage){0};

@@ -42,6 +42,7 @@ struct waiter {
     int64_t peer;                  // the thread that holds its lock, or that it joins; else the activity's
     bool is_at_lock;               // one of Python's
     const char *wakers;            // the threads and tasks that can get at what it waits on; NULL if any may
+    const char *finishers;         // the same for a thread that waits for a future; NULL for any other
     double blocked_seconds;        // NAN when unknown
 };
 
@@ -63,6 +64,8 @@ enum dead_end {
     DEAD_END_CYCLE,    // of locks
     DEAD_END_FORK,     // the lock's holder stayed behind in the parent
     DEAD_END_NO_WAKER, // nothing that still runs can get at the queue or the event
+    DEAD_END_POOL,     // all that could finish a future wait for futures themselves
+    DEAD_END_OWNER,    // the mutex's owner has ended
 };
 
 struct stall {
@@ -130,6 +133,7 @@ bool loops_turned(const struct process *process, struct span span);
 struct stage stopped_stage(const struct wait_snapshot *snapshot, const struct waiter *wait);
 
 // dead_ends.c
+bool is_in_exhausted_pool(const struct wait_snapshot *snapshot, const struct waiter *wait);
 void find_dead_end(const struct wait_snapshot *snapshot, struct stall *stall);
 
 // partial.c: a stall that lasts until `time` in a job of which some part still stirs.

@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -38,8 +39,16 @@ static void set_milliseconds(struct thread_wait *wait, uint64_t argument) {
     wait->timeout = (int)argument < 0 ? INFINITY : (int)argument * 1e-3;
 }
 
+static bool shares_our_pids(int pid) {
+    char path[48];
+    struct stat own, its;
+    snprintf(path, sizeof path, "/proc/%d/ns/pid", pid);
+    return stat("/proc/self/ns/pid", &own) == 0 && stat(path, &its) == 0 && own.st_ino == its.st_ino;
+}
+
 static void explain_futex(const struct call *call, struct thread_wait *wait) {
     enum { CONTENDED = 2, OWNER_OFFSET = 8 }; // of glibc's mutex
+    enum { MOST_PIDS = 1 << 22 };
     int operation = (int)call->arguments[1], expected = (int)call->arguments[2], owner = expected;
     if ((operation & FUTEX_CMD_MASK) != FUTEX_WAIT)
         set_deadline(wait, operation & FUTEX_CLOCK_REALTIME ? CLOCK_REALTIME : CLOCK_MONOTONIC, wait->timeout);
@@ -47,6 +56,8 @@ static void explain_futex(const struct call *call, struct thread_wait *wait) {
     // pthread_join waits on the thread's id itself.
     if (expected == CONTENDED) remote_read(call->remote, call->arguments[0] + OWNER_OFFSET, &owner, sizeof owner);
     if (owner != CONTENDED && thread_exists((struct thread_id){call->thread.pid, owner})) wait->peer = owner;
+    wait->owner_is_gone = expected == CONTENDED && (operation & FUTEX_PRIVATE_FLAG) && !wait->peer &&
+                          owner > CONTENDED && owner < MOST_PIDS && shares_our_pids(call->thread.pid);
 }
 
 static void explain_nanosleep(const struct call *call, struct thread_wait *wait) {

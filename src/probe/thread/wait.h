@@ -28,7 +28,7 @@ struct thread_wait {
     uint64_t stack_pointer, program_counter; // 0 unless the kernel showed the call
     double timeout;                          // INFINITY for none, NAN when unknown
     bool is_relative;                        // the timeout counts from the start of the wait, and not from now
-    bool accepts, writes, has_timerfd;
+    bool accepts, writes, has_timerfd, owner_is_gone;
     int peer; // the child, or the thread that holds the mutex or is being joined
     char detail[256];
     uint64_t futex;                      // its address

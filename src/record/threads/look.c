@@ -37,6 +37,7 @@ static void read_wait(struct threads *threads, struct watched_thread *thread) {
     if (wait->kind == WAIT_EVENT && wait->has_timerfd) wait->kind = WAIT_TIMER;
     seen->object = wait->accepts ? OBJECT_LISTENER : OBJECTS[wait->kind];
     if (text_is(seen->state, STATE_STOPPED)) seen->object = thread->status.state == 't' ? OBJECT_DEBUGGER : NULL;
+    if (wait->owner_is_gone) snprintf(wait->detail, sizeof wait->detail, OWNER_HAS_ENDED);
     if (wait->kind == WAIT_PIPE) snprintf(wait->detail, sizeof wait->detail, "%s", wait->writes ? "write" : "read");
 }
 

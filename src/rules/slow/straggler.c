@@ -88,7 +88,7 @@ static struct finding *report(struct verdict *verdict, const struct pace *slow, 
     if (!slow->is_in_group && !usual->is_in_group) {
         finding->summary = verdict_text(verdict, "%s waits less than other processes that keep the same pace", name);
         verdict_demote(verdict, finding, "no collective was seen, so they may not be waiting for each other");
-    } else if (slow->usual_step_seconds < slow->step_seconds * (1 - 0.7 * excess)) {
+    } else if (slow->has_gap || slow->usual_step_seconds < slow->step_seconds * (1 - 0.7 * excess)) {
         finding->summary = verdict_text(verdict, "the other ranks wait for %s now and then", name);
         finding->fix = "none is needed if it is meant to; otherwise do this less often, or in the background";
         verdict_demote(verdict, finding,

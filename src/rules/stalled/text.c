@@ -105,7 +105,7 @@ static void name_holdup(const struct rule_context *context, struct stall stall, 
     const struct waiter *holdup = stall.holdup;
     bool is_deadlock = stall.meaning == MEANS_LOCK && holdup->meaning == MEANS_LOCK && !holdup->is_for_thread;
     const char *label = is_deadlock ? "the other side of the deadlock" : "the holdup";
-    if (stall.meaning == MEANS_LOCK && !is_deadlock) label = "the lock's holder";
+    if (stall.meaning == MEANS_LOCK && !is_deadlock && stall.dead_end != DEAD_END_POOL) label = "the lock's holder";
     relate(context, finding, holdup, label);
     verdict_say(verdict, &finding->details, "%s: %s", label, sentence(verdict, holdup));
     evidence_number(finding, "holdup_pid", holdup->process->row.pid);
@@ -188,6 +188,16 @@ static void name_dead_end(const struct rule_context *context, struct stall stall
                     stall_sink(stall)->process->row.name);
         finding->fix = "start workers with spawn or forkserver (`multiprocessing_context=\"spawn\"` for a DataLoader), "
                        "or make the lock anew after the fork";
+    }
+    if (stall.dead_end == DEAD_END_POOL) {
+        verdict_say(verdict, &finding->details, "every thread that could finish that future waits for a future itself");
+        finding->fix =
+            "a task must not wait for another of its own pool: call the function directly, or give the inner "
+            "tasks a pool of their own";
+    }
+    if (stall.dead_end == DEAD_END_OWNER) {
+        verdict_say(verdict, &finding->details, "the thread that holds the lock has ended");
+        finding->fix = "release the lock on every path of the threads that take it, early returns too";
     }
     if (stall.dead_end == DEAD_END_NO_WAKER)
         verdict_say(verdict, &finding->details, "no thread or task that still runs can get at what it waits on");

@@ -10,6 +10,7 @@ import multiprocessing
 import os
 import queue
 import socket
+import subprocess
 import sys
 import threading
 import time
@@ -194,6 +195,60 @@ def everything():
         start(take, name=sys.argv[2])
     start(take_again)
     asyncio.run(main())
+
+
+def serve_metrics():
+    start(socket.create_server(("127.0.0.1", 0)).accept)
+
+
+def exhausted_pool():
+    pool = concurrent.futures.ThreadPoolExecutor(1)
+
+    def outer():
+        pool.submit(abs, 1).result()  # the holdup of exhausted_pool.
+
+    serve_metrics()
+    start(heartbeat)
+    pool.submit(outer).result()  # exhausted_pool
+
+
+def full_pipe():
+    def monitor():
+        while True:
+            subprocess.run("true")
+            time.sleep(0.1)
+
+    def talk():
+        os.write(writer, bytes(1 << 20))  # the holdup of full_pipe.
+
+    _reader, writer = os.pipe()
+    child = fork.Process(target=talk, daemon=True)
+    child.start()
+    os.close(writer)
+    start(monitor)
+    child.join()  # full_pipe
+
+
+def leaked_permit():
+    async def call(permits):
+        await permits.acquire()  # leaked_permit
+
+    async def report():
+        while True:
+            print("0 done", flush=True)
+            await asyncio.sleep(0.1)
+
+    async def main():
+        permits, _reporter = asyncio.Semaphore(1), asyncio.create_task(report())
+        await asyncio.gather(call(permits), call(permits))
+
+    asyncio.run(main())
+
+
+def waits_with_a_bar():
+    while not os.path.exists("done"):
+        print(time.time(), flush=True)
+        time.sleep(0.1)  # waits_with_a_bar
 
 
 globals()[sys.argv[1]]()
