@@ -35,6 +35,11 @@ include(cmake/assets.cmake OPTIONAL)
 sources_of(cli cli)
 add_executable(gpuwhy ${cli})
 target_link_libraries(gpuwhy core)
+# Slim containers describe no terminals, so `top` carries the description of one.
+find_program(INFOCMP infocmp NO_CMAKE_FIND_ROOT_PATH)
+execute_process(COMMAND ${INFOCMP} -0 -q -Q2 xterm OUTPUT_VARIABLE xterm ERROR_QUIET)
+string(REGEX MATCH "b64:[^\n]*" xterm "${xterm}")
+set_source_files_properties(src/cli/top/screen.c PROPERTIES COMPILE_DEFINITIONS "XTERM_DESCRIPTION=\"${xterm}\"")
 
 sources_of(preload preload python)
 add_library(preload SHARED ${preload})

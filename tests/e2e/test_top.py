@@ -215,6 +215,11 @@ def test_plain_terminal_is_restored_after_a_signal(terminal, tmp_path, key):
     assert terminal.tmux("display-message", "-p", "#{alternate_on} #{cursor_flag}") == "0 1\n"
 
 
+def test_a_terminal_that_the_machine_does_not_know_is_taken_for_xterm(terminal, tmp_path):
+    terminal.start(unpacked("time/healthy_gloo_checkpoints", tmp_path), TERM="not-described")
+    terminal.expect(r"process +pid steps/s .*")
+
+
 def test_a_recording_that_is_replaced_is_read_again(terminal, tmp_path):
     terminal.start(made_up.training(tmp_path / "run.gpuwhy"))
     terminal.expect("1 warning; .*")

@@ -153,7 +153,7 @@ static bool only_sleeps_afterwards(const struct subject *subject) {
             activity->from > rest.from - EXIT_SECONDS)
             asleep += activity_seconds_in(activity, rest);
     }
-    return process->row.exit_code == 0 && asleep >= rest.to - rest.from - EXIT_SECONDS;
+    return process->row.exit_code == 0 && asleep >= fmax(rest.to - rest.from - EXIT_SECONDS, (rest.to - rest.from) / 3);
 }
 
 // When another process did the same work, or an empty span. On a GPU the line tells, and on the host the command.

@@ -30,8 +30,11 @@ bool screen_open(struct error *error) {
     // An exported LINES or COLUMNS would pin the size.
     unsetenv("LINES");
     unsetenv("COLUMNS");
-    if (!newterm(NULL, stdout, stdin))
-        return fail(error, "this machine has no description of the terminal '%s': set TERM=xterm, or pipe the output",
+    // Nearly every terminal understands xterm's codes.
+    if (!newterm(NULL, stdout, stdin) &&
+        (text_is(getenv("TERM"), "dumb") || setenv("TERMINFO", XTERM_DESCRIPTION, true) ||
+         !newterm("xterm", stdout, stdin)))
+        return fail(error, "the terminal '%s' cannot be used: pipe the output to get one snapshot",
                     or_empty(getenv("TERM")));
     if (!tigetstr("cup")) {
         endwin();

@@ -5,5 +5,5 @@ from steps import steps
 records = []
 for step in steps(3.5):
     records.extend(str(step * i) * 8 for i in range(5000))
-for step in steps(2):
+for step in steps(1.7):
     sum(map(len, records[step::100]))
