@@ -21,11 +21,12 @@ static const struct command {
 };
 
 static void print_usage(FILE *out) {
-    fputs("gpuwhy says why a GPU job leaks memory, runs out of it, leaves the GPU unused or hangs.\n\n"
-          "usage: gpuwhy run -- python train.py\n"
-          "       gpuwhy COMMAND --help\n"
-          "       gpuwhy --version\n\ncommands:\n",
-          out);
+    fputs(
+        "gpuwhy says why a GPU job leaks memory, runs out of it, leaves the GPU unused, slows down, hangs or dies.\n\n"
+        "usage: gpuwhy run -- python train.py\n"
+        "       gpuwhy COMMAND --help\n"
+        "       gpuwhy --version\n\ncommands:\n",
+        out);
     for (size_t i = 0; i < COUNT_OF(COMMANDS); i++) fprintf(out, "  %-9s %s\n", COMMANDS[i].name, COMMANDS[i].purpose);
 }
 

@@ -163,7 +163,7 @@ static struct page draw(const struct jobs *jobs, const struct gpus *gpus, struct
         const struct job *job = jobs->list.items[i];
         if (page.lines && (i || most_rows > FEWEST_ROWS)) page_end_line(&page);
         if (!jobs->searches && job->model) put_recorded_gpus(&page, job);
-        page_put_job(&page, job);
+        page_put_job(&page, job, i && job->gone_since); // the room is for those that run
         if (!jobs->searches && job->model) put_recorded_tenants(&page, job->model);
     }
     if (!jobs->list.count) {

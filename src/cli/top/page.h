@@ -27,7 +27,7 @@ void page_free(struct page *page);
 char *text_behind_link(struct link link, struct text_style style); // to be freed
 
 // For the parts of the overview.
-void page_put_job(struct page *page, const struct job *job);
+void page_put_job(struct page *page, const struct job *job, bool is_brief); // then only its verdict and findings
 void page_link(struct page *page, enum link_kind kind, const struct job *job, int number); // of the present line
 void page_end_line(struct page *page);
 void page_put_cell(struct page *page, const char *ink, int width, const char *text); // flush right, or left if negative

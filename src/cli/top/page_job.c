@@ -345,15 +345,17 @@ static void put_time(const struct drawing *drawing, bool has_stopped) {
     page_end_line(drawing->page);
 }
 
-void page_put_job(struct page *page, const struct job *job) {
+void page_put_job(struct page *page, const struct job *job, bool is_brief) {
     struct phrases phrases = phrases_for(job->model);
     struct drawing drawing = {page, &page->terminal, &phrases, job, job->model, .most_rows = page->most_rows};
     if (*job->error.text) put_wrapped(&drawing, INK_YELLOW, MARGIN, job->error.text);
     if (job->model) {
-        struct span span = job_trend_span(job);
-        drawing.axis = axis_even(&phrases.arena, span.from, fmax(span.to, 1), TREND_POINTS);
         put_heading(&drawing);
         put_findings(&drawing);
+    }
+    if (job->model && !is_brief) {
+        struct span span = job_trend_span(job);
+        drawing.axis = axis_even(&phrases.arena, span.from, fmax(span.to, 1), TREND_POINTS);
         bool has_stopped = put_steps(&drawing);
         put_time(&drawing, has_stopped);
         put_memory(&drawing, true);
