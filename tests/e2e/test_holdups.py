@@ -43,7 +43,9 @@ def test_the_holdup_is_named(tmp_path, how, cause, said):
     assert said in " ".join([finding["summary"], *finding["details"]])
 
 
-@pytest.mark.parametrize(("how", "cause"), [("gathered_task", "lock"), ("leaked_permit", "lock"), ("steps_stop", "file")])
+@pytest.mark.parametrize(
+    ("how", "cause"), [("gathered_task", "lock"), ("leaked_permit", "lock"), ("steps_stop", "file")]
+)
 def test_a_wait_is_followed_to_its_end(tmp_path, how, cause):
     finding = stall_of(tmp_path, HOLDUPS, how)
     assert (finding["severity"], finding["cause"], mark_of(finding)) == ("error", cause, how)
@@ -65,7 +67,9 @@ def test_a_mutex_whose_owner_has_ended_is_found_beside_a_watchdog(tmp_path, comp
 
 def test_a_shell_loop_of_commands_that_succeed_is_no_alarm_for_its_parent(tmp_path):
     script = "for i in 1 2 3 4 5 6 7 8; do touch $i; sleep 0.4; done"
-    with Watched(tmp_path, [sys.executable, "-c", f"import subprocess; subprocess.run(['bash', '-c', '{script}'])"]) as job:
+    with Watched(
+        tmp_path, [sys.executable, "-c", f"import subprocess; subprocess.run(['bash', '-c', '{script}'])"]
+    ) as job:
         wait_until((tmp_path / "8").exists)
         result = job.stop()
     assert result.alarms == []

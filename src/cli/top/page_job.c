@@ -4,26 +4,14 @@
 #include "base/printable.h"
 #include "base/strings.h"
 #include "base/units.h"
-#include "cli/top/page.h"
-#include "report/figures/curve.h"
+#include "cli/top/drawing.h"
 #include "report/figures/job.h"
 #include "report/text_chart.h"
 #include "schema/names.h"
 #include "schema/names_threads.h"
 
-enum { NAME_WIDTH = 5, FIGURE_WIDTH = 9, TEXT_COLUMN = MARGIN + NAME_WIDTH + 1, MOST_STEPPERS = 64, MOST_FINDINGS = 8 };
-enum { NARROW_NAME = 19, WIDE_NAME = 28, WIDE_SCREEN = 110, SHARE_WIDTH = 5 };
-static const double RATE_SECONDS = 10, STALE_SECONDS = 15, LEAST_CHANGE = 0.001, LEAST_LIFE = 0.1;
-
-struct drawing {
-    struct page *page;
-    struct terminal *terminal;
-    struct phrases *phrases;
-    const struct job *job;
-    const struct model *model;
-    struct axis axis;
-    size_t most_rows;
-};
+enum { NAME_WIDTH = 5, FIGURE_WIDTH = 9, TEXT_COLUMN = MARGIN + NAME_WIDTH + 1, MOST_FINDINGS = 8 };
+static const double RATE_SECONDS = 10, STALE_SECONDS = 15, LEAST_CHANGE = 0.001;
 
 // Wrapped text takes lines that page_end_line does not count.
 static void wrap(const struct drawing *drawing, const char *ink, int indent, const char *text) {
@@ -120,7 +108,7 @@ static void put_figure(const struct drawing *drawing, const char *name, const ch
     page_end_line(drawing->page);
 }
 
-static const struct loop *loop_of(const struct model *model, struct stepper stepper) {
+const struct loop *stepper_loop(const struct model *model, struct stepper stepper) {
     const struct process *process = model_process(model, stepper.process);
     for (size_t i = 0; i < process->loops.count; i++)
         if (process->loops.items[i]->row.id == stepper.loop) return process->loops.items[i];
@@ -128,7 +116,7 @@ static const struct loop *loop_of(const struct model *model, struct stepper step
 }
 
 // Of the last seconds, reaching back for a few slow steps. For a process that has ended, it is of all that it counted.
-static double rate_of(const struct drawing *drawing, const struct process *process, const struct series *counter) {
+double recent_rate(const struct drawing *drawing, const struct process *process, const struct series *counter) {
     enum { LEAST_COUNT = 3 };
     if (!counter || counter->points.count < 2) return NAN;
     const struct point *first = counter->points.items, *last = first + counter->points.count - 1, *start = last - 1;
@@ -141,7 +129,7 @@ static double rate_of(const struct drawing *drawing, const struct process *proce
                                                                                                               : rate;
 }
 
-static const char *rate_text(struct phrases *phrases, double rate) {
+const char *brief_rate(struct phrases *phrases, double rate) {
     if (isnan(rate)) return "";
     return rate >= 100 ? phrase(phrases, "%s", count_text(round(rate)).text) : phrase(phrases, "%.3g", rate);
 }
@@ -162,10 +150,10 @@ static bool put_steps(const struct drawing *drawing) {
     struct phrases *phrases = drawing->phrases;
     struct stepper stepper = first_living_stepper(drawing);
     const struct process *process = model_process(drawing->model, stepper.process);
-    const struct loop *loop = loop_of(drawing->model, stepper);
+    const struct loop *loop = stepper_loop(drawing->model, stepper);
     const struct series *counter =
         loop ? loop->turns : model_series(drawing->model, METRIC_LAUNCHES, process->row.id, NO_DEVICE);
-    double rate = rate_of(drawing, process, counter), *trend = curve_new(&phrases->arena, drawing->axis);
+    double rate = recent_rate(drawing, process, counter), *trend = curve_new(&phrases->arena, drawing->axis);
     if (isnan(rate)) return false;
     curve_add(trend, drawing->axis, counter, INFINITY, READ_RATE);
     const struct frame *where = loop ? stack_where(model_stack(drawing->model, loop->row.stack)) : NULL;
@@ -176,12 +164,12 @@ static bool put_steps(const struct drawing *drawing) {
     if (where) text = phrase(phrases, "%s, at %s", text, phrase_place(phrases, where));
     double pause = drawing->model->duration - counter->points.items[counter->points.count - 1].time;
     if (!rate) text = phrase(phrases, "none for %s; %s", seconds_text(floor(pause)).text, text);
-    put_figure(drawing, loop ? "steps" : "work", phrase(phrases, "%s/s", rate_text(phrases, rate)), trend, text);
+    put_figure(drawing, loop ? "steps" : "work", phrase(phrases, "%s/s", brief_rate(phrases, rate)), trend, text);
     return loop && !rate;
 }
 
 // The bytes that a process holds now, or held at most if it has ended. Its past is added to `trend`, unless NULL.
-static double held_by(const struct drawing *drawing, const struct process *process, bool on_gpu, double *trend) {
+double bytes_held_by(const struct drawing *drawing, const struct process *process, bool on_gpu, double *trend) {
     const struct model *model = drawing->model;
     double bytes = NAN;
     for (size_t i = 0; i < (on_gpu ? model->devices.count : 1); i++) {
@@ -210,7 +198,7 @@ static void put_memory(const struct drawing *drawing, bool on_gpu) {
     size_t holders = 0;
     for (size_t i = 0; i < model->processes.count; i++) {
         const struct process *process = model->processes.items[i];
-        double held = process->row.in_job ? held_by(drawing, process, on_gpu, trend) : NAN;
+        double held = process->row.in_job ? bytes_held_by(drawing, process, on_gpu, trend) : NAN;
         holders += held > 0;
         if (isnan(process->row.ended)) bytes = add_known(bytes, held);
     }
@@ -226,111 +214,6 @@ static void put_memory(const struct drawing *drawing, bool on_gpu) {
     put_figure(drawing, on_gpu ? "GPU" : "host", bytes_text(bytes).text, trend, text);
     for (size_t i = 0; i < rows->count && i < drawing->most_rows; i++)
         put_figure(drawing, "", bytes_text(rows->items[i].bytes).text, rows->items[i].trend, rows->items[i].label);
-}
-
-// A place that is too long loses its start, as the line's number matters most.
-static const char *fitted_place(const struct drawing *drawing, const struct frame *where) {
-    const char *place = phrase_place(drawing->phrases, where);
-    int room = drawing->terminal->style.width - drawing->terminal->column - SHARE_WIDTH;
-    if (printed_width(place) <= room) return place;
-    while (*place && printed_width(place) > room - (int)strlen("...")) utf8_next(&place);
-    return phrase(drawing->phrases, "...%s", place);
-}
-
-static int name_width(const struct drawing *drawing) {
-    return drawing->terminal->style.width < WIDE_SCREEN ? NARROW_NAME : WIDE_NAME;
-}
-
-static const struct frame *latest_place(const struct model *model, const struct process *process) {
-    const struct row_activity *latest = NULL;
-    for (size_t i = 0; i < process->activities.count; i++) {
-        const struct row_activity *activity = process->activities.items[i];
-        if (activity->is_main && activity->stack && (!latest || activity->to > latest->to)) latest = activity;
-    }
-    return latest ? stack_where(model_stack(model, latest->stack)) : NULL;
-}
-
-// The shares are those of its steps, so they say nothing of a process that has stopped taking any.
-static const char *occupation_of(const struct drawing *drawing, const struct process *process, bool has_stopped) {
-    const struct verdict *recent = &drawing->job->digest.recent;
-    if (has_stopped) {
-        const struct frame *where = latest_place(drawing->model, process);
-        return where ? phrase(drawing->phrases, "now %s", fitted_place(drawing, where)) : "";
-    }
-    for (size_t i = 0; i < recent->paces.count; i++) {
-        const struct pace *pace = &recent->paces.items[i];
-        if (pace->location.process != process->row.id || !pace->line_count) continue;
-        return phrase(drawing->phrases, "%.0f%% %s", 100 * pace->lines[0].share,
-                      fitted_place(drawing, pace->lines[0].location.where));
-    }
-    return "";
-}
-
-static void put_process(const struct drawing *drawing, const struct process *process, const struct loop *loop) {
-    struct page *page = drawing->page;
-    struct phrases *phrases = drawing->phrases;
-    double on_gpu = held_by(drawing, process, true, NULL), on_host = held_by(drawing, process, false, NULL);
-    double cores =
-        rate_of(drawing, process, model_series(drawing->model, METRIC_CPU_SECONDS, process->row.id, NO_DEVICE));
-    double rate = loop ? rate_of(drawing, process, loop->turns) : NAN;
-    page_link(page, LINK_PROCESS, drawing->job, process->row.pid);
-    terminal_pad_to(drawing->terminal, MARGIN);
-    page_put_cell(page, INK_PLAIN, -name_width(drawing), or_empty(process->row.name));
-    page_put_cell(page, INK_PLAIN, 7, phrase(phrases, "%d", process->row.pid));
-    // Its past figures would pass for present ones beside those of the others.
-    if (!isnan(process->row.ended) && !job_is_over(drawing->job)) {
-        terminal_clip(drawing->terminal, process->row.exit_code ? INK_YELLOW : INK_PLAIN,
-                      phrase_ending(phrases, &process->row));
-        page_end_line(page);
-        return;
-    }
-    page_put_cell(page, INK_PLAIN, 7, rate_text(phrases, rate));
-    page_put_cell(page, INK_PLAIN, 8, on_gpu > 0 ? bytes_text(on_gpu).text : "");
-    page_put_cell(page, INK_PLAIN, 8, on_host > 0 ? bytes_text(on_host).text : "");
-    page_put_cell(page, INK_PLAIN, 5, isnan(cores) ? "" : phrase(phrases, "%.0f%%", 100 * cores));
-    terminal_clip(drawing->terminal, INK_PLAIN, occupation_of(drawing, process, rate == 0));
-    page_end_line(page);
-}
-
-static int by_rank(const void *left, const void *right) {
-    const struct stepper *a = left, *b = right;
-    double one = isnan(a->rank) ? INFINITY : a->rank, other = isnan(b->rank) ? INFINITY : b->rank;
-    return one != other ? (one > other) - (one < other) : a->process - b->process;
-}
-
-// Once the job is over, those that lived only briefly are left out.
-static bool is_other(const struct drawing *drawing, const struct process *process) {
-    const struct model *model = drawing->model;
-    bool is_present = job_is_over(drawing->job)
-                          ? process_end(model, process) - process->row.started >= LEAST_LIFE * model->duration
-                          : isnan(process->row.ended);
-    return process->row.in_job && is_present && !digest_has_stepper(&drawing->job->digest, process->row.id);
-}
-
-// The ranks and all that run the main loop, and then as many of the others as there is room for.
-static void put_processes(const struct drawing *drawing) {
-    const struct model *model = drawing->model;
-    const struct digest *digest = &drawing->job->digest;
-    struct stepper steppers[MOST_STEPPERS];
-    size_t count = 0, others = 0;
-    for (; count < digest->steppers.count && count < MOST_STEPPERS; count++)
-        steppers[count] = digest->steppers.items[count];
-    qsort(steppers, count, sizeof *steppers, by_rank);
-    for (size_t i = 0; i < model->processes.count; i++) others += is_other(drawing, model->processes.items[i]);
-    size_t room = drawing->most_rows - (count > 0), shown = count + (others < room ? others : room);
-    size_t all = digest->steppers.count + others;
-    terminal_clip(drawing->terminal, INK_FAINT,
-                  phrase(drawing->phrases, "  %-*s     pid steps/s      GPU     host   CPU busiest line",
-                         name_width(drawing),
-                         shown < all ? phrase(drawing->phrases, "%zu of %zu processes", shown, all) : "process"));
-    page_end_line(drawing->page);
-    for (size_t i = 0; i < count; i++)
-        put_process(drawing, model_process(model, steppers[i].process), loop_of(model, steppers[i]));
-    for (size_t i = 0; i < model->processes.count && room; i++) {
-        if (!is_other(drawing, model->processes.items[i])) continue;
-        put_process(drawing, model->processes.items[i], NULL);
-        room--;
-    }
 }
 
 static void put_time(const struct drawing *drawing, bool has_stopped) {
