@@ -20,4 +20,4 @@ const char *brief_rate(struct phrases *phrases, double rate);
 double bytes_held_by(const struct drawing *drawing, const struct process *process, bool on_gpu, double *trend);
 
 // page_processes.c
-void put_processes(const struct drawing *drawing);
+void put_process_table(const struct drawing *drawing);

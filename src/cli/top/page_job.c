@@ -243,7 +243,7 @@ void page_put_job(struct page *page, const struct job *job, bool is_brief) {
         put_time(&drawing, has_stopped);
         put_memory(&drawing, true);
         put_memory(&drawing, false);
-        if (job->model->processes.count) put_processes(&drawing);
+        if (job->model->processes.count) put_process_table(&drawing);
     }
     phrases_free(&phrases);
 }

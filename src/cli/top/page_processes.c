@@ -90,7 +90,7 @@ static bool is_other(const struct drawing *drawing, const struct process *proces
 }
 
 // The ranks and all that run the main loop, and then as many of the others as there is room for.
-void put_processes(const struct drawing *drawing) {
+void put_process_table(const struct drawing *drawing) {
     const struct model *model = drawing->model;
     const struct digest *digest = &drawing->job->digest;
     struct stepper steppers[MOST_STEPPERS];
