@@ -1,4 +1,4 @@
-"""whole_run.py PAIRS COMMAND...: a program's wall time under gpuwhy over its time bare, start-up and verdict included."""
+"""whole_run.py PAIRS COMMAND...: wall time under gpuwhy over wall time bare, start-up and verdict included."""
 
 import statistics
 import subprocess
