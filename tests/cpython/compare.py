@@ -30,6 +30,7 @@ ALARM = re.compile(r"^(?:warning|error)\[[a-z-]+\].*", re.MULTILINE)
 # These make a child abort on purpose (test_run_abort, test_daemon_threads_fatal_error), so that alarm is true.
 ABORTING_SUITES = {"test_subprocess", "test_threading"}
 ABORT = re.compile(r"(warning|error)\[crash\]: .*SIGABRT")  # It is an error where the suite fails too.
+RAISED = re.compile(r"error\[crash\]: .* raised ")  # A suite that fails by itself has an exception to report.
 
 
 def run_suite(python, suite, folder, prefix=()):
@@ -68,6 +69,8 @@ def compare(options, suite):
         if bare.get(name) != watched.get(name)
     ]
     alarms = ALARM.findall((folder / "gpuwhy" / "log").read_text(errors="replace"))
+    if bare["exit status"] != "0":
+        alarms = [alarm for alarm in alarms if not RAISED.match(alarm)]
     faults += [alarm for alarm in alarms if not (suite in ABORTING_SUITES and ABORT.match(alarm))]
     passed = [list(outcomes.values()).count("passed") for outcomes in (bare, watched)]
     if passed[0] == 0:
