@@ -81,14 +81,13 @@ static struct stall within_process(const struct wait_snapshot *snapshot, const s
         return stall_at(MEANS_CHILD, other);
     // A process pool's results come through a thread of its own.
     if (waiter->is_join && other_thread_that(snapshot, waiter, MEANS_CHILD)) return stall_at(MEANS_CHILD, waiter);
-    // A notebook's kernel always listens, and whatever else of the user's runs in it is a cell's.
-    if (may_be_parked(waiter) && !is_in_exhausted_pool(snapshot, waiter) &&
-        !stack_has_tag(main_thread->stack, TAG(NOTEBOOK) | TAG(RUNS_CELL)) &&
-        (other = other_thread_that(snapshot, waiter, MEANS_IDLE)) && !is_beside_steps(snapshot, other, main_thread))
-        return stall_at(MEANS_IDLE, other);
     if (is_in_exhausted_pool(snapshot, waiter))
         return (struct stall){MEANS_LOCK, waiter,
                               .holdup = thread_of(snapshot, waiter->process, strtol(waiter->finishers, NULL, 10))};
+    // A notebook's kernel always listens, and whatever else of the user's runs in it is a cell's.
+    if (may_be_parked(waiter) && !stack_has_tag(main_thread->stack, TAG(NOTEBOOK) | TAG(RUNS_CELL)) &&
+        (other = other_thread_that(snapshot, waiter, MEANS_IDLE)) && !is_beside_steps(snapshot, other, main_thread))
+        return stall_at(MEANS_IDLE, other);
     return (struct stall){waiter->meaning, waiter,
                           .holdup =
                               waiter->meaning == MEANS_LOCK && !waiter->task ? lock_holder(snapshot, waiter) : NULL};
