@@ -50,6 +50,16 @@ static const char *threads_text(struct phrases *phrases, const struct folded_sta
     return phrase_join(phrases, stack->is_task ? kind : phrase(phrases, "thread %d", first->thread), " ", first->name);
 }
 
+// A long path can fill the line by itself, so source that does not fit beside its frame goes below it.
+static void put_source(struct terminal *terminal, const char *source) {
+    const char *text = phrase(&terminal->phrases, "  | %s", source);
+    if (printed_width(text) > terminal_room(terminal)) {
+        terminal_end_line(terminal);
+        terminal_pad_to(terminal, 2 * MARGIN);
+    }
+    terminal_clip(terminal, INK_BOLD, text);
+}
+
 static void put_stack(struct terminal *terminal, const struct folded_stack *stack) {
     struct phrases *phrases = &terminal->phrases;
     terminal_wrap(
@@ -64,8 +74,7 @@ static void put_stack(struct terminal *terminal, const struct folded_stack *stac
                      : frame->is_python ? INK_PLAIN
                                         : INK_FAINT,
                      phrase_frame(phrases, frame));
-        if (phrase_source(phrases, frame))
-            terminal_clip(terminal, INK_BOLD, phrase(phrases, "  | %s", phrase_source(phrases, frame)));
+        if (phrase_source(phrases, frame)) put_source(terminal, phrase_source(phrases, frame));
         terminal_end_line(terminal);
     }
     terminal_end_line(terminal);

@@ -101,11 +101,15 @@ void terminal_wrap(struct terminal *terminal, const char *ink, int indent, const
     buffer_free(&safe);
 }
 
-void terminal_clip(struct terminal *terminal, const char *ink, const char *text) {
+int terminal_room(const struct terminal *terminal) {
     enum { LONGEST_IN_A_LOG = 240 };
+    return (terminal->style.width ? terminal->style.width : LONGEST_IN_A_LOG) - terminal->column;
+}
+
+void terminal_clip(struct terminal *terminal, const char *ink, const char *text) {
     struct buffer safe = harmless(text);
     const char *line = buffer_text(&safe);
-    int room = (terminal->style.width ? terminal->style.width : LONGEST_IN_A_LOG) - terminal->column;
+    int room = terminal_room(terminal);
     bool fits = !*fitting_end(line, room);
     put_raw(terminal, ink, line, fitting_end(line, fits ? room : room - 3));
     if (!fits) terminal_put(terminal, INK_FAINT, "...");

@@ -29,6 +29,8 @@ void terminal_finish(struct terminal *terminal, FILE *out);
 void terminal_put(struct terminal *terminal, const char *ink, const char *text);
 // Breaks at spaces to fit the width, and indents the lines that follow.
 void terminal_wrap(struct terminal *terminal, const char *ink, int indent, const char *text);
+// The columns left on this line.
+int terminal_room(const struct terminal *terminal);
 // For text that must stay on one line: what does not fit is left off.
 void terminal_clip(struct terminal *terminal, const char *ink, const char *text);
 void terminal_pad_to(struct terminal *terminal, int column);

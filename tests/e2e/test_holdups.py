@@ -162,10 +162,12 @@ def test_a_stall_stores_the_stacks(tmp_path):
         wait_until(lambda: "at the last stall" in gpuwhy("stacks", job.recording).stdout, job.err.read_text)
         job.stop()
     assert_everything(marked_stacks(tmp_path / "watched.gpuwhy"))
-    text = gpuwhy("stacks", tmp_path).stdout
-    assert text.startswith("== at the last stall\n")
-    assert "3 threads such as taker: waits for a lock" in text
-    assert f"holdups.py:{marked_lines(HOLDUPS, '# takes')[0]} in take  | with lock:" in text
+    log, narrow = (gpuwhy("stacks", tmp_path, env={"COLUMNS": width}).stdout for width in ("", "44"))
+    assert log.startswith("== at the last stall\n")
+    assert "3 threads such as taker: waits for a lock" in log
+    frame = f"holdups.py:{marked_lines(HOLDUPS, '# takes')[0]} in take"
+    assert f"{frame}  | with lock:  # takes\n" in log
+    assert f"{frame}\n      | with lock:  # takes\n" in narrow
 
 
 def test_a_death_stores_the_stacks(run):
