@@ -96,29 +96,32 @@ static size_t addresses_in(const struct return_slot *slots, size_t depth, uint64
     return count;
 }
 
-// A stack whose slots do not give all of it, as in a signal handler, is unwound every time. Half the table is
-// left for launches, which have no other way to a stack.
-__attribute__((noinline, cold)) static size_t learn_addresses(const void *bottom, uint64_t *addresses) {
+// A stack whose slots do not give all of it, as in a signal handler, is never known. Half the table is left for
+// launches, which have no other way to a stack.
+__attribute__((noinline, cold)) static const struct known_stack *learn_addresses(const void *bottom) {
+    if (slot_count >= SLOTS / 2 || stack_count >= MOST_STACKS / 2) return NULL;
     struct return_slot slots[DEEPEST];
-    size_t depth =
-        slot_count < SLOTS / 2 && stack_count < MOST_STACKS / 2 ? native_return_slots(bottom, slots, DEEPEST) : 0;
-    size_t in_slots = addresses_in(slots, depth, addresses), count = native_stack_walk(addresses, WIRE_NATIVE_DEPTH);
-    if (!depth) return count;
+    uint64_t addresses[WIRE_NATIVE_DEPTH];
+    size_t depth = native_return_slots(bottom, slots, DEEPEST);
+    if (!depth) return NULL;
+    bool is_whole = addresses_in(slots, depth, addresses) == native_stack_walk(addresses, WIRE_NATIVE_DEPTH);
     tables_lock();
-    if (count == in_slots)
+    if (is_whole)
         remember(bottom, NO_KERNEL, 0, slots, depth);
     else
         stack_count++;
     tables_unlock();
-    return count;
+    return find(table, bottom, NO_KERNEL);
 }
 
-size_t native_stack_recall(uint64_t *addresses) {
+const struct known_stack *native_stack_recall(void) {
     const void *bottom = __builtin_dwarf_cfa();
-    const struct table *known = atomic_load_explicit(&table, memory_order_acquire);
-    const struct known_stack *entry = find(known, bottom, NO_KERNEL);
-    return entry ? addresses_in(&known->slots[entry->first_slot], entry->depth, addresses)
-                 : learn_addresses(bottom, addresses);
+    const struct known_stack *entry = find(atomic_load_explicit(&table, memory_order_acquire), bottom, NO_KERNEL);
+    return entry ? entry : learn_addresses(bottom);
+}
+
+size_t known_stack_addresses(const struct known_stack *stack, uint64_t *addresses) {
+    return addresses_in(&table->slots[stack->first_slot], stack->depth, addresses);
 }
 
 static void reset(void) {

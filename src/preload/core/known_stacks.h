@@ -6,5 +6,9 @@
 
 // 0 once the table is full. Call it outside hook_enter.
 uint32_t native_launch_site(uint64_t kernel);
-// As native_stack_walk, for WIRE_NATIVE_DEPTH addresses. Call it between hook_enter and hook_leave.
-size_t native_stack_recall(uint64_t *addresses);
+
+// The pointer stands for the calling thread's stack until the process forks; NULL for one that must be unwound.
+// Call it between hook_enter and hook_leave.
+const struct known_stack *native_stack_recall(void);
+// As native_stack_walk would have given them, for WIRE_NATIVE_DEPTH addresses.
+size_t known_stack_addresses(const struct known_stack *stack, uint64_t *addresses);

@@ -89,8 +89,11 @@ static bool insert(struct object object) {
     return true;
 }
 
+// It takes no lock, as a wrong address does no harm. A search or a removal often goes on into the next cache line.
 void object_expect(enum object_space space, uint64_t key) {
-    __builtin_prefetch(table + home_of(capacity, space, key), 1); // without the lock, as a wrong address does no harm
+    const struct object *home = table + home_of(capacity, space, key);
+    __builtin_prefetch(home, 1);
+    __builtin_prefetch(home + 2, 1);
 }
 
 bool object_add(struct object object) {
@@ -116,6 +119,7 @@ void object_hold(enum object_space space, uint64_t key) {
 }
 
 bool object_remove(enum object_space space, uint64_t key, struct object *removed) {
+    object_expect(space, key);
     tables_lock();
     struct object *entry = find(space, key);
     if (entry && removed) *removed = *entry;

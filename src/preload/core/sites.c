@@ -7,11 +7,12 @@
 #include "preload/core/known_stacks.h"
 #include "preload/core/modules.h"
 #include "preload/core/python_stack.h"
+#include "python/walk.h"
 
 enum {
     SPARE_SITES = (SITE_CALL + 1) * (WIRE_DEVICES + 1), // kept for the sites without a stack
 
-    STARTS_BACKWARD = 1 << 30, // a flag beside a site or a line in the index
+    STARTS_BACKWARD = 1 << 17, // a flag beside a site or a line in the index
 };
 
 // The counts in the slot are copies of these, so a job that scribbles on it cannot send us out of bounds.
@@ -23,22 +24,25 @@ static THREAD_LOCAL uint32_t latest_site;
 
 struct capture {
     size_t native_depth, python_depth;
-    uint32_t lender; // the site whose Python frames stand in for this thread's
+    uint32_t lender;                 // the site whose Python frames stand in for this thread's
+    const struct known_stack *known; // stands in for the native frames until the site proves new
     uint64_t native[WIRE_NATIVE_DEPTH];
     struct python_position python[WIRE_PYTHON_DEPTH];
 };
 
-static uint64_t hash_position(uint64_t hash, const struct python_position *position) {
-    return mix(mix(hash, (uint64_t)position->code), (uint64_t)position->salt << 32 | position->instruction);
+static uint64_t hash_position(const struct python_position *position) {
+    return mix((uint64_t)position->code, (uint64_t)position->salt << 32 | position->instruction);
 }
 
 static uint64_t hash_kind(enum site_kind kind, int device, uint32_t lender) {
     return mix(SEED_SITE, (uint64_t)lender << 32 | (uint64_t)(device + 1) << 8 | kind);
 }
 
+// Each position is hashed by itself, so that the processor can work on several at once.
 static uint64_t hash_capture(uint64_t hash, const struct capture *capture) {
+    if (capture->known) hash = mix(hash, (uint64_t)capture->known);
     for (size_t i = 0; i < capture->native_depth; i++) hash = mix(hash, capture->native[i]);
-    for (size_t i = 0; i < capture->python_depth; i++) hash = hash_position(hash, &capture->python[i]);
+    for (size_t i = 0; i < capture->python_depth; i++) hash = python_mix(hash, hash_position(&capture->python[i]));
     return hash;
 }
 
@@ -51,7 +55,7 @@ static struct python_line line; // under the lock, and off a stack that may be s
 
 // A hash of the position's text; 0 if it cannot be had.
 static uint64_t identify_line(const struct python_position *position) {
-    uint64_t hash = hash_position(SEED_PYTHON_LINE, position);
+    uint64_t hash = hash_position(position);
     struct alias *alias = &line_aliases[hash % ALIASES];
     if (alias->address_hash == hash) return alias->meaning;
     if (!python_stack_describe(position, &line)) return 0;
@@ -156,6 +160,7 @@ __attribute__((noinline)) static uint32_t find_unseen_site(uint64_t seed, uint64
                                                            int device, enum stacks stacks, struct capture *capture) {
     struct alias *alias = &site_aliases[address_hash % ALIASES];
     if (alias->address_hash == address_hash) return (uint32_t)alias->meaning;
+    if (capture->known) capture->native_depth = known_stack_addresses(capture->known, capture->native);
     uint64_t hash = identify_capture(seed, capture);
     uint32_t entry = index_get(hash);
     if (!entry && !(stacks & EVEN_IF_RARE) && must_wait(hash, kind)) return site_without_stack(kind, device);
@@ -176,23 +181,40 @@ __attribute__((noinline)) static uint32_t find_unseen_site(uint64_t seed, uint64
     return entry;
 }
 
+// The index is large, with all that the imports left in it, so the few sites of a step would each cost a miss in the
+// processor's caches. A word here holds a hash's upper bits and its entry, and needs no lock.
+enum { RECENT_SITES = 1024, ENTRY_MASK = 2 * STARTS_BACKWARD - 1 };
+static _Atomic uint64_t recent_sites[RECENT_SITES];
+_Static_assert((int)WIRE_SITES < STARTS_BACKWARD && (int)WIRE_PYTHON_LINES < STARTS_BACKWARD,
+               "the flag must lie above them");
+
+static inline uint32_t entry_of(uint64_t seed, enum site_kind kind, int device, enum stacks stacks,
+                                struct capture *capture) {
+    uint64_t hash = hash_capture(seed, capture), tag = hash & ~(uint64_t)ENTRY_MASK;
+    _Atomic uint64_t *recent = &recent_sites[hash % RECENT_SITES];
+    uint64_t found = atomic_load_explicit(recent, memory_order_acquire) ^ tag;
+    if (found <= ENTRY_MASK) return (uint32_t)found;
+    tables_lock();
+    uint32_t entry = index_get(hash);
+    if (entry)
+        atomic_store_explicit(recent, tag | entry, memory_order_release);
+    else
+        entry = find_unseen_site(seed, hash, kind, device, stacks, capture);
+    tables_unlock();
+    return entry;
+}
+
 static inline uint32_t find_site(enum site_kind kind, int device, enum stacks stacks, uint64_t variant) {
     if (device < 0 || device >= WIRE_DEVICES) device = -1;
     struct capture capture;
-    capture.native_depth = stacks & OFTEN_SEEN     ? native_stack_recall(capture.native)
-                           : stacks & NATIVE_STACK ? native_stack_walk(capture.native, WIRE_NATIVE_DEPTH)
-                                                   : 0;
+    capture.known = stacks & OFTEN_SEEN ? native_stack_recall() : NULL;
+    capture.native_depth =
+        stacks & NATIVE_STACK && !capture.known ? native_stack_walk(capture.native, WIRE_NATIVE_DEPTH) : 0;
     capture.python_depth = stacks & PYTHON_STACK ? python_stack_walk(capture.python, WIRE_PYTHON_DEPTH) : 0;
-    if (kind > SITE_CALL && !capture.native_depth && !capture.python_depth) return 0;
+    if (kind > SITE_CALL && !capture.known && !capture.native_depth && !capture.python_depth) return 0;
     if (kind == SITE_TENSOR && !capture.python_depth) is_autograd_thread = true;
     capture.lender = is_autograd_thread && !capture.python_depth ? backward_site : 0;
-    uint64_t seed = hash_kind(kind, device, capture.lender) + variant, hash = hash_capture(seed, &capture);
-
-    tables_lock();
-    uint32_t entry = index_get(hash);
-    if (!entry) entry = find_unseen_site(seed, hash, kind, device, stacks, &capture);
-    tables_unlock();
-
+    uint32_t entry = entry_of(hash_kind(kind, device, capture.lender) + variant, kind, device, stacks, &capture);
     uint32_t site = entry & ~STARTS_BACKWARD;
     if (entry & STARTS_BACKWARD) backward_site = site;
     if (kind == SITE_TENSOR) {
@@ -291,6 +313,7 @@ void sites_snapshot_locked(struct wire_snapshot *snapshot) {
 static void reset(void) {
     if (has_site_aliases) memset(site_aliases, 0, sizeof site_aliases);
     has_site_aliases = false;
+    memset((void *)recent_sites, 0, sizeof recent_sites);
     last_site = frame_count = python_line_count = rare_calls = 0;
     backward_site = latest_site = 0;
     latest_position.code = NULL;

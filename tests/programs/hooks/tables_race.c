@@ -26,7 +26,12 @@ size_t native_stack_walk(uint64_t *addresses, size_t capacity) {
     return capacity > 0;
 }
 
-size_t native_stack_recall(uint64_t *addresses) {
+const struct known_stack *native_stack_recall(void) {
+    return NULL;
+}
+
+size_t known_stack_addresses(const struct known_stack *stack, uint64_t *addresses) {
+    (void)stack;
     return native_stack_walk(addresses, 1);
 }
 
