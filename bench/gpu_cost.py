@@ -17,6 +17,8 @@ GPUWHY = os.environ.get("GPUWHY", str(HERE.parent / "build" / "gpuwhy"))
 TARGETS = {"launches": 1.005, "torch-small": 1.02, "jax": 1.02, "torch-large": 1.005, "nccl": 1.01}
 ROUNDS_TOGETHER = {"torch-large": 3}  # so that they fit in 80 GB
 CORES = 4
+os.environ.setdefault("XLA_PYTHON_CLIENT_MEM_FRACTION", ".01")  # several run side by side
+os.environ.update(NCCL_SOCKET_IFNAME="lo", NCCL_IB_DISABLE="1")
 
 
 def program(name, folder):
@@ -78,8 +80,6 @@ def main():
     if not shutil.which("nvidia-smi") or not shutil.which("nvcc"):
         print("skipped: these need a GPU and nvcc")
         return
-    os.environ.setdefault("XLA_PYTHON_CLIENT_MEM_FRACTION", ".01")  # several run side by side
-    os.environ.update(NCCL_SOCKET_IFNAME="lo", NCCL_IB_DISABLE="1")
     with tempfile.TemporaryDirectory() as folder:
         for name in options.names:
             measure(name, options, folder)

@@ -162,6 +162,20 @@ def test_a_forked_child_keeps_its_own_books(gpu, run_python):
     assert recorded.live(source) == marked_objects(source)
 
 
+def test_a_forked_child_learns_its_parents_busy_line_anew(gpu, run_python):
+    recorded, source = run_python("""
+        import os, fake_cuda as cuda
+        cuda.start()
+        for number in range(200):
+            cuda.allocate(100)  # allocates
+            if number == 99 and os.fork():
+                os.wait()
+                break
+        os._exit(0)
+    """)
+    assert recorded.live(source)[("allocation", marked_lines(source, "# allocates")[0])] == (200, 20000)
+
+
 @pytest.mark.parametrize(
     ("threshold", "then", "idle_mib"),
     [
