@@ -164,16 +164,17 @@ def test_a_forked_child_keeps_its_own_books(gpu, run_python):
 
 def test_a_forked_child_learns_its_parents_busy_line_anew(gpu, run_python):
     recorded, source = run_python("""
-        import os, fake_cuda as cuda
+        import os, fake_cuda as cuda, fake_torch as torch
         cuda.start()
+        kept = []
         for number in range(200):
-            cuda.allocate(100)  # allocates
+            kept.append(torch.Tensor(512))  # makes
             if number == 99 and os.fork():
                 os.wait()
                 break
         os._exit(0)
     """)
-    assert recorded.live(source)[("allocation", marked_lines(source, "# allocates")[0])] == (200, 20000)
+    assert recorded.live(source)[("tensor", marked_lines(source, "# makes")[0])] == (200, 200 * 512)
 
 
 @pytest.mark.parametrize(
