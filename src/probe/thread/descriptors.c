@@ -67,12 +67,17 @@ void process_ends(int pid, end_list *ends) {
     process_numbers(pid, "fd", MOST_DESCRIPTORS, &descriptors);
     for (size_t i = 0; i < descriptors.count; i++) {
         struct link link;
-        struct stat status;
         if (!link_read(pid, descriptors.items[i], &link)) continue;
         uint64_t socket = inode_of(&link, "socket:["), pipe = inode_of(&link, "pipe:[");
-        if (socket) *LIST_PUSH(ends) = (struct open_end){.inode = socket, .is_socket = true};
-        if (pipe && lstat(link.path, &status) == 0) // the link's mode is the descriptor's
-            *LIST_PUSH(ends) = (struct open_end){.inode = pipe, .writes = (status.st_mode & S_IWUSR) != 0};
+        if (socket || pipe) *LIST_PUSH(ends) = (struct open_end){socket | pipe, descriptors.items[i], socket != 0};
     }
     free(descriptors.items);
+}
+
+// The link's mode is the descriptor's.
+bool is_open_for(int pid, int descriptor, bool writing) {
+    struct link link;
+    struct stat status;
+    return link_read(pid, descriptor, &link) && lstat(link.path, &status) == 0 &&
+           ((status.st_mode & S_IWUSR) != 0) == writing;
 }

@@ -14,14 +14,18 @@ const end_list *ends_of(const struct threads *threads, struct watched_process *p
     return &process->ends;
 }
 
+// Of `socket`, or else of the other end of the pipe that is waited for.
 // Forks share descriptors, so the youngest holder is the likeliest to be using it.
-static int holder_of(const struct threads *threads, const struct watched_process *waiter, struct open_end wanted) {
+static int holder_of(const struct threads *threads, const struct watched_process *waiter,
+                     const struct thread_wait *wait, const struct socket_facts *socket) {
+    uint64_t inode = socket ? socket->inode : wait->pipe;
     for (size_t i = threads->recorder->members.count; i-- > 0;) {
         struct watched_process *process = watched(threads->recorder->members.items[i]);
         if (!process || process == waiter) continue;
         const end_list *ends = ends_of(threads, process);
         for (const struct open_end *end = ends->items; end && end < ends->items + ends->count; end++)
-            if (end->inode == wanted.inode && end->is_socket == wanted.is_socket && end->writes == wanted.writes)
+            if (end->inode == inode && end->is_socket == (socket != NULL) &&
+                (socket || is_open_for(process->member->row.pid, end->descriptor, !wait->writes)))
                 return process->member->row.pid;
     }
     return 0;
@@ -56,8 +60,7 @@ static void find_socket(struct threads *threads, const struct watched_process *p
         seen->object = OBJECT_NETWORK;
         endpoint_text(socket->there, wait->detail, sizeof wait->detail);
         const struct socket_facts *other = socket_other_end(sockets, socket);
-        wait->peer =
-            other ? holder_of(threads, process, (struct open_end){.inode = other->inode, .is_socket = true}) : 0;
+        wait->peer = other ? holder_of(threads, process, wait, other) : 0;
     }
 }
 
@@ -77,8 +80,7 @@ void find_peer(struct threads *threads, struct watched_process *process, struct 
     if ((process->is_refused || !wait->stack_pointer) && !wait->socket_count &&
         (wait->kind == WAIT_EVENT || wait->kind == WAIT_UNKNOWN))
         guess_listener(threads, process, seen);
-    if (wait->pipe && !text_is(seen->object, OBJECT_LISTENER))
-        wait->peer = holder_of(threads, process, (struct open_end){.inode = wait->pipe, .writes = !wait->writes});
+    if (wait->pipe && !text_is(seen->object, OBJECT_LISTENER)) wait->peer = holder_of(threads, process, wait, NULL);
 }
 
 void find_toolkit(struct threads *threads, struct watched_process *process) {

@@ -200,24 +200,35 @@ void progress_of_process(struct threads *threads, struct watched_process *proces
                  &process->blocked_sent);
 }
 
-// Connections within the job are left out: its launcher and its ranks chat all the time.
-static double new_socket_bytes(struct threads *threads) {
-    struct map owned = {0}, totals = {0};
+enum { OF_A_BYSTANDER = 1, OF_A_WORKER };
+
+static void find_own_sockets(struct threads *threads, struct map *owned) {
     for (size_t i = 0; i < threads->recorder->members.count; i++) {
         struct watched_process *process = watched(threads->recorder->members.items[i]);
         const end_list *ends = process ? ends_of(threads, process) : &(end_list){0};
         for (size_t j = 0; j < ends->count; j++)
-            if (ends->items[j].is_socket) map_set(&owned, ends->items[j].inode, process->is_bystander ? 1 : 2);
+            if (ends->items[j].is_socket)
+                map_set(owned, ends->items[j].inode, process->is_bystander ? OF_A_BYSTANDER : OF_A_WORKER);
     }
+}
+
+// Connections within the job are left out: its launcher and its ranks chat all the time. Listing every process's
+// descriptors costs far more than the kernel's table does, so it waits until some connection has moved.
+static double new_socket_bytes(struct threads *threads) {
+    struct map owned = {0}, totals = {0};
     socket_list sockets = {0};
-    if (owned.count) sockets_with_traffic(&sockets);
+    sockets_with_traffic(&sockets);
     double bytes = 0;
+    bool are_owners_known = false;
     for (size_t i = 0; i < sockets.count; i++) {
         const struct socket_facts *socket = &sockets.items[i];
-        if (map_get(&owned, socket->inode) != 2) continue;
+        if (!socket->inode) continue; // not accepted yet, or closed
         uint64_t before = map_get(&threads->socket_bytes, socket->inode);
         map_set(&totals, socket->inode, socket->bytes + 1);
         if (!before || socket->bytes < before) continue;
+        if (!are_owners_known) find_own_sockets(threads, &owned);
+        are_owners_known = true;
+        if (map_get(&owned, socket->inode) != OF_A_WORKER) continue;
         const struct socket_facts *other = socket_other_end(&sockets, socket);
         if (!other || !map_get(&owned, other->inode)) bytes += (double)(socket->bytes + 1 - before);
     }
