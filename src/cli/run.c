@@ -19,7 +19,8 @@
 static const char USAGE[] =
     "usage: gpuwhy run [OPTION...] -- COMMAND...\n\n"
     "Runs COMMAND unchanged, records it and its descendants, and prints a verdict to standard error.\n\n"
-    "  -o, --output FILE        the recording. %h is the host, %p the pid, %r the rank, %q{VAR} a variable\n"
+    "  -o, --output FILE        the recording. %h is the host, %p the pid, %r the rank, %j the job id,\n"
+    "                           %q{VAR} a variable\n"
     "      --force              replace FILE if it exists\n"
     "      --label TEXT         the run's name in `gpuwhy compare`\n"
     "      --stall-after TIME   announce a stall after this long without progress (default 60)\n"

@@ -7,17 +7,20 @@
 
 // Each collected object has two links in front of it. The lists' heads lie among the collector's first words.
 enum { LINK_BYTES = 2 * WORD, LINK_FLAGS = 3, SEARCHED_WORDS = 24, MOST_CANDIDATES = 1 << 21 };
+enum { MOST_REFERENCES = 8 * MOST_CANDIDATES };
 
 struct candidate {
     uint64_t object;
     const struct type *type;
     int64_t unexplained;
+    uint32_t first_target, target_count;
     bool is_alive;
 };
 
 struct candidates {
     LIST(struct candidate) list;
-    struct map numbers; // counting from 1
+    struct map numbers;     // counting from 1
+    LIST(uint32_t) targets; // of the references among them, as places in the list
 };
 
 static uint64_t link_at(struct objects *objects, uint64_t address) {
@@ -36,40 +39,40 @@ static void add_list(struct walk *walk, uint64_t head, struct candidates *candid
         if (!type || map_get(&candidates->numbers, object) || candidates->list.count == MOST_CANDIDATES) return;
         if (!map_get(&walk->visited, object) && type->known.kind != CLASS_MODULE) {
             *LIST_PUSH(&candidates->list) =
-                (struct candidate){object, type, (int64_t)references_to(objects, object), false};
+                (struct candidate){object, type, (int64_t)references_to(objects, object), .is_alive = false};
             map_set(&candidates->numbers, object, candidates->list.count);
         }
         link = link_at(objects, link);
     }
 }
 
-static struct candidate *candidate_at(const struct candidates *candidates, uint64_t object) {
-    uint64_t number = map_get(&candidates->numbers, object);
-    return number ? &candidates->list.items[number - 1] : NULL;
-}
-
-static void list_edges(struct walk *walk, const struct candidate *candidate) {
-    edges_of(&walk->objects, (struct edge){candidate->object, .kind = EDGE_ITEM}, candidate->type, &walk->edges);
-}
-
-static void mark_alive(struct walk *walk, struct candidates *candidates) {
-    LIST(struct candidate *) stack = {0};
+// The references are kept, as following them in the job's memory would cost a page each.
+static void find_references(struct walk *walk, struct candidates *candidates) {
     for (size_t i = 0; i < candidates->list.count && walk_may_go_on(walk); i++) {
-        list_edges(walk, &candidates->list.items[i]);
+        struct candidate *candidate = &candidates->list.items[i];
+        edges_of(&walk->objects, (struct edge){candidate->object, .kind = EDGE_ITEM}, candidate->type, &walk->edges);
+        candidate->first_target = (uint32_t)candidates->targets.count;
         for (size_t e = 0; e < walk->edges.list.count; e++) {
-            struct candidate *target = candidate_at(candidates, walk->edges.list.items[e].object);
-            if (target) target->unexplained--;
+            uint64_t number = map_get(&candidates->numbers, walk->edges.list.items[e].object);
+            if (!number || candidates->targets.count == MOST_REFERENCES) continue;
+            candidates->list.items[number - 1].unexplained--;
+            *LIST_PUSH(&candidates->targets) = (uint32_t)(number - 1);
+            candidate->target_count++;
         }
     }
+}
+
+static void mark_alive(struct candidates *candidates) {
+    LIST(struct candidate *) stack = {0};
     for (size_t i = 0; i < candidates->list.count; i++) {
         struct candidate *candidate = &candidates->list.items[i];
         if ((candidate->is_alive = candidate->unexplained != 0)) *LIST_PUSH(&stack) = candidate;
     }
-    while (stack.count && walk_may_go_on(walk)) {
-        list_edges(walk, stack.items[--stack.count]);
-        for (size_t e = 0; e < walk->edges.list.count; e++) {
-            struct candidate *target = candidate_at(candidates, walk->edges.list.items[e].object);
-            if (target && !target->is_alive) (*LIST_PUSH(&stack) = target)->is_alive = true;
+    while (stack.count) {
+        const struct candidate *alive = stack.items[--stack.count];
+        for (size_t i = 0; i < alive->target_count; i++) {
+            struct candidate *target = &candidates->list.items[candidates->targets.items[alive->first_target + i]];
+            if (!target->is_alive) (*LIST_PUSH(&stack) = target)->is_alive = true;
         }
     }
     free((void *)stack.items);
@@ -89,7 +92,8 @@ void walk_garbage(struct walk *walk) {
     struct candidates candidates = {0};
     for (size_t i = 0; i < SEARCHED_WORDS; i++)
         add_list(walk, first_interpreter(&walk->objects) + collector + i * WORD, &candidates);
-    mark_alive(walk, &candidates);
+    find_references(walk, &candidates);
+    mark_alive(&candidates);
     uint32_t scope = paths_add_scope(&walk->paths, (struct scope){.prefix = "", .is_garbage = true});
     for (size_t i = 0; i < candidates.list.count && walk_may_go_on(walk); i++) {
         const struct candidate *candidate = &candidates.list.items[i];
@@ -104,5 +108,6 @@ void walk_garbage(struct walk *walk) {
     }
     walk_run(walk);
     free(candidates.list.items);
+    free(candidates.targets.items);
     map_free(&candidates.numbers);
 }
