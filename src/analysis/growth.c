@@ -65,6 +65,7 @@ struct clocks clocks_of(const struct model *model, const struct process *process
     if (!chosen.fixed_to) clocks.end = fmin(clocks.end, chosen.to);
     if (clocks.end < clocks.window.to) clocks.window.to = clocks.end, clocks.window.fixed_to = false;
     if (process) clocks.stages = stages_of(model, process);
+    if (process) clocks.consumer = consumer_stage(model, process);
     for (size_t i = 0; i < clocks.stages.count && i < MOST_STAGES; i++)
         add_clock(&clocks, BY_STEPS, clocks.stages.items[i].loop->turns, clocks.stages.items[i]);
     clocks.has_calls = clocks.stages.count && clocks.stages.items[0].calls > 0;
@@ -146,11 +147,28 @@ static bool is_contradicted(const struct growth *growth, const struct growth *be
            series_increase(better->clock.ticks, trend->from, trend->to) >= LEAST_TICKS;
 }
 
+// A loader's worker may make tensors only when its cache misses, and then each turn that is seen keeps as much as the
+// last. The loop that takes its batches shows that ever more turns go unseen, and is the better clock.
+static bool misses_turns(const struct clocks *clocks, const struct growth *growth) {
+    const double *marks = growth->trend.marks, much_more = 2;
+    if (!clocks->consumer.loop || growth->clock.kind != BY_STEPS || !is_growing(growth)) return false;
+    double early = series_increase(clocks->consumer.loop->turns, marks[0], marks[TREND_MARKS / 4]);
+    double late = series_increase(clocks->consumer.loop->turns, marks[TREND_MARKS * 3 / 4], marks[TREND_MARKS - 1]);
+    return early >= LEAST_TICKS && late > much_more * early;
+}
+
 static struct growth find_in(const struct clocks *clocks, const struct series *series, struct trend_window window) {
     const double much_more = 1.5;
     struct growth tried[MOST_STAGES + BY_SECONDS], best = {0};
     for (size_t i = 0; i < clocks->list.count; i++) {
-        struct growth growth = tried[i] = fit_on(clocks, clocks->list.items[i], series, window);
+        struct growth growth = fit_on(clocks, clocks->list.items[i], series, window);
+        if (misses_turns(clocks, &growth)) {
+            struct trend_window late = window; // the cache's filling would make a leak beside it seem to slow
+            late.from = growth.trend.marks[TREND_MARKS / 2];
+            growth =
+                fit_on(clocks, (struct clock){BY_STEPS, clocks->consumer.loop->turns, clocks->consumer}, series, late);
+        }
+        tried[i] = growth;
         bool stands = is_growing(&growth);
         for (size_t j = 0; j < i && stands && growth.clock.kind != BY_STEPS; j++)
             stands = !is_contradicted(&growth, &tried[j]);

@@ -22,6 +22,7 @@ struct clocks {
     struct trend_window window;    // its life without its exit, within what the user chose
     double end;                    // of its work, whatever the user chose
     stage_list stages;
+    struct stage consumer;
     bool has_calls;          // one of them calls a framework or a GPU
     LIST(struct clock) list; // the best first, and seconds last
 };

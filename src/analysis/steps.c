@@ -3,7 +3,9 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/strings.h"
 #include "schema/names.h"
+#include "schema/names_host.h"
 
 // Making one thing takes a few calls, and a turn with more does something with it.
 static const double CALLS_TO_COMPUTE = 8;
@@ -93,6 +95,15 @@ stage_list stages_of(const struct model *model, const struct process *process) {
     add_stages(model, process, 0, &stages);
     stages_sort(&stages);
     return stages;
+}
+
+struct stage consumer_stage(const struct model *model, const struct process *process) {
+    const struct process *parent = model_process(model, process->row.parent);
+    if (!parent || !text_starts(process->row.name, NAME_DATA_LOADER)) return (struct stage){0};
+    stage_list stages = stages_of(model, parent);
+    struct stage stage = stages.count ? stages.items[0] : (struct stage){0};
+    free(stages.items);
+    return stage;
 }
 
 struct interval {

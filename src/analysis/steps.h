@@ -16,6 +16,8 @@ typedef LIST(struct stage) stage_list;
 
 // The main one first. Release the list with free(stages.items).
 stage_list stages_of(const struct model *model, const struct process *process);
+// For a data loader's worker, the main stage of the process that takes its batches. Otherwise its `loop` is NULL.
+struct stage consumer_stage(const struct model *model, const struct process *process);
 struct stage stage_of_loop(const struct model *model, const struct loop *loop);
 void stages_sort(stage_list *stages);
 

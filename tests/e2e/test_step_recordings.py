@@ -1,5 +1,6 @@
 """Recordings of format 2 from an H100 (driver 580, CUDA 13, PyTorch 2.11, JAX 0.11, CuPy 14).
 
+Those of loader workers are from a machine without a GPU (PyTorch 2.10).
 The verdicts are model-labelled, and the figures are those that each program printed of itself.
 """
 
@@ -51,3 +52,13 @@ def test_a_cache_that_was_emptied_is_not_blamed(tmp_path):
 def test_a_leak_whose_teardown_was_read_under_an_earlier_stamp(tmp_path):
     (alarm,) = alarms_of(report_of(unpacked("steps/teardown_read_late", tmp_path)))
     assert alarm["evidence"]["bytes_per_step"] == pytest.approx(400_000, rel=0.05)
+
+
+def test_a_leak_beside_a_loader_workers_cache_is_still_found(tmp_path):
+    (alarm,) = alarms_of(report_of(unpacked("steps/leak_beside_worker_cache", tmp_path)))
+    assert (alarm["id"], alarm["where"]["line"]) == ("host-leak", 23)
+
+
+def test_a_loader_workers_unseen_turns_are_not_taken_for_slow_steps(tmp_path):
+    report = report_of("--why-not", "--to", 20, unpacked("steps/leak_beside_worker_cache", tmp_path))
+    assert "slow" not in [entry["id"] for entry in report["findings"] + report["why_not"]]

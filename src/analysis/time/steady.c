@@ -129,7 +129,8 @@ steady_list steady_processes(const struct model *model, struct trend_window chos
         const struct process *process = model->processes.items[i];
         struct stage stage =
             !launches || last_of(model, process, METRIC_LAUNCHES) > 0 ? main_stage(model, process) : (struct stage){0};
-        if (stage.loop) *LIST_PUSH(&stages) = stage;
+        // A loader's worker keeps the pace of the loop that takes its batches.
+        if (stage.loop && !consumer_stage(model, process).loop) *LIST_PUSH(&stages) = stage;
     }
     stages_sort(&stages);
     for (size_t i = 0; i < stages.count; i++) {
