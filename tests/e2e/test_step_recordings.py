@@ -1,6 +1,6 @@
 """Recordings of format 2 from an H100 (driver 580, CUDA 13, PyTorch 2.11, JAX 0.11, CuPy 14).
 
-Those of loader workers are from a machine without a GPU (PyTorch 2.10).
+Those of leaks and caches on the host are from a machine without a GPU (PyTorch 2.10).
 The verdicts are model-labelled, and the figures are those that each program printed of itself.
 """
 
@@ -62,3 +62,9 @@ def test_a_leak_beside_a_loader_workers_cache_is_still_found(tmp_path):
 def test_a_loader_workers_unseen_turns_are_not_taken_for_slow_steps(tmp_path):
     report = report_of("--why-not", "--to", 20, unpacked("steps/leak_beside_worker_cache", tmp_path))
     assert "slow" not in [entry["id"] for entry in report["findings"] + report["why_not"]]
+
+
+def test_a_steady_leak_is_found_though_the_heap_around_it_slows(tmp_path):
+    (alarm,) = alarms_of(report_of(unpacked("steps/leak_in_settling_heap", tmp_path)))
+    assert (alarm["id"], alarm["where"]["line"]) == ("host-leak", 24)
+    assert alarm["evidence"]["bytes_per_step"] == pytest.approx(2 * MIB * 12 / 30, rel=0.1)

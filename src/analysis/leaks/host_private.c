@@ -110,8 +110,9 @@ static enum excuse explain_otherwise(const struct model *model, struct leak_part
     return is_settling || trend->growth < LEAST_UNEXPLAINED_BYTES ? EXCUSE_SETTLING : EXCUSE_NONE;
 }
 
-// Large temporaries can drown a leak in the kernel's figure, though its own line rises cleanly.
-static bool find_in_noise(const struct clocks *clocks, const struct series *whole, struct leak_part *part) {
+// The kernel's figure can hide a leak whose own line rises cleanly. Large temporaries drown it, or a heap that is still
+// settling makes the sum seem to slow.
+static bool find_by_its_line(const struct clocks *clocks, const struct series *whole, struct leak_part *part) {
     for (size_t i = 0; i < clocks->list.count; i++) {
         const struct clock *clock = &clocks->list.items[i];
         if (i && clock->kind != BY_SECONDS) continue;
@@ -127,8 +128,10 @@ static bool find_in_noise(const struct clocks *clocks, const struct series *whol
         double noise = series_high(whole, middle, trend->to) - series_low(whole, middle, trend->to);
         double rise = series_mean(whole, middle, trend->to) - series_mean(whole, trend->from, middle);
         part->lines = lines_by_growth(clocks->model, clocks->process, PRIVATE_KINDS, BY_BYTES, trend);
-        if (noise >= 1.5 * trend->growth && rise >= trend->growth / 8 && !is_running_new_code(clocks->model, part))
-            return true;
+        bool is_drowned = noise >= 1.5 * trend->growth && rise >= trend->growth / 8;
+        bool is_outgrown = part->growth.clock.kind == BY_STEPS && clock->kind == BY_STEPS &&
+                           trend_seconds(trend) >= trend_seconds(&span) * 3 / 4 && rise >= trend->growth / 2;
+        if ((is_drowned || is_outgrown) && !is_running_new_code(clocks->model, part)) return true;
     }
     return false;
 }
@@ -167,7 +170,7 @@ bool find_private_part(const struct clocks *clocks, struct leak_part *part) {
     const struct series *series = host_series(clocks->model, clocks->process, METRIC_HOST_ANONYMOUS);
     struct clocks lenient = *clocks;
     lenient.window.may_slow = !clocks->has_calls;
-    if (!host_part_of(&lenient, LEAK_UNKNOWN, series, LEAST_BYTES, part)) return find_in_noise(clocks, series, part);
+    if (!host_part_of(&lenient, LEAK_UNKNOWN, series, LEAST_BYTES, part)) return find_by_its_line(clocks, series, part);
     part->excuse = explain(clocks->model, part);
     return true;
 }
