@@ -94,6 +94,7 @@ def test_a_second_cause_is_announced_too(gpu, tmp_path, monkeypatch):
         job.wait_for("slowed down by heat")
 
 
-def test_steps_that_use_ever_more_cpu_are_not_put_down_to_the_machine(tmp_path):
-    (alarm,) = alarms_of(report_of(unpacked("time/slowdown_with_few_samples", tmp_path)))
+@pytest.mark.parametrize("name", ["slowdown_with_few_samples", "slowdown_on_an_uneven_machine"])
+def test_steps_that_use_ever_more_cpu_are_not_put_down_to_the_machine(name, tmp_path):
+    (alarm,) = alarms_of(report_of(unpacked(f"time/{name}", tmp_path)))
     assert (alarm["cause"], alarm["where"]["line"]) == ("slowdown", 19)

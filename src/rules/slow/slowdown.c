@@ -78,6 +78,9 @@ static bool rose_at_once(const struct slowdown *slowdown) {
 static const char *excuse_of(const struct slowdown *slowdown) {
     const double *seconds = slowdown->seconds;
     double ratio = seconds[QUARTERS - 1] / seconds[0], extra = seconds[QUARTERS - 1] - seconds[0];
+    // The machine's changing speed can make an earlier quarter the slowest, so a large rise counts all the same.
+    if (!(seconds[3] >= 0.9 * fmax(seconds[1], seconds[2])) && ratio < LONG_RISE)
+        return "they were slower still before that, so it may be passing";
     enum phase phase = slowdown->line.phase;
     bool has_the_extra = slowdown->line.seconds - slowdown->early_seconds >= HAS_THE_EXTRA * extra;
     // Longer inputs lengthen the rest of the step too.
@@ -151,7 +154,7 @@ bool find_slowdown(const struct rule_context *context, const struct steady *stea
             loop_turn_seconds_in(steady->stage.loop, slowdown.quarters[i].from, slowdown.quarters[i].to);
     }
     const double *seconds = slowdown.seconds;
-    if (!(seconds[3] >= LEAST_RATIO * seconds[0] && seconds[3] >= 0.9 * fmax(seconds[1], seconds[2]))) return false;
+    if (!(seconds[3] >= LEAST_RATIO * seconds[0])) return false;
     find_line(&slowdown);
     struct location location = locate(context, steady->process->row.id, slowdown.line.stack, NO_DEVICE);
     const char *why = excuse_of(&slowdown);
