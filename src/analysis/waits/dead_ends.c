@@ -1,6 +1,5 @@
 // The ends of a chain of waits that nothing can come back from.
 #include <math.h>
-#include <stdlib.h>
 
 #include "analysis/endings.h"
 #include "analysis/exceptions.h"
@@ -35,10 +34,8 @@ bool is_in_exhausted_pool(const struct wait_snapshot *snapshot, const struct wai
     if (!wait->finishers) return false;
     EACH_WAIT(other, snapshot) {
         if (other->process != wait->process || !other->finishers) continue;
-        char *end;
-        for (const char *at = other->finishers; *at; at = end) {
-            long id = strtol(at, &end, 10);
-            if (end == at) break;
+        const char *rest = other->finishers;
+        for (long id; take_thread(&rest, &id);) {
             const struct waiter *finisher = thread_of(snapshot, wait->process, id);
             if (!finisher || !finisher->finishers) return false;
         }

@@ -83,12 +83,17 @@ void apply_inspection(const struct wait_snapshot *snapshot, struct waiter *wait)
     }
 }
 
+bool take_thread(const char **list, long *thread) {
+    const char *start = *list;
+    char *end;
+    *thread = strtol(start, &end, 10);
+    *list = end;
+    return end != start;
+}
+
 static bool is_listed_in(const char *wakers, int thread) {
-    for (char *end; *wakers; wakers = end) {
-        long id = strtol(wakers, &end, 10);
-        if (end == wakers) break;
+    for (long id; take_thread(&wakers, &id);)
         if (id == thread) return true;
-    }
     return false;
 }
 

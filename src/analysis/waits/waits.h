@@ -117,6 +117,7 @@ const struct row_event *inspection_in(const struct wait_snapshot *snapshot, cons
 bool runs_event_loop(const struct waiter *wait);
 void add_task_waits(struct wait_snapshot *snapshot, size_t first); // of the process whose threads are from there on
 void apply_inspection(const struct wait_snapshot *snapshot, struct waiter *wait);
+bool take_thread(const char **list, long *thread); // the next of some wakers or finishers; false at their end
 bool may_wake(const struct wait_snapshot *snapshot, const struct waiter *waker, const struct waiter *waiter);
 // The task that holds up a thread's event loop, or else the thread itself.
 const struct waiter *through_event_loop(const struct wait_snapshot *snapshot, const struct waiter *thread);
