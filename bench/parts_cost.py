@@ -69,12 +69,13 @@ def measure(name, command, options, folder):
         # The supervisor is last, so that it mostly runs on and its ticks fall anywhere in a burst.
         parts = [*job.switches.parts, SUPERVISOR]
         times = {count: [] for count in ([0, len(parts)] if options.whole else range(len(parts) + 1))}
-        for _ in range(options.rounds):
+        end = time.monotonic() + options.total
+        while time.monotonic() < end or len(times[0]) < BATCHES:
             for count in random.sample(list(times), len(times)):
                 times[count].append(job.burst(parts[:count], options.seconds))
     finally:
         job.end()
-    print(f"{name}: {statistics.median(times[len(parts)]) * 1e6:.1f} us with every part off")
+    print(f"{name}: {statistics.median(times[len(parts)]) * 1e6:.1f} us with every part off, {len(times[0])} rounds")
     for count, part in enumerate([] if options.whole else parts):
         print(f"  {part:20} {ratio(times[count], times[count + 1])}")
     print(f"  {'together':20} {ratio(times[0], times[len(parts)])}", flush=True)
@@ -85,12 +86,10 @@ def main():
     parser.add_argument("names", nargs="*", default=["launches", "torch-small", "jax", "nccl"])
     parser.add_argument("--command", help="another program that runs bursts as gpu/steps.py does")
     parser.add_argument("--whole", action="store_true", help="compare only all on with all off")
-    parser.add_argument("--rounds", type=int, default=64)
-    parser.add_argument("--seconds", type=float, default=0.04)
+    parser.add_argument("--total", type=float, default=60, help="seconds for each program")
+    parser.add_argument("--seconds", type=float, default=0.005, help="of a burst; short ones share the machine's noise")
     parser.add_argument("--warm-up", type=float, default=5)
     options = parser.parse_args()
-    if options.rounds < BATCHES:
-        parser.error(f"--rounds must be at least {BATCHES}")
     with tempfile.TemporaryDirectory() as folder:
         for name in [options.command] if options.command else options.names:
             measure(name, shlex.split(name) if options.command else program(name, folder), options, folder)

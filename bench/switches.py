@@ -37,6 +37,8 @@ class Switches:
         }
         self.parts = {name: patches for name, patches in self.parts.items() if patches}
         self.originals = {at: self.read(at, len(new)) for part in self.parts.values() for at, new in part.items()}
+        self.inside_patches = {at + offset for at, old in self.originals.items() for offset in range(1, len(old))}
+        self.off = set()
 
     def read(self, address, length):
         return os.pread(self.memory, length, address)
@@ -75,12 +77,13 @@ class Switches:
         for task in Path(f"/proc/{self.pid}/task").iterdir():
             with contextlib.suppress(FileNotFoundError, ProcessLookupError):
                 last = (task / "syscall").read_text().split()[-1]
-                if last == "running" or any(0 < int(last, 16) - at < len(old) for at, old in self.originals.items()):
+                if last == "running" or int(last, 16) in self.inside_patches:
                     return False
         return True
 
     def switch_off(self, names):
         """The other parts are switched on."""
-        for name, patches in self.parts.items():
-            for address, new in patches.items():
+        for name in self.off ^ (self.parts.keys() & names):
+            for address, new in self.parts[name].items():
                 os.pwrite(self.memory, new if name in names else self.originals[address], address)
+            self.off ^= {name}

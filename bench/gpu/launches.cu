@@ -1,4 +1,5 @@
 // A loop of empty launches. For each line of input it runs a burst, and prints the seconds per launch.
+#include <algorithm>
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
@@ -19,7 +20,7 @@ static double seconds_per_launch(double seconds) {
 
 int main() {
     for (char line[64]; fgets(line, sizeof line, stdin); fflush(stdout)) {
-        seconds_per_launch(0.02);
+        seconds_per_launch(std::min(0.02, atof(line) / 2));
         printf("burst %g\n", seconds_per_launch(atof(line)));
     }
 }

@@ -75,5 +75,5 @@ if "--thousand" in sys.argv:  # for counting the calls that a step makes
         work[0]()
     sys.exit()
 for line in sys.stdin:
-    seconds_per_step(*work, 0.02)
+    seconds_per_step(*work, min(0.02, float(line) / 2))
     print("burst", seconds_per_step(*work, float(line)), flush=True)
