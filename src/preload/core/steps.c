@@ -14,8 +14,13 @@ static THREAD_LOCAL uint32_t previous_site, launches_to_skip;
 static THREAD_LOCAL bool follows_cpu_tensor;
 static _Atomic uint32_t latest_execution; // once there is one, the driver's calls are only the inside of those
 static uint32_t transition_count;
-static _Atomic uint16_t latest_into[WIRE_SITES]; // most sites always follow the same one, which saves the look-up
+// Saves the look-up, which takes the lock. Sites that were found together have their entries together.
+static _Atomic uint16_t recent_transitions[WIRE_SITES];
 _Static_assert(WIRE_TRANSITIONS <= UINT16_MAX, "a transition's number must fit");
+
+static _Atomic uint16_t *recent_transition(uint32_t from, uint32_t to) {
+    return &recent_transitions[(3 * from + to) % WIRE_SITES];
+}
 
 // Gives its number plus one; 0 if the table is full.
 __attribute__((noinline)) static uint32_t find_transition(uint32_t from, uint32_t to) {
@@ -29,7 +34,7 @@ __attribute__((noinline)) static uint32_t find_transition(uint32_t from, uint32_
         index_put(hash, number);
     }
     tables_unlock();
-    if (number) atomic_store_explicit(&latest_into[to], number - 1, memory_order_release);
+    if (number) atomic_store_explicit(recent_transition(from, to), number - 1, memory_order_release);
     return number;
 }
 
@@ -41,7 +46,8 @@ static void count(struct wire_transition *transition) {
 }
 
 static bool count_as_before(struct wire_slot *slot, uint32_t site) {
-    struct wire_transition *latest = &slot->transitions[atomic_load_explicit(&latest_into[site], memory_order_acquire)];
+    struct wire_transition *latest =
+        &slot->transitions[atomic_load_explicit(recent_transition(previous_site, site), memory_order_acquire)];
     if (latest->from != previous_site || latest->to != site) return false;
     count(latest);
     return true;
