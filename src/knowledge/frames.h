@@ -65,6 +65,7 @@ enum frame_tag {
     TAG_ASKS_VERSION,    // needs no driver
     TAG_ASKS_FOR_GPU,    // takes no for an answer
     TAG_NEEDS_GPU,       // does not
+    TAG_TRIES_KERNELS,   // looks up all that it has, and does without those that are not built for the GPU
     TAG_EVENT_PER_ARRAY, // keeps a GPU event for as long as an array lives
 
     // Code that only stands between a caller and what it calls.

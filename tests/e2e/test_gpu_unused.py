@@ -83,6 +83,23 @@ def test_healthy_look_alikes(fallback, run, mode, variables):
 
 
 @pytest.fixture
+def after_nccl(gpu):
+    gpu.set(FAKE_CUDA_FAIL="cuLibraryGetKernel:209", FAKE_NCCL_TRIES_KERNEL=1)
+    return gpu.compile("env/after_nccl.c", "-l:libnccl.so.2")
+
+
+def test_a_kernel_that_nccl_only_tried_is_not_why_the_job_failed(after_nccl, run):
+    assert unused_of(run(after_nccl)) == []
+    (found,) = run(after_nccl, "allocate").alarms
+    assert (found["id"], found["related"]) == ("gpu-oom", [])
+
+
+def test_that_try_does_not_hide_a_kernel_that_the_job_needs(after_nccl, run):
+    found = run(after_nccl, "kernel").only_alarm("gpu-unused/no-kernel-image")
+    assert [found["where"]["line"]] == marked_lines(HERE / "after_nccl.c", "KERNEL")
+
+
+@pytest.fixture
 def plugin(compile_c, tmp_path):
     """A program that finds a plugin by its RUNPATH, and the library that the plugin needs."""
     (tmp_path / "lib").mkdir()

@@ -16,7 +16,10 @@ static int make(ncclComm_t *out, int rank, int size) {
     return 0;
 }
 
+__attribute__((weak, visibility("default"))) int cuLibraryGetKernel(void **kernel, void *library, const char *name);
+
 int ncclCommInitRank(ncclComm_t *out, int size, ncclUniqueId id, int rank) {
+    if (getenv("FAKE_NCCL_TRIES_KERNEL")) cuLibraryGetKernel(&(void *){NULL}, NULL, "ncclDevKernel_Optional");
     return id.bytes[0] ? make(out, rank, size) : INVALID_ARGUMENT;
 }
 

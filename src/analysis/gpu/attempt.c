@@ -83,6 +83,13 @@ static bool needed_driver(const struct model *model, const struct row_event *sea
             !model->devices.count);
 }
 
+// A library's failed try is over once anything is launched; the program's own launch has been lost for good.
+static bool has_lost_work(const struct model *model, const struct gpu_attempt *attempt, const struct row_event *error) {
+    if (was_only_a_try(model, error)) return false;
+    return error->launches >= attempt->launches ||
+           (!cuda_call_loads_code(error->name) && is_asked_by_user(model_stack(model, error->stack)));
+}
+
 static void read_events(const struct model *model, struct gpu_attempt *attempt) {
     const struct process *process = attempt->process;
     for (size_t i = 0; i < process->events.count; i++) {
@@ -95,10 +102,8 @@ static void read_events(const struct model *model, struct gpu_attempt *attempt) 
             attempt->refused = event;
         if (text_is(event->kind, EVENT_GL_RENDERER))
             attempt->software_renderer = is_software_renderer(event->text) ? event : NULL;
-        // A library's failed try is over once anything is launched; the program's own launch has been lost for good.
-        bool is_lost = event->launches >= attempt->launches ||
-                       (!cuda_call_loads_code(event->name) && is_asked_by_user(model_stack(model, event->stack)));
-        if (text_is(event->kind, EVENT_CUDA_ERROR) && is_bad_code && is_lost && !attempt->failed_code)
+        if (text_is(event->kind, EVENT_CUDA_ERROR) && is_bad_code && !attempt->failed_code &&
+            has_lost_work(model, attempt, event))
             attempt->failed_code = event;
     }
     const char *libraries = model_fact(model, process->row.id, FACT_LIBRARIES);
@@ -127,6 +132,11 @@ const struct row_event *attempt_obstacle(const struct gpu_attempt *attempt) {
     if (attempt->refused && !attempt->holds_gpu_objects) return attempt->refused;
     if (attempt->failed_load) return attempt->failed_load;
     return attempt->init || attempt->holds_gpu_objects ? NULL : attempt->sought;
+}
+
+bool was_only_a_try(const struct model *model, const struct row_event *error) {
+    return cuda_fault(error->code, CUDA_BAD_CODE) &&
+           is_asked_through(model_stack(model, error->stack), TAG(TRIES_KERNELS));
 }
 
 bool is_asked_by_user(struct stack stack) {

@@ -40,6 +40,8 @@ struct cpu_work cpu_work_of(const struct model *model, const struct process *pro
 
 // The call at which the process found that it could not have a GPU; NULL if there was none.
 const struct row_event *attempt_obstacle(const struct gpu_attempt *attempt);
+// A library looked for a kernel that it can do without, so the error says nothing about the job.
+bool was_only_a_try(const struct model *model, const struct row_event *error);
 // The call came from the program, not from a library that looks for a GPU on its own account, as MPI does.
 bool is_asked_by_user(struct stack stack);
 // The call came through a frame with one of these tags, inside the user's innermost frame.

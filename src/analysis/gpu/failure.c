@@ -4,6 +4,7 @@
 #include <signal.h>
 
 #include "analysis/endings.h"
+#include "analysis/gpu/attempt.h"
 #include "base/strings.h"
 #include "schema/names.h"
 
@@ -79,7 +80,7 @@ struct failure failure_of(const struct model *model, const struct process *proce
         const struct row_event *event = process->events.items[i];
         const struct pool *retrier = retrier_of(model, process, event);
         if (text_is(event->kind, EVENT_CUDA_ERROR)) {
-            error = event;
+            if (!was_only_a_try(model, event)) error = event;
             if (failure.event && !failure.later_error && !failure.pool && cuda_fault(event->code, CUDA_MEMORY_FAULT) &&
                 event->time - failure.event->time <= AFTERMATH_SECONDS)
                 failure.later_error = event;

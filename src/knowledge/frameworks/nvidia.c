@@ -25,6 +25,7 @@ const struct frame_pattern NVIDIA_FRAMES[] = {
     {"libnvrtc", NULL, TAG(COMPILER)},
     {"libnvidia-ptxjitcompiler", NULL, TAG(COMPILER)},
     {NULL, "nccl*", TAG(COLLECTIVE)},
+    {"libnccl*", "ncclCommInit*", TAG(TRIES_KERNELS)},
     {"/nvidia/dali/", NULL, TAG(DATA_LOADER)},
     {0},
 };

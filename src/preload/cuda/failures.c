@@ -29,9 +29,11 @@ void cuda_report_oom(struct event event) {
     last_look_arm();
 }
 
-// After a fatal error every call fails alike, so each call reports each code once.
-static bool is_new_error(const char *call, int result) {
-    uint64_t hash = mix(mix(SEED_CUDA_ERROR, (uint64_t)call), (uint64_t)result);
+// After a fatal error every call fails alike, so each call reports each code once. A kernel that is missing is reported
+// once for each site, or a library's harmless try would hide the program's own failure.
+static bool is_new_error(const char *call, int result, const char *kernel) {
+    uint64_t site = kernel ? site_here(SITE_CALL, -1, BOTH_STACKS | OFTEN_SEEN) : 0;
+    uint64_t hash = mix(mix(SEED_CUDA_ERROR, (uint64_t)call), site << 32 | (uint32_t)result);
     tables_lock();
     bool is_new = !index_get(hash);
     if (is_new) index_put(hash, 1);
@@ -47,7 +49,7 @@ void cuda_report_failure(const char *call, int result, int device, uint64_t byte
     if (result == CU_OUT_OF_MEMORY && device != -1) { // without a device, it is host memory that ran out
         event.kind = "gpu-oom";
         cuda_report_oom(event);
-    } else if (is_new_error(call, result)) {
+    } else if (is_new_error(call, result, kernel)) {
         if (result == CU_ASSERT && !session_memory->at_device_assert.bytes)
             memcpy(&session_memory->at_device_assert, &session_memory->standard_error, sizeof(struct wire_stderr));
         event.kind = "cuda-error";

@@ -49,9 +49,8 @@ static bool is_substantial(const struct rule_context *context, const struct gpu_
 static enum want want_of(const struct rule_context *context, const struct gpu_attempt *attempt) {
     const struct model *model = context->model;
     const struct row_event *code = attempt->failed_code, *obstacle = code ? code : attempt_obstacle(attempt);
-    if (code && context->options.live)
-        return !cuda_call_loads_code(code->name) && model->duration - code->time >= LIVE_WORK ? WANTS_GPU
-                                                                                              : WANTS_NOTHING;
+    if (code && context->options.live && (cuda_call_loads_code(code->name) || model->duration - code->time < LIVE_WORK))
+        return WANTS_NOTHING;
     if (code && gave_up(context, attempt, code)) return FAILED_WITHOUT_GPU;
     if (code)
         return attempt->launches == 0 || is_asked_by_user(model_stack(model, code->stack)) ? WANTS_GPU : WANTS_NOTHING;
