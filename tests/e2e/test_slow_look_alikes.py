@@ -94,7 +94,7 @@ def test_a_second_cause_is_announced_too(gpu, tmp_path, monkeypatch):
         job.wait_for("slowed down by heat")
 
 
-@pytest.mark.parametrize("name", ["slowdown_with_few_samples", "slowdown_on_an_uneven_machine"])
+@pytest.mark.parametrize("name", ["with_few_samples", "on_an_uneven_machine", "with_a_busy_start"])
 def test_steps_that_use_ever_more_cpu_are_not_put_down_to_the_machine(name, tmp_path):
-    (alarm,) = alarms_of(report_of(unpacked(f"time/{name}", tmp_path)))
+    (alarm,) = alarms_of(report_of(unpacked(f"time/slowdown_{name}", tmp_path)))
     assert (alarm["cause"], alarm["where"]["line"]) == ("slowdown", 19)

@@ -1,7 +1,8 @@
 """gpu-unused on recordings from an H100 that other jobs were keeping busy."""
 
 import pytest
-from conftest import recorded_alarms, report_of, unpacked
+from altered import cut
+from conftest import alarms_of, recorded_alarms, report_of, unpacked
 
 
 @pytest.mark.parametrize(
@@ -28,3 +29,10 @@ def test_the_memory_in_use_is_said_to_be_the_neighbours(tmp_path):
 
 def test_importing_a_framework_is_no_alarm(tmp_path):
     assert report_of(unpacked("unused/healthy_import_only", tmp_path))["findings"] == []
+
+
+def test_preparing_data_after_nccl_has_started_is_no_alarm(tmp_path):
+    """NCCL finds one of its kernels missing at 9 s, and the job launches nothing for 15 s more."""
+    recording = unpacked("unused/data_prepared_after_nccl", tmp_path)
+    cut(recording, 22)
+    assert alarms_of(report_of(recording)) == []

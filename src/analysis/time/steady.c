@@ -26,17 +26,19 @@ struct span span_of_launches(const struct model *model, const struct process *pr
     return span;
 }
 
-// Old samples are far apart, and the steps between two are taken as evenly spread.
-static double step_at(const struct series *turns, double time) {
-    size_t count = series_count_to(turns, time);
-    if (!count || count == turns->points.count) return count ? series_last(turns) : 0;
-    const struct point *before = &turns->points.items[count - 1], *after = before + 1;
+static double count_at(const struct series *counter, double time) {
+    size_t count = series_count_to(counter, time);
+    if (!count || count == counter->points.count) return count ? series_last(counter) : 0;
+    const struct point *before = &counter->points.items[count - 1], *after = before + 1;
     return before->value + (after->value - before->value) * (time - before->time) / (after->time - before->time);
 }
 
+double counted_in(const struct series *counter, struct span span) {
+    return count_at(counter, span.to) - count_at(counter, span.from);
+}
+
 double steps_in(const struct steady *steady, struct span span) {
-    const struct loop *loop = steady->stage.loop;
-    return loop ? step_at(loop->turns, span.to) - step_at(loop->turns, span.from) : NAN;
+    return steady->stage.loop ? counted_in(steady->stage.loop->turns, span) : NAN;
 }
 
 double time_of_step(const struct steady *steady, double step) {

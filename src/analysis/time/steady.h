@@ -17,6 +17,8 @@ struct steady steady_of(const struct model *model, const struct process *process
 // The process with the job's main loop, and then all others that run the same. Release with free(list.items).
 steady_list steady_processes(const struct model *model, struct trend_window chosen);
 
+// Samples may be far apart, and what was counted between two is taken as evenly spread.
+double counted_in(const struct series *counter, struct span span);
 double steps_in(const struct steady *steady, struct span span);                         // NAN without a loop
 double time_of_step(const struct steady *steady, double step);                          // when its count reached this
 struct span span_of_launches(const struct model *model, const struct process *process); // NAN for none

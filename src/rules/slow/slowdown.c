@@ -25,8 +25,8 @@ static double growth_per_step(const struct slowdown *slowdown, const char *metri
     const struct series *series =
         model_series(slowdown->context->model, metric, slowdown->steady->process->row.id, NO_DEVICE);
     struct span early = slowdown->quarters[0], late = slowdown->quarters[QUARTERS - 1];
-    return series_increase(series, late.from, late.to) / steps_in(slowdown->steady, late) /
-           (series_increase(series, early.from, early.to) / steps_in(slowdown->steady, early));
+    return counted_in(series, late) / steps_in(slowdown->steady, late) /
+           (counted_in(series, early) / steps_in(slowdown->steady, early));
 }
 
 static bool does_more_work(const struct slowdown *slowdown) {
@@ -96,7 +96,7 @@ static const char *excuse_of(const struct slowdown *slowdown) {
         return "no one line has the extra time, as when the machine gets busier";
     if (slowdown->line.running > slowdown->line.seconds / 2 && cpu_ratio < sqrt(ratio))
         return "it uses no more CPU time for a step, so it only gets less of the CPU";
-    return ratio >= LONG_RISE || slowdown->early_seconds < MOST_OF_THE_STEP * seconds[0]
+    return fmax(ratio, cpu_ratio) >= LONG_RISE || slowdown->early_seconds < MOST_OF_THE_STEP * seconds[0]
                ? NULL
                : "the same line had most of the early steps too, and a busier machine slows it as much";
 }
