@@ -25,6 +25,7 @@ def main():
             times = {name: seconds(commands[name]) for name in sorted(commands, reverse=pair % 2 == 1)}
             ratios.append(times["watched"] / times["bare"])
             bare_times.append(times["bare"])
+            print(f"{times['bare']:.2f} s bare, {times['watched']:.2f} s watched", flush=True)
     print(f"{' '.join(bare)}: {statistics.median(bare_times):.1f} s bare; {summary(ratios)}")
 
 
