@@ -67,6 +67,7 @@ def test_every_way_of_keeping_an_object(run, version):
         ("full", "tensor_views", "firsts", "views", "clone()` in `firsts`"),
         ("full", "graphs", "losses", "graphs", "no_grad"),
         ("full", "running_total", "total", "graphs", "`total`"),
+        ("full", "total_with_a_stale_pointer", "total", "graphs", "`total`"),
         ("full", "hooks", "model.head._forward_hooks", None, "handle.remove()"),
     ],
 )

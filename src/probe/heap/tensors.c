@@ -122,16 +122,19 @@ static double bytes_seen(struct objects *objects, uint64_t tensor, uint64_t obje
 }
 
 static void add_gradient_and_graph(struct tensor_reader *reader, uint64_t tensor, uint32_t node) {
-    enum { LAST_AUTOGRAD_WORD = 6 };
+    enum { NAME = 1, SHORT_NAME = 3, AFTER_SHORT_NAME = 5, LAST_AUTOGRAD_WORD = 6 };
     struct objects *objects = reader->objects;
     size_t storage = find_word(reader, tensor, 2, 3, NATIVE_STORAGE);
     uint64_t autograd = storage ? word_at(objects, tensor + (storage + 1) * WORD) : 0;
     if (!autograd) return;
-    size_t at = find_word(reader, autograd, 2, LAST_AUTOGRAD_WORD - 1, NATIVE_TENSOR);
+    // C++11's strings keep a short text inside. What an empty name leaves unused may point to any tensor or node.
+    bool has_name_inside = word_at(objects, autograd + NAME * WORD) == autograd + SHORT_NAME * WORD;
+    size_t first = has_name_inside ? AFTER_SHORT_NAME : NAME + 1;
+    size_t at = find_word(reader, autograd, first, LAST_AUTOGRAD_WORD - 1, NATIVE_TENSOR);
     struct buffer_of_tensor gradient =
         at ? buffer_of(reader, word_at(objects, autograd + at * WORD)) : (struct buffer_of_tensor){0};
     if (claim_buffer(reader->walk, node, gradient.address)) charge_buffer(reader->walk, node, gradient, 1);
-    if (!(at = find_word(reader, autograd, 3, LAST_AUTOGRAD_WORD, NATIVE_NODE))) return;
+    if (!(at = find_word(reader, autograd, first + 1, LAST_AUTOGRAD_WORD, NATIVE_NODE))) return;
     uint64_t head = word_at(objects, autograd + at * WORD);
     *LIST_PUSH(&reader->heads) = (struct head){head, word_at(objects, head + NODE_DEPTH * WORD), node};
 }

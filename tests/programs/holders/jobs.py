@@ -146,6 +146,20 @@ def running_total():
         total = total + layer(torch.ones(200, 250)).tanh().mean()
 
 
+def total_with_a_stale_pointer():
+    """The unused part of a tensor's empty name holds what was there before, which may point to any node."""
+    import torch
+
+    def autograd_words(tensor):
+        return (ctypes.c_uint64 * 7).from_address(ctypes.c_uint64.from_address(tensor._cdata + 24).value)
+
+    layer = torch.nn.Linear(250, 250)
+    total, other = layer.bias.sum(), layer.bias.sum()
+    autograd_words(total)[4] = autograd_words(other)[6]
+    for _ in paced():
+        total += layer(torch.ones(200, 250)).tanh().mean()
+
+
 def hooks():
     import torch
 
