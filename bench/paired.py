@@ -14,8 +14,10 @@ import signal
 import statistics
 import subprocess
 import time
+from pathlib import Path
 
 START_SECONDS = 45
+WARM_UP_SECONDS = 5  # a job's first seconds cost more, while its symbols and its variables are read
 STUDENT_95 = [12.71, 4.30, 3.18, 2.78, 2.57, 2.45, 2.36, 2.31, 2.26]
 
 
@@ -30,6 +32,11 @@ def summary(ratios):
     return f"{math.exp(mean):.3f} ({math.exp(mean - half):.3f} to {math.exp(mean + half):.3f})"
 
 
+def is_witness(pid):
+    """gpuwhy's helper that tells whom a signal was meant for. Stopped, it would stop the job too."""
+    return Path(f"/proc/{pid}/comm").read_text() == "signal-witness\n"
+
+
 class Variant:
     def __init__(self, command):
         self.process = subprocess.Popen(
@@ -38,8 +45,11 @@ class Variant:
         )  # fmt: skip
 
     def signal(self, number):
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(self.process.pid, number)
+        """Not by group: gpuwhy passes that on a second late, and a burst that follows a rest runs slower."""
+        for pid in filter(str.isdigit, os.listdir("/proc")):
+            with contextlib.suppress(ProcessLookupError, FileNotFoundError):
+                if os.getsid(int(pid)) == self.process.pid and (number == signal.SIGKILL or not is_witness(pid)):
+                    os.kill(int(pid), number)
 
     def ask(self, seconds):
         self.signal(signal.SIGCONT)
@@ -71,14 +81,16 @@ def play_round(variants, bursts, seconds):
 
 
 def play_rounds(rounds, bursts, seconds):
-    """Plays a round for each dictionary of commands. They start at once, as starting takes longer than timing."""
+    """Plays a round for each dictionary of commands. They start and warm up at once, which takes longer than timing."""
     started = [{name: Variant(command) for name, command in commands.items()} for commands in rounds]
     everyone = [variant for variants in started for variant in variants.values()]
     try:
-        for variant in everyone:
-            variant.ask(0.01)
-        deadline = time.monotonic() + START_SECONDS
-        ready = {variant for variant in everyone if variant.answer(max(deadline - time.monotonic(), 1))}
+        ready = everyone
+        for length in (0.01, WARM_UP_SECONDS):
+            for variant in ready:
+                variant.ask(length)
+            deadline = time.monotonic() + START_SECONDS
+            ready = [variant for variant in ready if variant.answer(max(deadline - time.monotonic(), 1))]
         return [
             play_round({name: variant for name, variant in variants.items() if variant in ready}, bursts, seconds)
             for variants in started
