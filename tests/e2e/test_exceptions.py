@@ -68,6 +68,7 @@ def test_what_was_being_handled_is_shown_and_a_lone_traceback_is_not_repeated(ru
     finding = done.only_alarm("crash/exception")
     assert_bad_batch(finding)
     assert_at(finding["related"][0], RAISES, "EARLIER")
+    assert finding["fix"].startswith("start with the `KeyError` that came first")
     assert "from:" not in done.stderr
     jsonschema.validate(done.report, SCHEMA)
 

@@ -44,4 +44,7 @@ void describe_exception(const struct rule_context *context, const struct crash *
               "give `gpuwhy report` that one's recording too"
             : verdict_text(verdict, "correct this line, or what it is given, so that it does not raise `%s`",
                            class_without_module(origin->name));
+    if (exception.earlier && !crash->lost_peer)
+        finding->fix = verdict_text(verdict, "start with the `%s` that came first; if that is expected, %s",
+                                    class_without_module(exception.earlier->name), finding->fix);
 }
