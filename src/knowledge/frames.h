@@ -38,8 +38,11 @@ enum frame_tag {
     TAG_SLEEP,
     TAG_LOCK,
     TAG_MUTEX,
-    TAG_JOIN,     // for a thread to finish
-    TAG_HANDOVER, // for a thread to hand over work
+    TAG_JOIN,           // for a thread to finish
+    TAG_HANDOVER,       // for a thread to hand over work
+    TAG_AWAITS_FUTURES, // any or all of several
+    TAG_BARRIER,
+    TAG_SHARED_WAIT, // on something that other processes have too
     TAG_QUEUE,
     TAG_QUEUE_FLUSH, // at its exit, for the thread that writes what a process has queued
     TAG_NEXT_TASK,   // a worker that has nothing to do

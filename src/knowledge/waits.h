@@ -4,6 +4,9 @@
 // Each is patterns for a class with its module, and then NULL.
 extern const char *const LOCK_CLASSES[], *const TASK_CLASSES[], *const FUTURE_CLASSES[];
 extern const char *const NATIVE_QUEUE_CLASSES[];
+// Those between processes. A semaphore's first field points to its shared memory.
+extern const char *const SEMAPHORE_CLASSES[], *const CONNECTION_CLASSES[];
+extern const char DESCRIPTOR_ATTRIBUTE[]; // of a connection
 // A program may wait on one of these for ever, on purpose, while its other threads work.
 extern const char *const FLAG_CLASSES[];
 

@@ -13,13 +13,17 @@
 #define EVENT_REPEATED_CHECK "repeated-check"
 #define CHECK_READS "read" // the name for opening a file to read it
 
-// The events of the next two kinds that have its time are the latest look into a Python process's objects.
+// The events of the next three kinds that have its time are the latest look into a Python process's objects.
 #define EVENT_INSPECTION "inspection"
 // Thread `target`, or the task with the negated number, has waited for `bytes` milliseconds on an object of the class
 // `name`. For a lock, `code` is the thread that holds it in a `with`, or 0. Otherwise `text` lists the threads
 // and tasks whose code and variables can reach it.
 #define EVENT_PYTHON_WAIT "python-wait"
 #define WAITED_LOCK "lock" // stands for the class of any lock
+// Thread `target`, or the task with the negated number, sleeps on the channel `code` or 0, and can reach those that
+// `text` lists. A channel is a semaphore or a pipe between processes, and its number is the same in all of them.
+#define EVENT_CHANNELS "channels"
+#define ANY_CHANNEL "*" // for a list, where the search was cut short
 // The asyncio task or failed future with the number `target`. `code` is the number of the task that awaits it, or 0,
 // and `bytes` its state. It has its name and its chain of awaits, or an exception's class, message and traceback.
 #define EVENT_TASK "task"

@@ -33,6 +33,9 @@ def mark_of(place):
         ("lock_from_parent", "child", "forked while another thread held that lock"),
         ("handlers", "lock", "2 more threads wait behind the same holder"),
         ("exhausted_pool", "lock", "waits for a future itself"),
+        ("pool_of_waiters", "lock", "waits for a future itself"),
+        ("short_shard", "child", "ended as the wait began"),
+        ("unanswered", "child", "all that can get at its pipe or semaphore wait on one too"),
         ("full_pipe", "child", "blocked writing to a full pipe"),
     ],
 )
@@ -55,6 +58,17 @@ def test_a_wait_is_followed_to_its_end(tmp_path, how, cause):
 def test_a_loop_that_may_be_working_is_a_note(tmp_path, how, cause):
     finding = stall_of(tmp_path, HOLDUPS, how, announced="note[stalled]")
     assert (finding["severity"], finding["cause"], mark_of(finding)) == ("note", cause, how)
+
+
+@pytest.mark.parametrize(
+    ("kind", "rounds"), [("barrier", 1), ("event", 2), ("semaphore", 1), ("queue", 1), ("pipe", 1)]
+)
+def test_a_wait_that_another_process_will_end_is_a_note(run, kind, rounds):
+    done = run(sys.executable, PROGRAMS / "stalls" / "woken_late.py", kind, rounds, flags=["--stall-after", "1"])
+    (finding,) = done.report["findings"]
+    assert (finding["id"], finding["severity"]) == ("stalled", "note")
+    assert finding["evidence"]["times"] == rounds
+    assert "warning[" not in done.stderr
 
 
 def test_a_mutex_whose_owner_has_ended_is_found_beside_a_watchdog(tmp_path, compile_c):

@@ -62,9 +62,9 @@ static const struct row_event *dead_thread_or_task(const struct wait_snapshot *s
 }
 
 // A pool or a collective may wait for ever for a process that has gone. Its other workers may finish much later.
-static void find_dead_process(const struct wait_snapshot *snapshot, struct stall *stall) {
-    const struct row_process *waiter = &stall->waiter->process->row;
-    bool is_for_child = stall->meaning == MEANS_CHILD;
+static void find_dead_process(const struct wait_snapshot *snapshot, const struct process *waiting, bool is_for_child,
+                              struct stall *stall) {
+    const struct row_process *waiter = &waiting->row;
     for (size_t i = 0; i < snapshot->model->processes.count; i++) {
         const struct process *other = snapshot->model->processes.items[i];
         struct raised exception = fatal_exception(other);
@@ -72,9 +72,9 @@ static void find_dead_process(const struct wait_snapshot *snapshot, struct stall
         const struct row_event *kill = sent_by_job(snapshot->model, other, 0);
         bool has_died =
             (exception.own || has_failed(other)) && !(kill && kill->target > 0 && kill->process == waiter->id);
-        bool is_awaited =
-            is_for_child ? other->row.parent == waiter->id && has_died
-                         : other->row.parent && other != stall->waiter->process && other->row.parent == waiter->parent;
+        bool is_sibling = other->row.parent && other != waiting && other->row.parent == waiter->parent;
+        bool is_awaited = is_for_child ? other->row.parent == waiter->id && has_died
+                                       : is_sibling && (has_died || time > waiter->started);
         bool is_worker = is_for_child && exception.sighting == EXCEPTION_ENDS_PROCESS;
         if (!is_awaited || !(time < snapshot->period.from + snapshot->stall_after / 2) ||
             (!is_worker && time < snapshot->period.from - snapshot->stall_after))
@@ -88,9 +88,13 @@ void find_dead_end(const struct wait_snapshot *snapshot, struct stall *stall) {
     const struct waiter *sink = stall_sink(*stall);
     if (!sink) return;
     if (stall->meaning == MEANS_COLLECTIVE || (stall->meaning == MEANS_CHILD && (!stall->holdup || lacks_task(sink))))
-        find_dead_process(snapshot, stall);
+        find_dead_process(snapshot, stall->waiter->process, stall->meaning == MEANS_CHILD, stall);
     if (stall->dead_process && stall->meaning == MEANS_CHILD) stall->holdup = NULL;
     if (sink->meaning != MEANS_LOCK || stall->dead_process) return;
+    if (is_at_barrier(sink) && is_shared_wait(sink)) {
+        if (!possible_worker(snapshot, *stall)) find_dead_process(snapshot, sink->process, false, stall);
+        return;
+    }
     const struct waiter *holder = sink->peer ? thread_of(snapshot, sink->process, sink->peer) : NULL;
     if (is_in_cycle(snapshot, sink) || (holder && is_in_cycle(snapshot, holder)))
         stall->dead_end = DEAD_END_CYCLE;

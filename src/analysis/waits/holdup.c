@@ -187,14 +187,15 @@ const struct waiter *possible_worker(const struct wait_snapshot *snapshot, struc
     if (!stall.waiter || stall.dead_end || stall.meaning > MEANS_NETWORK) return NULL;
     const struct waiter *last = stall_sink(stall);
     if (last->meaning == MEANS_PACING) return last;
+    const struct waiter *waker = stall.dead_process ? NULL : timed_waker_by_channel(snapshot, last);
     bool may_be_woken = last->is_for_thread || last->wakers;
+    if (waker || (may_be_woken && (waker = timed_waker(snapshot, last)))) return waker;
     if (last->meaning == MEANS_LOCK && !may_be_woken) {
         const struct waiter *holder = last->peer ? thread_of(snapshot, last->process, last->peer) : NULL;
         return holder && holder->meaning == MEANS_PACING ? holder : NULL;
     }
     EACH_WAIT(other, snapshot) {
         bool is_sibling = other->process == last->process, paces = other->meaning == MEANS_PACING;
-        if (may_be_woken && (paces || is_pending_timer(other)) && may_wake(snapshot, other, last)) return other;
         if (is_sibling && paces && other->own_code && !other->task && !last->is_for_thread && may_be_parked(last) &&
             other != last)
             return other;

@@ -62,9 +62,9 @@ void apply_inspection(const struct wait_snapshot *snapshot, struct waiter *wait)
     const struct row_event *inspection = inspection_in(snapshot, wait->process);
     for (size_t i = 0; inspection && i < wait->process->events.count; i++) {
         const struct row_event *event = wait->process->events.items[i];
-        if (event->time != inspection->time || event->target != wait->activity->thread ||
-            !text_is(event->kind, EVENT_PYTHON_WAIT))
-            continue;
+        if (event->time != inspection->time || event->target != wait->activity->thread) continue;
+        if (text_is(event->kind, EVENT_CHANNELS)) wait->channel = event->code, wait->channels = event->text;
+        if (!text_is(event->kind, EVENT_PYTHON_WAIT)) continue;
         wait->blocked_seconds = (double)event->bytes / 1000;
         if (wait->meaning != MEANS_LOCK || !*or_empty(event->name)) continue;
         wait->is_at_lock =
@@ -74,8 +74,9 @@ void apply_inspection(const struct wait_snapshot *snapshot, struct waiter *wait)
         wait->is_for_thread |= is_any_of(event->name, NATIVE_QUEUE_CLASSES);
         // A lock that was taken without `with` has no known holder, and whoever can get at it may release it.
         if (wait->is_at_lock && !wait->peer && *or_empty(event->text)) wait->wakers = event->text;
-        if (!wait->task && *or_empty(event->text) && is_any_of(event->name, FUTURE_CLASSES))
-            wait->finishers = event->text;
+        bool is_for_future =
+            is_any_of(event->name, FUTURE_CLASSES) || stack_has_tag(stack_below_user(wait->stack), TAG(AWAITS_FUTURES));
+        if (!wait->task && *or_empty(event->text) && is_for_future) wait->finishers = event->text;
         // Whatever works for a pool may be what frees the worker that a future needs.
         if (wait->is_for_thread && !wait->is_join &&
             (!is_any_of(event->name, FLAG_CLASSES) || stopped_stage(snapshot, wait).loop))
@@ -91,9 +92,9 @@ bool take_thread(const char **list, long *thread) {
     return end != start;
 }
 
-static bool is_listed_in(const char *wakers, int thread) {
-    for (long id; take_thread(&wakers, &id);)
-        if (id == thread) return true;
+bool is_listed_in(const char *list, long number) {
+    for (long id; take_thread(&list, &id);)
+        if (id == number) return true;
     return false;
 }
 

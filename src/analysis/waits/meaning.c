@@ -148,6 +148,14 @@ bool lacks_task(const struct waiter *wait) {
     return stack_has_tag(stack_below_user(wait->stack), TAG(NEXT_TASK));
 }
 
+bool is_at_barrier(const struct waiter *wait) {
+    return wait->meaning == MEANS_LOCK && stack_has_tag(stack_below_user(wait->stack), TAG(BARRIER));
+}
+
+bool is_shared_wait(const struct waiter *wait) {
+    return stack_has_tag(stack_below_user(wait->stack), TAG(SHARED_WAIT));
+}
+
 // A timer waits in the thread's own `run`, where another thread would call its target.
 bool is_pending_timer(const struct waiter *wait) {
     const tag_set event_wait = TAG(THREADING) | TAG(HANDOVER);

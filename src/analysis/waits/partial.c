@@ -43,10 +43,19 @@ static bool only_helpers_move(const struct wait_snapshot *snapshot, struct stall
     return true;
 }
 
+// A process that was not looked into may hold any channel.
+static bool strangers_move(const struct wait_snapshot *snapshot) {
+    EACH_WAIT(wait, snapshot) {
+        if (wait->activity->is_main && !inspection_in(snapshot, wait->process) && is_moving(snapshot, wait->process))
+            return true;
+    }
+    return false;
+}
+
 static bool has_stopped_steps(const struct wait_snapshot *snapshot, const struct waiter *main_thread,
                               struct stall stall) {
     if (stall.meaning < MEANS_POLLING || !stopped_stage(snapshot, main_thread).loop) return false;
-    if (stall.dead_end) return true;
+    if (stall.dead_end || (is_in_channel_deadlock(snapshot, main_thread) && !strangers_move(snapshot))) return true;
     const struct waiter *last = stall.holdup ? stall.holdup : stall.waiter;
     return last->meaning != MEANS_PACING && !is_running(last) && !possible_worker(snapshot, stall) &&
            !any_loop_turned(snapshot, main_thread->process) && only_helpers_move(snapshot, stall);

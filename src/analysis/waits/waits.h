@@ -43,6 +43,8 @@ struct waiter {
     bool is_at_lock;               // one of Python's
     const char *wakers;            // the threads and tasks that can get at what it waits on; NULL if any may
     const char *finishers;         // the same for a thread that waits for a future; NULL for any other
+    int64_t channel;               // the semaphore or pipe between processes that it sleeps on; 0 for none
+    const char *channels;          // those that it can get at; NULL for none
     double blocked_seconds;        // NAN when unknown
 };
 
@@ -109,6 +111,8 @@ double job_gpu_utilization(const struct model *model, struct span span); // of t
 void interpret_wait(const struct wait_snapshot *snapshot, struct waiter *wait);
 bool lacks_task(const struct waiter *wait);       // a worker that waits to be given one
 bool is_pending_timer(const struct waiter *wait); // a threading.Timer
+bool is_at_barrier(const struct waiter *wait);
+bool is_shared_wait(const struct waiter *wait); // one that another process may end
 bool is_brief_sleep(const struct wait_snapshot *snapshot, const struct waiter *wait);
 
 // inspection.c
@@ -118,9 +122,16 @@ bool runs_event_loop(const struct waiter *wait);
 void add_task_waits(struct wait_snapshot *snapshot, size_t first); // of the process whose threads are from there on
 void apply_inspection(const struct wait_snapshot *snapshot, struct waiter *wait);
 bool take_thread(const char **list, long *thread); // the next of some wakers or finishers; false at their end
+bool is_listed_in(const char *list, long number);
 bool may_wake(const struct wait_snapshot *snapshot, const struct waiter *waker, const struct waiter *waiter);
 // The task that holds up a thread's event loop, or else the thread itself.
 const struct waiter *through_event_loop(const struct wait_snapshot *snapshot, const struct waiter *thread);
+
+// wakers.c. These give a thread that the clock keeps going and that may end the wait, or NULL.
+const struct waiter *timed_waker(const struct wait_snapshot *snapshot, const struct waiter *waiter); // in its process
+const struct waiter *timed_waker_by_channel(const struct wait_snapshot *snapshot, const struct waiter *waiter);
+// All that can get at its channel sleep on channels too, and so on.
+bool is_in_channel_deadlock(const struct wait_snapshot *snapshot, const struct waiter *waiter);
 
 // polling.c
 void find_repeated_check(const struct wait_snapshot *snapshot, struct waiter *wait);

@@ -16,10 +16,14 @@ const struct frame_pattern PYTHON_FRAMES[] = {
     {"/threading.py", "join", TAG(JOIN)},
     {"/threading.py", "_shutdown", TAG(JOIN)},
     {"/threading.py", "wait", TAG(HANDOVER)},
+    {"/threading.py", "wait_for", TAG(HANDOVER)},
+    {"/threading.py", "_wait", TAG(HANDOVER) | TAG(BARRIER)},
     {"/queue.py", NULL, TAG(HANDOVER)},
     {"/queue.py", "get", TAG(QUEUE)},
     {"/concurrent/futures/", NULL, TAG(JOIN)},
     {"/concurrent/futures/_base.py", NULL, TAG(QUEUE)},
+    {"/concurrent/futures/_base.py", "as_completed", TAG(AWAITS_FUTURES)},
+    {"/concurrent/futures/_base.py", "wait", TAG(AWAITS_FUTURES)},
     {"/concurrent/futures/process.py", NULL, TAG(CHILD_WAIT)},
     {"/asyncio/base_events.py", "_run_once", TAG(EVENT_LOOP)},
     {"/asyncio/base_events.py", "run_until_complete", TAG(RUNS_TASK)},
@@ -44,6 +48,7 @@ const struct frame_pattern PYTHON_FRAMES[] = {
     {"/multiprocessing/connection.py", "recv", TAG(QUEUE) | TAG(NEXT_TASK)},
     {"/multiprocessing/popen_fork.py", "wait", TAG(CHILD_WAIT)},
     {"/multiprocessing/synchronize.py", "__enter__", TAG(LOCK)},
+    {"/multiprocessing/synchronize.py", "wait*", TAG(SHARED_WAIT)},
     {"/multiprocessing/resource_sharer.py", "_serve", TAG(PRIVATE_LISTENER)},
 
     {"/pdb.py", "interaction", TAG(DEBUGGER)},
@@ -76,6 +81,9 @@ const char *const TASK_CLASSES[] = {"_asyncio.Task", "asyncio.tasks.Task", NULL}
 const char *const FUTURE_CLASSES[] = {"_asyncio.Future", "asyncio.futures.Future", "concurrent.futures._base.Future",
                                       NULL};
 const char *const NATIVE_QUEUE_CLASSES[] = {"_queue.SimpleQueue", NULL};
+const char *const SEMAPHORE_CLASSES[] = {"_multiprocessing.SemLock", NULL};
+const char *const CONNECTION_CLASSES[] = {"multiprocessing.connection.Connection", NULL};
+const char DESCRIPTOR_ATTRIBUTE[] = "_handle";
 const char *const FLAG_CLASSES[] = {"threading.Event", "asyncio.locks.Event", "threading.Condition", NULL};
 const char *const AWAITED_TASKS[] = {"_children", "_tasks", "fs", "fut", NULL};
 const char *const MAIN_TASK_VARIABLES[] = {"future", "task", NULL};

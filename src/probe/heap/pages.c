@@ -136,6 +136,11 @@ enum page_use pages_use(const struct pages *pages, uint64_t address) {
     return region ? region->use : PAGE_PRIVATE;
 }
 
+uint64_t pages_shared_inode(const struct pages *pages, uint64_t address) {
+    const struct region *region = region_at(&pages->regions, address);
+    return region && (region->use == PAGE_SHARED || region->use == PAGE_SHARED_UNLINKED) ? region->inode : 0;
+}
+
 static const unsigned char *page_at(struct pages *pages, uint64_t address) {
     uint64_t number = address / PAGE_BYTES;
     size_t place = number % KEPT_PAGES;

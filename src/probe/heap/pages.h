@@ -29,6 +29,7 @@ enum page_use {
 double pages_written_share(const struct pages *pages, uint64_t address, double bytes);
 bool pages_is_extension(const struct pages *pages, uint64_t code); // in a library that is not Python's own
 enum page_use pages_use(const struct pages *pages, uint64_t address);
+uint64_t pages_shared_inode(const struct pages *pages, uint64_t address); // 0 unless it is in shared memory
 
 static inline bool may_be_pointer(uint64_t word) {
     return word % sizeof word == 0 && word >> 16 && !(word >> 48);

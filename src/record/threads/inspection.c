@@ -8,7 +8,6 @@
 #include "knowledge/waits.h"
 #include "schema/names_waits.h"
 
-enum { OBJECTS_OF_ONE = 20000, OBJECTS_IN_ALL = 300000 };
 // Shares of --stall-after. The second look is fresh when an alarm is due, and shows what has changed since the first.
 static const double FIRST_LOOK = 0.4, GROWTH = 2.1;
 
@@ -59,8 +58,8 @@ static void find_awaited(struct inspection *inspection, struct actor *actor) {
     const struct sampled_stack *stack = actor->stack;
     const struct observation *seen = actor->thread ? &actor->thread->seen : NULL;
     if (!stack->count || (seen && (seen->wait.kind != WAIT_LOCK || seen->is_pause))) return;
-    for (size_t i = 0;
-         i < stack->count && frame_tags(&stack->frames[i], TAG(HANDOVER) | TAG(JOIN) | (i ? 0 : TAG(THREADING))); i++) {
+    const tag_set waits = TAG(HANDOVER) | TAG(JOIN) | TAG(SHARED_WAIT);
+    for (size_t i = 0; i < stack->count && frame_tags(&stack->frames[i], waits | (i ? 0 : TAG(THREADING))); i++) {
         uint64_t self = variable_named(objects, stack->running[i].address, "self");
         double joined = integer_value(objects, attribute_named(objects, self, THREAD_ID_ATTRIBUTE));
         if (self && frame_tags(&stack->frames[i], TAG(HANDOVER) | TAG(JOIN))) actor->awaited = self;
@@ -142,6 +141,7 @@ static void inspect_actors(struct inspection *inspection) {
         record_wait(inspection, &inspection->actors.items[i], needs_wakers);
     record_failed_futures(inspection);
     if (!has_tasks && process->threads.items[0].seen.is_pause) compare_sizes(inspection, inspection->actors.items);
+    record_channels(inspection);
 }
 
 void inspect(struct threads *threads, struct watched_process *process) {

@@ -4,6 +4,8 @@
 #include "probe/heap/waits.h"
 #include "record/threads/state.h"
 
+enum { OBJECTS_OF_ONE = 20000, OBJECTS_IN_ALL = 300000 };
+
 // A thread or a task.
 struct actor {
     int id; // a thread's, or a task's number negated
@@ -27,6 +29,9 @@ struct inspection {
 struct actor *add_actor(struct inspection *inspection, int id); // with an empty stack
 // Follows its frames, and notes the futures that turn up. False if it can get at too much to tell.
 bool follow_actor(struct inspection *inspection, const struct actor *actor, size_t most_objects, struct reach *reach);
+
+// channels.c
+void record_channels(struct inspection *inspection);
 
 // tasks.c
 int future_number(struct inspection *inspection, uint64_t future); // it is added if it is new

@@ -149,6 +149,7 @@ static void gather(const struct rule_context *context, struct finding *finding, 
     else
         ++*findings;
     if (earlier && finding->severity > earlier->severity) earlier->severity = finding->severity;
+    if (earlier && earlier->from < finding->to && finding->from < earlier->to) return; // one stall, seen in two ways
     if (earlier) {
         evidence_number(earlier, "times", finding_number(earlier, "times") + 1);
         seconds += finding_number(earlier, "total_seconds");

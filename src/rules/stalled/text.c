@@ -74,8 +74,24 @@ const char *stall_doing(struct verdict *verdict, const struct waiter *wait, enum
         return verdict_text(verdict, "waits for the lock on %s", detail);
     if (meaning == MEANS_LOCK && text_is(activity->object, OBJECT_EVENT))
         return "awaits something that nothing is left to finish";
+    if (meaning == MEANS_LOCK && is_at_barrier(wait)) return "waits at a barrier";
+    if (meaning == MEANS_LOCK && is_shared_wait(wait)) return "waits to be woken by another process or thread";
     if (meaning == MEANS_LOCK && wait->is_for_thread) return "waits for another thread";
     return WORDS[meaning].doing;
+}
+
+static const char *fix_for(const struct waiter *wait, enum meaning meaning) {
+    if (meaning != MEANS_LOCK) return WORDS[meaning].fix;
+    if (is_at_barrier(wait))
+        return "make every party reach the barrier equally often: look for a loop that ends sooner in one, or a path "
+               "that skips it; a timeout turns a hang into an error";
+    if (is_shared_wait(wait))
+        return "find the process that should wake this one: it may have ended, or passed over the call that does; a "
+               "timeout turns a hang into an error";
+    if (wait->is_for_thread)
+        return "find the thread or task that should wake this one: it may have died of an exception, or never been "
+               "started or told to stop; giving up at a deadline turns a hang into an error";
+    return WORDS[meaning].fix;
 }
 
 static const char *who(struct verdict *verdict, const struct waiter *wait) {
@@ -114,7 +130,7 @@ static void name_holdup(const struct rule_context *context, struct stall stall, 
         finding->summary = verdict_text(verdict, "%s, and so does another thread: a deadlock", finding->summary);
     if (stall.meaning == MEANS_CHILD && holdup->own_code && holdup->meaning != MEANS_IDLE)
         finding->fix = verdict_text(verdict, "the holdup is at %s: %s", place_text(verdict, holdup->own_code),
-                                    WORDS[holdup->meaning].fix);
+                                    fix_for(holdup, holdup->meaning));
     if (stall.meaning == MEANS_CHILD && !holdup->own_code && holdup->meaning >= MEANS_FILE)
         finding->fix = WORDS[holdup->meaning].fix;
     if (holdup->meaning == MEANS_STOPPED)
@@ -166,7 +182,8 @@ static void name_the_dead(const struct rule_context *context, struct stall stall
         const char *how =
             process->row.signal ? verdict_text(verdict, "was killed by signal %d", process->row.signal) : "ended";
         verdict_say(verdict, &finding->details, "%s %s as the wait began, and may be what is awaited", who, how);
-        if (stall.meaning == MEANS_CHILD) finding->fix = "find why that process ended, and give the wait a timeout";
+        if (stall.meaning == MEANS_CHILD && !stall.holdup)
+            finding->fix = "find why that process ended, and give the wait a timeout";
         return;
     }
     relate_stack(context, finding, stall.exception->process, stall.exception->stack, "the holdup");
@@ -201,6 +218,12 @@ static void name_dead_end(const struct rule_context *context, struct stall stall
     }
     if (stall.dead_end == DEAD_END_NO_WAKER)
         verdict_say(verdict, &finding->details, "no thread or task that still runs can get at what it waits on");
+}
+
+static void name_channel_deadlock(struct verdict *verdict, struct finding *finding) {
+    verdict_say(verdict, &finding->details, "all that can get at its pipe or semaphore wait on one too");
+    finding->fix = "each side waits for the other: answer every request and release what was taken, on every path; a "
+                   "timeout turns a hang into an error";
 }
 
 static void name_checks(const struct rule_context *context, const struct wait_snapshot *snapshot,
@@ -294,10 +317,7 @@ void describe_stall(const struct rule_context *context, const struct wait_snapsh
         describe_busy_loop(context, stall, finding);
         return;
     }
-    if (stall.meaning == MEANS_LOCK && waiter->is_for_thread)
-        finding->fix =
-            "find the thread or task that should wake this one: it may have died of an exception, or never been "
-            "started or told to stop; giving up at a deadline turns a hang into an error";
+    finding->fix = fix_for(waiter, stall.meaning);
     if (stall.holdup == waiter) {
         finding->summary = verdict_text(verdict, "%s that it already holds: a deadlock", finding->summary);
         finding->fix = "release the lock on every path, early returns too, or make it recursive";
@@ -306,6 +326,8 @@ void describe_stall(const struct rule_context *context, const struct wait_snapsh
     }
     if (stall.dead_process || stall.exception) name_the_dead(context, stall, finding);
     name_dead_end(context, stall, finding);
+    if (!stall.dead_process && !is_at_barrier(stall_sink(stall)) && is_in_channel_deadlock(snapshot, waiter))
+        name_channel_deadlock(verdict, finding);
     name_checks(context, snapshot, stall_sink(stall), finding);
     name_other_waiters(context, snapshot, stall, finding);
     const struct waiter *worker = possible_worker(snapshot, stall);

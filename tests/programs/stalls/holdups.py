@@ -212,6 +212,58 @@ def exhausted_pool():
     pool.submit(outer).result()  # exhausted_pool
 
 
+def pool_of_waiters():
+    pool = concurrent.futures.ThreadPoolExecutor(1)
+
+    def outer():
+        pool.submit(abs, 1).result()  # the holdup of pool_of_waiters.
+
+    start(heartbeat)
+    list(concurrent.futures.as_completed([pool.submit(outer)]))  # pool_of_waiters
+
+
+def short_shard():
+    def work(barrier, steps):
+        start(heartbeat)
+        for _ in range(steps):
+            time.sleep(0.1)
+            barrier.wait()  # the holdup of short_shard.
+
+    barrier = fork.Barrier(2)
+    workers = [fork.Process(target=work, args=(barrier, steps), daemon=True) for steps in (3, 4)]
+    for worker in workers:
+        worker.start()
+    for worker in workers:
+        worker.join()  # short_shard
+
+
+def unanswered():
+    beats, (ours, theirs) = fork.Queue(), fork.Pipe()
+
+    def beat():
+        while True:
+            beats.put(1)
+            time.sleep(0.1)
+
+    def watch():
+        while True:
+            print("alive", beats.get(), flush=True)
+
+    def work():
+        start(beat)
+        while True:
+            time.sleep(0.04)
+            theirs.send(1)
+            theirs.recv()  # the holdup of unanswered.
+
+    fork.Process(target=work, daemon=True).start()
+    start(watch)
+    for step in range(99):
+        ours.recv()  # unanswered
+        if step < 30:
+            ours.send(1)
+
+
 def full_pipe():
     def monitor():
         while True:
