@@ -45,7 +45,7 @@ class Variant:
         )  # fmt: skip
 
     def signal(self, number):
-        """Not by group: gpuwhy passes that on a second late, and a burst that follows a rest runs slower."""
+        """Not by group: gpuwhy passes that on a moment late, and a burst that follows a rest runs slower."""
         for pid in filter(str.isdigit, os.listdir("/proc")):
             with contextlib.suppress(ProcessLookupError, FileNotFoundError):
                 if os.getsid(int(pid)) == self.process.pid and (number == signal.SIGKILL or not is_witness(pid)):

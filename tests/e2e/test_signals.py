@@ -79,6 +79,20 @@ def test_stopping_and_killing_the_group_reach_the_jobs_children(tmp_path):
             wait_until(lambda state=state: (state_of(child) or "Z") == state)
 
 
+def test_continuing_the_group_does_not_wait_for_the_stopped_witness(tmp_path):
+    def runs_before_the_wait_would_end(attempt):
+        with watched(tmp_path / f"{attempt}.gpuwhy", "sh", "-c", "sleep 0.2; echo ready $$; exec sleep 100") as gpuwhy:
+            job = int(gpuwhy.out.expect("ready "))
+            os.killpg(gpuwhy.pid, signal.SIGSTOP)
+            wait_until(lambda: state_of(job) == "T")
+            os.killpg(gpuwhy.pid, signal.SIGCONT)
+            time.sleep(0.7)
+            return state_of(job) != "T"
+
+    # A busy machine may spoil an attempt.
+    assert any(map(runs_before_the_wait_would_end, range(4)))
+
+
 def test_no_process_but_the_job_has_its_command_line(tmp_path):
     with watched(tmp_path / "run.gpuwhy", *JOB) as gpuwhy:
         job = int(gpuwhy.out.expect("ready "))

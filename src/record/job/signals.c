@@ -100,6 +100,13 @@ static void hear_witness(struct relay *relay, int *socket, unsigned got_by, bool
     *socket = -1;
 }
 
+// The one in the job's group stops with the job, and waiting for its answer would delay the SIGCONT that wakes both.
+static bool is_witness_stopped(const struct relay *relay) {
+    siginfo_t witness = {0};
+    waitid(P_PID, (id_t)relay->witnesses.pid, &witness, WSTOPPED | WNOHANG | WNOWAIT | __WALL);
+    return witness.si_pid != 0;
+}
+
 static void gather(struct relay *relay, bool asks) {
     struct signalfd_siginfo got;
     while (relay->open_count < QUEUE_LENGTH && read(relay->signals, &got, sizeof got) == sizeof got) {
@@ -110,7 +117,7 @@ static void gather(struct relay *relay, bool asks) {
         memcpy(&delivery->value, &got.ssi_ptr, sizeof delivery->value);
     }
     hear_witness(relay, &relay->witnesses.job_socket, GOT_BY_JOB_GROUP | (relay->has_two_groups ? 0 : GOT_BY_OWN_GROUP),
-                 asks);
+                 asks && !is_witness_stopped(relay));
     hear_witness(relay, &relay->witnesses.own_socket, GOT_BY_OWN_GROUP, asks);
 }
 
