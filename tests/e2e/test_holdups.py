@@ -2,11 +2,13 @@
 
 import contextlib
 import json
+import math
+import sqlite3
 import subprocess
 import sys
 
 import pytest
-from conftest import PROGRAMS, VERSIONS, gpuwhy, marked_lines, needed_python, unpacked
+from conftest import PROGRAMS, VERSIONS, alarms_of, gpuwhy, marked_lines, needed_python, report_of, unpacked
 from watching import Watched, wait_until
 
 HOLDUPS = PROGRAMS / "stalls" / "holdups.py"
@@ -54,7 +56,14 @@ def test_a_wait_is_followed_to_its_end(tmp_path, how, cause):
     assert (finding["severity"], finding["cause"], mark_of(finding)) == ("error", cause, how)
 
 
-@pytest.mark.parametrize(("how", "cause"), [("busy_loop", "busy-loop"), ("waits_with_a_bar", "polling")])
+@pytest.mark.parametrize(
+    ("how", "cause"),
+    [
+        ("busy_loop", "busy-loop"),
+        ("waits_with_a_bar", "polling"),
+        ("polls_after_light_steps", "polling"),
+    ],
+)
 def test_a_loop_that_may_be_working_is_a_note(tmp_path, how, cause):
     finding = stall_of(tmp_path, HOLDUPS, how, announced="note[stalled]")
     assert (finding["severity"], finding["cause"], mark_of(finding)) == ("note", cause, how)
@@ -69,6 +78,37 @@ def test_a_wait_that_another_process_will_end_is_a_note(run, kind, rounds):
     assert (finding["id"], finding["severity"]) == ("stalled", "note")
     assert finding["evidence"]["times"] == rounds
     assert "warning[" not in done.stderr
+
+
+def test_stopped_steps_beside_answered_heartbeats_are_not_called_well(tmp_path):
+    with Watched(tmp_path, [sys.executable, HOLDUPS, "silent_socket"]) as job:
+        wait_until(lambda: "note[stalled]" in gpuwhy("report", job.recording).stdout)
+        result = job.stop()
+    (finding,) = result.report["findings"]
+    assert (finding["severity"], finding["cause"], mark_of(finding)) == ("note", "network", "silent_socket")
+    assert "the job may be stuck" in result.stderr
+
+
+def test_a_server_of_the_jobs_own_may_be_working_on_the_answer(run):
+    done = run(sys.executable, PROGRAMS / "stalls" / "slow_answer.py", flags=["--stall-after", "1"])
+    (finding,) = done.report["findings"]
+    assert (finding["severity"], finding["cause"]) == ("note", "network")
+    assert finding["evidence"]["detail"].startswith("127.0.0.1:")
+    assert "warning[" not in done.stderr
+
+
+def test_a_stall_stands_though_the_job_ignores_the_order_to_stop(tmp_path):
+    def looked_again():
+        with contextlib.closing(sqlite3.connect(f"file:{job.recording}?mode=ro", uri=True)) as recording:
+            times = dict(recording.execute("SELECT kind, max(time) FROM event GROUP BY kind"))
+        return times.get("inspection", 0) > times.get("signal", math.inf) + 1
+
+    with Watched(tmp_path, [sys.executable, HOLDUPS, "ignores_the_order_to_stop"]) as job:
+        job.wait_for("warning[stalled]")
+        job.process.terminate()
+        wait_until(looked_again)
+        (finding,) = alarms_of(report_of(job.recording))
+    assert (finding["id"], mark_of(finding)) == ("stalled", "dead_thread")
 
 
 def test_a_mutex_whose_owner_has_ended_is_found_beside_a_watchdog(tmp_path, compile_c):

@@ -199,6 +199,8 @@ const struct waiter *possible_worker(const struct wait_snapshot *snapshot, struc
         if (is_sibling && paces && other->own_code && !other->task && !last->is_for_thread && may_be_parked(last) &&
             other != last)
             return other;
+        bool is_in_server = stall.meaning == MEANS_NETWORK && !stall.holdup && other->process->row.pid == last->peer;
+        if (is_in_server && paces && other->own_code) return other;
         if (!is_sibling && paces && other->own_code && other->activity->is_main && !stall.dead_process) return other;
     }
     return NULL;

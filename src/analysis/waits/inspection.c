@@ -14,11 +14,22 @@ double seconds_waited(const struct model *model, const struct process *process, 
                 series_at(model_series(model, METRIC_UNMOVED_SECONDS, process->row.id, NO_DEVICE), time));
 }
 
-// Looks get rarer as a wait goes on, so one from before the period holds if the wait is that old.
+static bool stayed_in_place(const struct process *process, struct span span) {
+    for (size_t i = 0; i < process->activities.count; i++) {
+        const struct row_activity *activity = process->activities.items[i];
+        if (activity->is_main && activity->from < span.from && stays_until(activity, span.to)) return true;
+    }
+    return false;
+}
+
+// Looks get rarer as a wait goes on, so one from before the period holds if the wait is that old. Only the latest is
+// kept, which holds too if the wait went on until then, as in a job that catches the order to stop.
 const struct row_event *inspection_in(const struct wait_snapshot *snapshot, const struct process *process) {
     const struct row_event *event = last_event(process, EVENT_INSPECTION);
     struct span period = snapshot->period;
-    if (!event || event->time > period.to + 1) return NULL;
+    if (!event) return NULL;
+    if (event->time > period.to + 1)
+        return stayed_in_place(process, (struct span){period.to - 1, event->time}) ? event : NULL;
     return event->time >= period.from ||
                    seconds_waited(snapshot->model, process, period.to) > (period.to - event->time) * 3 / 4
                ? event

@@ -128,9 +128,10 @@ static bool find_behind_ticks(struct partial_stall *found) {
     bool awaits_stuck_thread = !sink->activity->is_main && !sink->task && sink->own_code &&
                                (stall.meaning == MEANS_FILE || stall.meaning == MEANS_NETWORK);
     // A loop that only sleeps and prints may be waiting with a progress bar.
+    struct span late = {(found->span.from + found->span.to) / 2, found->span.to};
     bool only_ticks = worker &&
                       (sink->check ? sink->check->code : worker == sink && sink->own_code && sink->activity->is_main) &&
-                      !loops_turned(sink->process, found->span);
+                      !loops_turned(sink->process, late);
     if (found->is_certain || awaits_stuck_thread || only_ticks || (worker && sink->wakers)) found->stall = stall;
     return found->is_certain;
 }
@@ -194,6 +195,25 @@ static bool look_at_process(struct partial_stall *found, const struct process *p
     return false;
 }
 
+// The steps have stopped, nothing computes, and each main thread of the user's has long been in one wait. What still
+// stirs may be mere heartbeats, or the work that they wait for.
+static void find_stopped_steps(struct partial_stall *found) {
+    const struct wait_snapshot *snapshot = &found->snapshot;
+    const struct waiter *stopped = NULL;
+    struct span span = snapshot->period;
+    EACH_WAIT(wait, snapshot) {
+        if (is_running(wait)) return;
+        if (!wait->activity->is_main || !wait->own_code) continue;
+        double since = lasting_since(snapshot->model, METRIC_BLOCKED_SECONDS, wait->process->row.id, span.to,
+                                     snapshot->stall_after);
+        if (isnan(since)) return;
+        if (!stopped && stopped_stage(snapshot, wait).loop) stopped = wait, span.from = since;
+    }
+    if (!stopped || any_loop_turned(snapshot, stopped->process)) return;
+    found->stall = follow_waits_from(snapshot, stopped);
+    found->span = span;
+}
+
 void find_partial_stall(const struct model *model, double time, double stall_after, struct partial_stall *found) {
     enum { MOST_PROCESSES = 16 };
     *found = (struct partial_stall){0};
@@ -214,4 +234,5 @@ void find_partial_stall(const struct model *model, double time, double stall_aft
         tried++;
         if (look_at_process(found, process, since)) return;
     }
+    if (!found->stall.waiter) find_stopped_steps(found);
 }

@@ -88,6 +88,10 @@ static inline bool is_running(const struct waiter *wait) {
     return wait->meaning == MEANS_UNKNOWN && text_is(wait->activity->state, STATE_RUNNING);
 }
 
+static inline bool stays_until(const struct row_activity *activity, double time) {
+    return activity->to >= time - 1 && activity->seconds >= 0.99 * (activity->to - activity->from);
+}
+
 // The higher is the likelier holdup. One that waits for work ranks just below one that waits for a lock.
 static inline int waiting_rank(const struct waiter *wait) {
     return 2 * (int)wait->meaning - wait->is_for_thread;

@@ -190,6 +190,8 @@ static void look_afresh(struct threads *threads, struct watched_process *process
     seen->in_user_code = native ? native->in_user_code : stack_has_user_code(&stack);
     seen->in_own_code |= !thread->python_state && thread->id.tid == thread->id.pid;
     seen->is_whole = seen->is_examined && job_is_quiet(threads);
+    if (has_slept) thread->woke_at = threads->recorder->now;
+    if (may_find_peer_later(threads, thread)) seen->is_examined = false;
 }
 
 static void credit(struct threads *threads, struct watched_process *process, const struct watched_thread *thread,

@@ -1,12 +1,17 @@
+#include <math.h>
+
 #include "base/file.h"
 #include "base/strings.h"
 #include "record/threads/state.h"
 #include "schema/names_threads.h"
 
-static const double TABLE_LIFE = 2;
+static bool is_fresh(const struct threads *threads, double read_at) {
+    const double longest_life = 2;
+    return threads->recorder->now - read_at < fmin(longest_life, threads->recorder->stall_after / 8);
+}
 
 const end_list *ends_of(const struct threads *threads, struct watched_process *process) {
-    if (!(threads->recorder->now - process->ends_at < TABLE_LIFE)) {
+    if (!is_fresh(threads, process->ends_at)) {
         process->ends.count = 0;
         process->ends_at = threads->recorder->now;
         process_ends(process->member->row.pid, &process->ends);
@@ -32,7 +37,7 @@ static int holder_of(const struct threads *threads, const struct watched_process
 }
 
 static const socket_list *sockets_of(struct threads *threads, const struct watched_process *process) {
-    if (!(threads->recorder->now - threads->sockets_at < TABLE_LIFE)) {
+    if (!is_fresh(threads, threads->sockets_at)) {
         threads->sockets_at = threads->recorder->now;
         sockets_seen_by(process->member->row.pid, &threads->sockets);
     }
@@ -81,6 +86,12 @@ void find_peer(struct threads *threads, struct watched_process *process, struct 
         (wait->kind == WAIT_EVENT || wait->kind == WAIT_UNKNOWN))
         guess_listener(threads, process, seen);
     if (wait->pipe && !text_is(seen->object, OBJECT_LISTENER)) wait->peer = holder_of(threads, process, wait, NULL);
+}
+
+bool may_find_peer_later(const struct threads *threads, const struct watched_thread *thread) {
+    const struct observation *seen = &thread->seen;
+    return seen->wait.socket_count && !seen->wait.peer && !text_is(seen->object, OBJECT_LISTENER) &&
+           is_fresh(threads, thread->woke_at);
 }
 
 void find_toolkit(struct threads *threads, struct watched_process *process) {

@@ -43,6 +43,7 @@ struct watched_thread {
     struct transfers transfers;
     struct observation seen;
     double looked_at, listed_at;
+    double woke_at;                       // the last look that found that it had woken
     bool is_dormant;                      // it has not woken lately, or waits in a library of its own
     double times_out_at;                  // its wait's timeout cannot end it before this
     uint64_t cpu_nanoseconds, cpu_sleeps; // when its work between sleeps was last weighed
@@ -204,6 +205,8 @@ void unwinder_expire(struct threads *threads);
 
 // peers.c: who or what is at the other end of the wait.
 void find_peer(struct threads *threads, struct watched_process *process, struct observation *seen);
+// The tables of sockets are kept for a while, so they may be older than a new connection.
+bool may_find_peer_later(const struct threads *threads, const struct watched_thread *thread);
 void find_toolkit(struct threads *threads, struct watched_process *process);
 const end_list *ends_of(const struct threads *threads, struct watched_process *process);
 

@@ -71,17 +71,12 @@ static bool was_fatal(const struct model *model, struct quiet_period period) {
            failed_within(model, first, period.span.to, ENDING_SECONDS);
 }
 
-static bool waits_until(const struct waiter *wait, double time) {
-    return wait->activity->to >= time - 1 &&
-           wait->activity->seconds >= 0.99 * (wait->activity->to - wait->activity->from);
-}
-
 // A stir somewhere in the job cut the period short, but the same waits went on until the job was stopped.
 static bool never_came_unstuck(const struct model *model, struct stall stall) {
     double told = told_to_stop_at(model);
     if (!stall.waiter || !(series_at(model_series(model, METRIC_QUIET_SECONDS, 0, NO_DEVICE), told) > 0)) return false;
-    return waits_until(stall.waiter, told) &&
-           (stall.holdup ? waits_until(stall.holdup, told) : stall.meaning != MEANS_CHILD);
+    return stays_until(stall.waiter->activity, told) &&
+           (stall.holdup ? stays_until(stall.holdup->activity, told) : stall.meaning != MEANS_CHILD);
 }
 
 // Gives the reason for which the quiet is no stall, or NULL.

@@ -9,6 +9,7 @@ import gc
 import multiprocessing
 import os
 import queue
+import signal
 import socket
 import subprocess
 import sys
@@ -237,8 +238,9 @@ def short_shard():
         worker.join()  # short_shard
 
 
-def unanswered():
-    beats, (ours, theirs) = fork.Queue(), fork.Pipe()
+def send_heartbeats():
+    """Gives what the child is to start. They pass through a queue, so a thread of ours is answered all the time."""
+    beats = fork.Queue()
 
     def beat():
         while True:
@@ -249,6 +251,13 @@ def unanswered():
         while True:
             print("alive", beats.get(), flush=True)
 
+    start(watch)
+    return beat
+
+
+def unanswered():
+    beat, (ours, theirs) = send_heartbeats(), fork.Pipe()
+
     def work():
         start(beat)
         while True:
@@ -257,11 +266,38 @@ def unanswered():
             theirs.recv()  # the holdup of unanswered.
 
     fork.Process(target=work, daemon=True).start()
-    start(watch)
     for step in range(99):
         ours.recv()  # unanswered
         if step < 30:
             ours.send(1)
+
+
+def silent_socket():
+    beat, (ours, theirs) = send_heartbeats(), socket.socketpair()
+
+    def work():
+        start(beat)
+        for _ in range(30):
+            time.sleep(0.04)
+            theirs.send(b"!")
+        theirs.recv(1)
+
+    fork.Process(target=work, daemon=True).start()
+    for _ in range(99):
+        ours.recv(1)  # silent_socket
+
+
+def polls_after_light_steps():
+    start(heartbeat)
+    for step in range(99):
+        time.sleep(0.04)
+        while step == 30 and not os.path.exists("done"):
+            time.sleep(0.1)  # polls_after_light_steps
+
+
+def ignores_the_order_to_stop():
+    signal.signal(signal.SIGTERM, lambda *_: None)
+    dead_thread()
 
 
 def full_pipe():

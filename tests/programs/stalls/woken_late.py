@@ -1,4 +1,4 @@
-"""A worker waits on each kind of channel, while a thread of its parent does light work by the clock and then wakes it."""
+"""A worker waits on one kind of channel, while a thread of its parent does light work and then wakes it."""
 
 import multiprocessing
 import sys
