@@ -89,11 +89,14 @@ def test_stopped_steps_beside_answered_heartbeats_are_not_called_well(tmp_path):
     assert "the job may be stuck" in result.stderr
 
 
-def test_a_server_of_the_jobs_own_may_be_working_on_the_answer(run):
-    done = run(sys.executable, PROGRAMS / "stalls" / "slow_answer.py", flags=["--stall-after", "1"])
+@pytest.mark.parametrize(
+    ("where", "subject"), [("in_a_child", "127.0.0.1:"), ("in_a_thread", "127.0.0.1:"), ("in_a_shell", "rows")]
+)
+def test_a_part_of_the_job_may_be_working_on_the_answer(run, where, subject):
+    done = run(sys.executable, PROGRAMS / "stalls" / "slow_answer.py", where, flags=["--stall-after", "1"])
     (finding,) = done.report["findings"]
-    assert (finding["severity"], finding["cause"]) == ("note", "network")
-    assert finding["evidence"]["detail"].startswith("127.0.0.1:")
+    assert (finding["id"], finding["severity"]) == ("stalled", "note")
+    assert finding["evidence"]["detail"].startswith(subject)
     assert "warning[" not in done.stderr
 
 

@@ -182,12 +182,21 @@ struct stall follow_waits(const struct wait_snapshot *snapshot) {
     return stall;
 }
 
+// Nobody holds its other end yet, so any process may be about to. A file that does not answer is a wait for the disk.
+static bool opens_fifo(const struct waiter *wait) {
+    const struct row_activity *activity = wait->activity;
+    return text_is(activity->object, OBJECT_FILE) && text_is(activity->state, STATE_SLEEPING) &&
+           text_starts(activity->call, "open");
+}
+
 const struct waiter *possible_worker(const struct wait_snapshot *snapshot, struct stall stall) {
     if (stall.meaning == MEANS_PACING) return stall.waiter;
     if (!stall.waiter || stall.dead_end || stall.meaning > MEANS_NETWORK) return NULL;
     const struct waiter *last = stall_sink(stall);
     if (last->meaning == MEANS_PACING) return last;
     const struct waiter *waker = stall.dead_process ? NULL : timed_waker_by_channel(snapshot, last);
+    if (!waker && last->meaning == MEANS_NETWORK && (last != stall.waiter || !stall.holdup))
+        waker = timed_server(snapshot, last);
     bool may_be_woken = last->is_for_thread || last->wakers;
     if (waker || (may_be_woken && (waker = timed_waker(snapshot, last)))) return waker;
     if (last->meaning == MEANS_LOCK && !may_be_woken) {
@@ -199,8 +208,7 @@ const struct waiter *possible_worker(const struct wait_snapshot *snapshot, struc
         if (is_sibling && paces && other->own_code && !other->task && !last->is_for_thread && may_be_parked(last) &&
             other != last)
             return other;
-        bool is_in_server = stall.meaning == MEANS_NETWORK && !stall.holdup && other->process->row.pid == last->peer;
-        if (is_in_server && paces && other->own_code) return other;
+        if (!is_sibling && paces && other->activity->is_main && opens_fifo(last)) return other;
         if (!is_sibling && paces && other->own_code && other->activity->is_main && !stall.dead_process) return other;
     }
     return NULL;

@@ -134,6 +134,7 @@ const struct waiter *through_event_loop(const struct wait_snapshot *snapshot, co
 // wakers.c. These give a thread that the clock keeps going and that may end the wait, or NULL.
 const struct waiter *timed_waker(const struct wait_snapshot *snapshot, const struct waiter *waiter); // in its process
 const struct waiter *timed_waker_by_channel(const struct wait_snapshot *snapshot, const struct waiter *waiter);
+const struct waiter *timed_server(const struct wait_snapshot *snapshot, const struct waiter *client);
 // All that can get at its channel sleep on channels too, and so on.
 bool is_in_channel_deadlock(const struct wait_snapshot *snapshot, const struct waiter *waiter);
 

@@ -45,6 +45,19 @@ const struct waiter *timed_waker_by_channel(const struct wait_snapshot *snapshot
     return NULL;
 }
 
+// In a server that is another process, any thread of the user's may be at work on the answer. The client's own process
+// has its heartbeats too, so there it must be a handler, or what a handler waits for.
+const struct waiter *timed_server(const struct wait_snapshot *snapshot, const struct waiter *client) {
+    EACH_WAIT(other, snapshot) {
+        bool is_handler = other->process == client->process && stack_has_tag(other->stack, TAG(HANDLES_REQUEST));
+        if (other == client || !other->own_code || !(is_handler || other->process->row.pid == client->peer)) continue;
+        if (goes_by_clock(other)) return other;
+        const struct waiter *worker = is_handler && other->is_for_thread ? timed_waker(snapshot, other) : NULL;
+        if (worker) return worker;
+    }
+    return NULL;
+}
+
 static bool is_stuck_on_channel(const struct wait_snapshot *snapshot, const struct waiter *wait) {
     return wait->channel && wait->blocked_seconds >= snapshot->stall_after / 4;
 }
