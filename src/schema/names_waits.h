@@ -20,8 +20,9 @@
 // and tasks whose code and variables can reach it.
 #define EVENT_PYTHON_WAIT "python-wait"
 #define WAITED_LOCK "lock" // stands for the class of any lock
-// Thread `target`, or the task with the negated number, sleeps on the channel `code` or 0, and can reach those that
-// `text` lists. A channel is a semaphore or a pipe between processes, and its number is the same in all of them.
+// Thread `target`, or the task with the negated number, sleeps on the channel `code` or 0, with a timeout if `bytes` is
+// 1. It can reach those that `text` lists. A channel is a semaphore or a pipe between processes, and its number is the
+// same in all of them.
 #define EVENT_CHANNELS "channels"
 #define ANY_CHANNEL "*" // for a list, where the search was cut short
 // The asyncio task or failed future with the number `target`. `code` is the number of the task that awaits it, or 0,

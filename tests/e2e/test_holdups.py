@@ -100,6 +100,13 @@ def test_a_part_of_the_job_may_be_working_on_the_answer(run, where, subject):
     assert "warning[" not in done.stderr
 
 
+@pytest.mark.parametrize("how", ["pipe heartbeats", "event"])
+def test_a_worker_that_is_paced_by_timeouts_is_not_deadlocked(run, how):
+    done = run(sys.executable, PROGRAMS / "stalls" / "paced_worker.py", *how.split(), flags=["--stall-after", "1"])
+    assert (done.status, done.alarms) == (0, [])
+    assert "warning[" not in done.stderr
+
+
 def test_a_stall_stands_though_the_job_ignores_the_order_to_stop(tmp_path):
     def looked_again():
         with contextlib.closing(sqlite3.connect(f"file:{job.recording}?mode=ro", uri=True)) as recording:

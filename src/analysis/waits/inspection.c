@@ -74,7 +74,11 @@ void apply_inspection(const struct wait_snapshot *snapshot, struct waiter *wait)
     for (size_t i = 0; inspection && i < wait->process->events.count; i++) {
         const struct row_event *event = wait->process->events.items[i];
         if (event->time != inspection->time || event->target != wait->activity->thread) continue;
-        if (text_is(event->kind, EVENT_CHANNELS)) wait->channel = event->code, wait->channels = event->text;
+        if (text_is(event->kind, EVENT_CHANNELS)) {
+            wait->channel = event->code;
+            wait->may_time_out = event->bytes;
+            wait->channels = event->text;
+        }
         if (!text_is(event->kind, EVENT_PYTHON_WAIT)) continue;
         wait->blocked_seconds = (double)event->bytes / 1000;
         if (wait->meaning != MEANS_LOCK || !*or_empty(event->name)) continue;

@@ -44,6 +44,7 @@ struct waiter {
     const char *wakers;            // the threads and tasks that can get at what it waits on; NULL if any may
     const char *finishers;         // the same for a thread that waits for a future; NULL for any other
     int64_t channel;               // the semaphore or pipe between processes that it sleeps on; 0 for none
+    bool may_time_out;             // that sleep
     const char *channels;          // those that it can get at; NULL for none
     double blocked_seconds;        // NAN when unknown
 };

@@ -59,7 +59,7 @@ const struct waiter *timed_server(const struct wait_snapshot *snapshot, const st
 }
 
 static bool is_stuck_on_channel(const struct wait_snapshot *snapshot, const struct waiter *wait) {
-    return wait->channel && wait->blocked_seconds >= snapshot->stall_after / 4;
+    return wait->channel && !wait->may_time_out && wait->blocked_seconds >= snapshot->stall_after / 4;
 }
 
 bool is_in_channel_deadlock(const struct wait_snapshot *snapshot, const struct waiter *waiter) {

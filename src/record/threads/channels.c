@@ -1,4 +1,6 @@
 // Processes wake each other through semaphores and pipes, and an inode names one alike in all of them.
+#include <math.h>
+
 #include "base/strings.h"
 #include "knowledge/waits.h"
 #include "record/threads/inspection.h"
@@ -47,6 +49,7 @@ void record_channels(struct inspection *inspection) {
         struct row_event event = event_now(recorder, EVENT_CHANNELS, inspection->process->member->row.id);
         event.target = actor->id;
         event.code = actor->thread ? (int64_t)awaited_channel(inspection, &actor->thread->seen) : 0;
+        event.bytes = actor->thread && !isinf(actor->thread->seen.wait.timeout);
         event.text = buffer_text(&list);
         if (event.code || list.length)
             record_next(inspection->threads, &inspection->process->inspection, &inspection->events, event);

@@ -8,7 +8,9 @@ bool is_pause(const struct observation *seen, const struct sampled_stack *stack)
     if (seen->wait.kind == WAIT_TIMER) return true;
     if (seen->wait.kind != WAIT_LOCK || !isfinite(seen->wait.timeout) || seen->wait.timeout < LEAST_PAUSE) return false;
     size_t inner = 0;
-    while (inner < stack->count && frame_tags(&stack->frames[inner], event_wait) == event_wait) inner++;
+    while (inner < stack->count && (frame_tags(&stack->frames[inner], event_wait) == event_wait ||
+                                    frame_tags(&stack->frames[inner], TAG(SHARED_WAIT))))
+        inner++;
     return inner && inner < stack->count &&
            !frame_tags(&stack->frames[inner], TAG(HANDOVER) | TAG(JOIN) | TAG(CHILD_WAIT) | TAG(THREAD_START));
 }

@@ -53,7 +53,8 @@ static const char *doing_of(struct verdict *words, const struct wait_snapshot *s
     }
     if (runs_event_loop(wait) && (wait->meaning == MEANS_LOCK || is_pausing(wait))) return "waits in its event loop";
     if (wait->meaning == MEANS_PACING || wait->meaning == MEANS_SLEEP) return "sleeps"; // what is left of it differs
-    bool has_own_wait = wait->task && wait->meaning != MEANS_IDLE;                      // a task's object is its loop's
+    // A task has its loop's object.
+    bool has_own_wait = wait->task && wait->meaning != MEANS_IDLE;
     if (text_is(wait->activity->object, OBJECT_LISTENER) && wait->activity->detail && !has_own_wait)
         return verdict_text(words, "waits for clients at %s", wait->activity->detail);
     // NCCL's and the driver's own threads wait like this in a healthy job too.
