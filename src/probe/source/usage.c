@@ -13,7 +13,7 @@ struct line {
 };
 
 static bool is_in_word(char character) {
-    return isalnum((unsigned char)character) || character == '_' || character < 0;
+    return isalnum((unsigned char)character) || character == '_' || !isascii(character);
 }
 
 static bool mentions(struct line line, const char *name) {
