@@ -16,6 +16,8 @@ import sys
 import threading
 import time
 
+from queued_heartbeats import watch_heartbeats
+
 fork = multiprocessing.get_context("fork")
 
 
@@ -238,25 +240,8 @@ def short_shard():
         worker.join()  # short_shard
 
 
-def send_heartbeats():
-    """Gives what the child is to start. They pass through a queue, so a thread of ours is answered all the time."""
-    beats = fork.Queue()
-
-    def beat():
-        while True:
-            beats.put(1)
-            time.sleep(0.1)
-
-    def watch():
-        while True:
-            print("alive", beats.get(), flush=True)
-
-    start(watch)
-    return beat
-
-
 def unanswered():
-    beat, (ours, theirs) = send_heartbeats(), fork.Pipe()
+    beat, (ours, theirs) = watch_heartbeats(), fork.Pipe()
 
     def work():
         start(beat)
@@ -273,7 +258,7 @@ def unanswered():
 
 
 def silent_socket():
-    beat, (ours, theirs) = send_heartbeats(), socket.socketpair()
+    beat, (ours, theirs) = watch_heartbeats(), socket.socketpair()
 
     def work():
         start(beat)

@@ -3,22 +3,12 @@
 import multiprocessing
 import sys
 import threading
-import time
+
+from queued_heartbeats import watch_heartbeats
 
 fork = multiprocessing.get_context("fork")
-(ours, theirs), stop, beats = fork.Pipe(), fork.Event(), fork.Queue()
+(ours, theirs), stop, beat = fork.Pipe(), fork.Event(), watch_heartbeats()
 pause = {"pipe": theirs.poll, "event": stop.wait}[sys.argv[1]]
-
-
-def beat():
-    while True:
-        beats.put(1)
-        time.sleep(0.1)
-
-
-def watch():
-    while True:
-        beats.get()
 
 
 def work():
@@ -31,6 +21,5 @@ def work():
 
 
 fork.Process(target=work, daemon=True).start()
-threading.Thread(target=watch, daemon=True).start()
 for _ in range(30):
     ours.recv()
