@@ -28,31 +28,23 @@ static uint64_t channel_of(struct inspection *inspection, uint64_t object) {
     return 0;
 }
 
-static void list_channels(struct inspection *inspection, const struct actor *actor, struct buffer *list) {
-    struct reach reach;
-    bool reaches_all = !follow_actor(inspection, actor, OBJECTS_OF_ONE, &reach) && stack_has_own_code(actor->stack);
-    if (reaches_all) buffer_add_text(list, ANY_CHANNEL);
-    for (size_t i = 0; i < reach.followed && !reaches_all; i++) {
-        uint64_t channel = channel_of(inspection, reach.found.items[i].object);
+void list_channels(struct inspection *inspection, const struct reach *reach, struct buffer *list) {
+    for (size_t i = 0; i < reach->followed; i++) {
+        uint64_t channel = channel_of(inspection, reach->found.items[i].object);
         if (channel) buffer_printf(list, "%ld ", (long)channel);
     }
-    reach_free(&reach);
 }
 
 void record_channels(struct inspection *inspection) {
     struct recorder *recorder = inspection->threads->recorder;
-    bool is_alone = recorder->members.count == 1 && !inspection->process->member->row.parent;
-    for (size_t i = 0; i < inspection->actors.count && !is_alone; i++) {
+    for (size_t i = 0; i < inspection->actors.count; i++) {
         const struct actor *actor = &inspection->actors.items[i];
-        struct buffer list = {0};
-        list_channels(inspection, actor, &list);
         struct row_event event = event_now(recorder, EVENT_CHANNELS, inspection->process->member->row.id);
         event.target = actor->id;
         event.code = actor->thread ? (int64_t)awaited_channel(inspection, &actor->thread->seen) : 0;
         event.bytes = actor->thread && !isinf(actor->thread->seen.wait.timeout);
-        event.text = buffer_text(&list);
-        if (event.code || list.length)
+        event.text = buffer_text(&actor->channels);
+        if (event.code || actor->channels.length)
             record_next(inspection->threads, &inspection->process->inspection, &inspection->events, event);
-        buffer_free(&list);
     }
 }

@@ -8,6 +8,7 @@
 #include "knowledge/waits.h"
 #include "schema/names_waits.h"
 
+enum { OBJECTS_OF_ONE = 20000, OBJECTS_IN_ALL = 300000 };
 // Shares of --stall-after. The second look is fresh when an alarm is due, and shows what has changed since the first.
 static const double FIRST_LOOK = 0.4, GROWTH = 2.1;
 
@@ -81,10 +82,14 @@ static void find_holder(struct inspection *inspection, struct actor *waiter) {
     }
 }
 
+static bool is_only_process(const struct inspection *inspection) {
+    return inspection->threads->recorder->members.count == 1 && !inspection->process->member->row.parent;
+}
+
 // Where the search is cut short, the user's code may get at anything. A library's is taken to keep to its own.
-static void find_wakers(struct inspection *inspection) {
+static void find_wakers_and_channels(struct inspection *inspection) {
     for (size_t i = 0; i < inspection->actors.count; i++) {
-        const struct actor *waker = &inspection->actors.items[i];
+        struct actor *waker = &inspection->actors.items[i];
         struct reach reach;
         bool reaches_all = !follow_actor(inspection, waker, OBJECTS_OF_ONE, &reach) && stack_has_own_code(waker->stack);
         for (size_t j = 0; j < inspection->actors.count; j++) {
@@ -92,6 +97,10 @@ static void find_wakers(struct inspection *inspection) {
             if (j != i && waiter->awaited && (reaches_all || map_get(&reach.seen, waiter->awaited)))
                 buffer_printf(&waiter->wakers, "%d ", waker->id);
         }
+        if (reaches_all)
+            buffer_add_text(&waker->channels, ANY_CHANNEL);
+        else if (!is_only_process(inspection))
+            list_channels(inspection, &reach, &waker->channels);
         reach_free(&reach);
     }
 }
@@ -136,11 +145,14 @@ static void inspect_actors(struct inspection *inspection) {
         if (actor->lock && !actor->peer) actor->awaited = actor->lock;
         needs_wakers |= actor->awaited && (!i || !actor->thread || actor->lock) && stack_has_own_code(actor->stack);
     }
-    if (needs_wakers) find_wakers(inspection);
+    if (needs_wakers) find_wakers_and_channels(inspection);
     for (size_t i = 0; i < inspection->actors.count; i++)
         record_wait(inspection, &inspection->actors.items[i], needs_wakers);
     record_failed_futures(inspection);
     if (!has_tasks && process->threads.items[0].seen.is_pause) compare_sizes(inspection, inspection->actors.items);
+    if (is_only_process(inspection)) return;
+    // For channels alone the search comes last, so that it takes nothing from the others' budget of objects.
+    if (!needs_wakers) find_wakers_and_channels(inspection);
     record_channels(inspection);
 }
 
@@ -155,6 +167,7 @@ void inspect(struct threads *threads, struct watched_process *process) {
     for (size_t i = 0; i < inspection.actors.count; i++) {
         free(inspection.actors.items[i].stack);
         buffer_free(&inspection.actors.items[i].wakers);
+        buffer_free(&inspection.actors.items[i].channels);
     }
     free(inspection.actors.items);
     free(inspection.futures.items);

@@ -4,8 +4,6 @@
 #include "probe/heap/waits.h"
 #include "record/threads/state.h"
 
-enum { OBJECTS_OF_ONE = 20000, OBJECTS_IN_ALL = 300000 };
-
 // A thread or a task.
 struct actor {
     int id; // a thread's, or a task's number negated
@@ -13,7 +11,7 @@ struct actor {
     struct sampled_stack *stack;
     uint64_t lock, awaited; // the lock or the other object that it waits on; 0 for none
     int peer;               // the lock's holder, or the thread that it joins
-    struct buffer wakers;
+    struct buffer wakers, channels;
 };
 
 struct inspection {
@@ -31,6 +29,7 @@ struct actor *add_actor(struct inspection *inspection, int id); // with an empty
 bool follow_actor(struct inspection *inspection, const struct actor *actor, size_t most_objects, struct reach *reach);
 
 // channels.c
+void list_channels(struct inspection *inspection, const struct reach *reach, struct buffer *list);
 void record_channels(struct inspection *inspection);
 
 // tasks.c
