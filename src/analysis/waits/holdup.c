@@ -194,12 +194,9 @@ const struct waiter *possible_worker(const struct wait_snapshot *snapshot, struc
     if (!stall.waiter || stall.dead_end || stall.meaning > MEANS_NETWORK) return NULL;
     const struct waiter *last = stall_sink(stall);
     if (last->meaning == MEANS_PACING) return last;
-    const struct waiter *waker = stall.dead_process ? NULL : timed_waker_by_channel(snapshot, last);
-    if (!waker && last->meaning == MEANS_NETWORK && (last != stall.waiter || !stall.holdup))
-        waker = timed_server(snapshot, last);
-    bool may_be_woken = last->is_for_thread || last->wakers;
-    if (waker || (may_be_woken && (waker = timed_waker(snapshot, last)))) return waker;
-    if (last->meaning == MEANS_LOCK && !may_be_woken) {
+    const struct waiter *waker = timed_waker_of_sink(snapshot, stall);
+    if (waker) return waker;
+    if (last->meaning == MEANS_LOCK && !may_be_woken(last)) {
         const struct waiter *holder = last->peer ? thread_of(snapshot, last->process, last->peer) : NULL;
         return holder && holder->meaning == MEANS_PACING ? holder : NULL;
     }

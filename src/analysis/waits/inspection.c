@@ -1,13 +1,12 @@
-// What a look into Python's objects adds to the waits: tasks, the holders of locks, and who could wake whom.
+// What a look into Python's objects adds to the waits: tasks, the holders of locks, and who can get at what.
 #include <math.h>
-#include <stdlib.h>
 
 #include "analysis/endings.h"
 #include "analysis/waits/waits.h"
 #include "knowledge/waits.h"
 #include "schema/names_waits.h"
 
-enum { MOST_HOPS = 32, MOST_WAKING_HOPS = 3 };
+enum { MOST_HOPS = 32 };
 
 double seconds_waited(const struct model *model, const struct process *process, double time) {
     return fmax(series_at(model_series(model, METRIC_BLOCKED_SECONDS, process->row.id, NO_DEVICE), time),
@@ -97,69 +96,6 @@ void apply_inspection(const struct wait_snapshot *snapshot, struct waiter *wait)
             (!is_any_of(event->name, FLAG_CLASSES) || stopped_stage(snapshot, wait).loop))
             wait->wakers = or_empty(event->text);
     }
-}
-
-bool take_thread(const char **list, long *thread) {
-    const char *start = *list;
-    char *end;
-    *thread = strtol(start, &end, 10);
-    *list = end;
-    return end != start;
-}
-
-bool is_listed_in(const char *list, long number) {
-    for (long id; take_thread(&list, &id);)
-        if (id == number) return true;
-    return false;
-}
-
-// A loop's thread can get at all that its tasks can, and they speak for it. Its own are its callbacks and timers.
-static bool only_runs_tasks(const struct wait_snapshot *snapshot, const struct waiter *thread) {
-    if (!runs_event_loop(thread)) return false;
-    EACH_WAIT(task, snapshot) {
-        if (task->task && task->process == thread->process &&
-            (thread->meaning == MEANS_LOCK || (is_pausing(thread) && is_pausing(task))))
-            return true;
-    }
-    return false;
-}
-
-// A task that awaits other tasks goes on only when they do.
-static bool may_end_wait(const struct wait_snapshot *snapshot, const struct waiter *waker,
-                         const struct waiter *waiter) {
-    bool awaits_tasks = false;
-    EACH_WAIT(other, snapshot) {
-        if (!waiter->task || !other->task || other->process != waiter->process ||
-            other->task->code != waiter->task->target)
-            continue;
-        if (other == waker) return true;
-        awaits_tasks = true;
-    }
-    return !awaits_tasks;
-}
-
-static bool wakes_within(const struct wait_snapshot *snapshot, const struct waiter *waker, const struct waiter *waiter,
-                         int hops) {
-    enum { MOST_GO_BETWEENS = 8 };
-    if (is_listed_in(waiter->wakers, waker->activity->thread)) return true;
-    int tried = 0;
-    EACH_WAIT(between, snapshot) {
-        if (!hops || between->process != waiter->process || between == waker || between->meaning != MEANS_LOCK ||
-            runs_event_loop(between) || !is_listed_in(waiter->wakers, between->activity->thread) ||
-            tried++ >= MOST_GO_BETWEENS)
-            continue;
-        if (between->wakers ? wakes_within(snapshot, waker, between, hops - 1)
-                            : between->is_for_thread && waker->own_code && may_end_wait(snapshot, waker, between))
-            return true;
-    }
-    return false;
-}
-
-bool may_wake(const struct wait_snapshot *snapshot, const struct waiter *waker, const struct waiter *waiter) {
-    if (waker->process != waiter->process || waker == waiter || (waiter->task && only_runs_tasks(snapshot, waker)))
-        return false;
-    if (waiter->wakers) return wakes_within(snapshot, waker, waiter, MOST_WAKING_HOPS);
-    return (waker->own_code || is_pending_timer(waker)) && (!waker->task || waiter->task);
 }
 
 // A notebook runs a cell that awaits as one of its loop's tasks.

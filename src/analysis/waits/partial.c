@@ -128,10 +128,9 @@ static bool find_behind_ticks(struct partial_stall *found) {
     bool awaits_stuck_thread = !sink->activity->is_main && !sink->task && sink->own_code &&
                                (stall.meaning == MEANS_FILE || stall.meaning == MEANS_NETWORK);
     // A loop that only sleeps and prints may be waiting with a progress bar.
-    struct span late = {(found->span.from + found->span.to) / 2, found->span.to};
     bool only_ticks = worker &&
                       (sink->check ? sink->check->code : worker == sink && sink->own_code && sink->activity->is_main) &&
-                      !loops_turned(sink->process, late);
+                      !loops_turned(sink->process, later_half(found->span));
     if (found->is_certain || awaits_stuck_thread || only_ticks || (worker && sink->wakers)) found->stall = stall;
     return found->is_certain;
 }

@@ -39,8 +39,7 @@ static bool shows_waiting(const struct row_event *check) {
 
 // A loop that goes through a range or a list may be working, with a look for a stop file at each turn.
 bool is_polling(const struct wait_snapshot *snapshot, const struct waiter *wait) {
-    struct span late = {(snapshot->period.from + snapshot->period.to) / 2, snapshot->period.to};
-    if (loops_turned(wait->process, late)) return false;
+    if (loops_turned(wait->process, later_half(snapshot->period))) return false;
     return (wait->check && shows_waiting(wait->check)) ||
            (wait->activity->is_main && repeated_command(snapshot, wait->process));
 }

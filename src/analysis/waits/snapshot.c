@@ -107,7 +107,7 @@ struct wait_snapshot wait_snapshot_of(const struct model *model, struct span per
     struct wait_snapshot snapshot = {.model = model, .period = period, .stall_after = stall_after};
     // In the later half, the sampler has had its closer look.
     double length = period.to - period.from;
-    struct span late = {period.to - length / 2, period.to};
+    struct span late = later_half(period);
     for (size_t i = 0; i < model->processes.count; i++) {
         const struct process *process = model->processes.items[i];
         if (!process->row.in_job || process_end(model, process) < period.to - fmin(length / 4, 2)) continue;

@@ -89,6 +89,14 @@ static inline bool is_running(const struct waiter *wait) {
     return wait->meaning == MEANS_UNKNOWN && text_is(wait->activity->state, STATE_RUNNING);
 }
 
+static inline bool may_be_woken(const struct waiter *wait) {
+    return wait->is_for_thread || wait->wakers;
+}
+
+static inline struct span later_half(struct span span) {
+    return (struct span){(span.from + span.to) / 2, span.to};
+}
+
 static inline bool stays_until(const struct row_activity *activity, double time) {
     return activity->to >= time - 1 && activity->seconds >= 0.99 * (activity->to - activity->from);
 }
@@ -126,16 +134,14 @@ const struct row_event *inspection_in(const struct wait_snapshot *snapshot, cons
 bool runs_event_loop(const struct waiter *wait);
 void add_task_waits(struct wait_snapshot *snapshot, size_t first); // of the process whose threads are from there on
 void apply_inspection(const struct wait_snapshot *snapshot, struct waiter *wait);
-bool take_thread(const char **list, long *thread); // the next of some wakers or finishers; false at their end
-bool is_listed_in(const char *list, long number);
-bool may_wake(const struct wait_snapshot *snapshot, const struct waiter *waker, const struct waiter *waiter);
 // The task that holds up a thread's event loop, or else the thread itself.
 const struct waiter *through_event_loop(const struct wait_snapshot *snapshot, const struct waiter *thread);
 
-// wakers.c. These give a thread that the clock keeps going and that may end the wait, or NULL.
-const struct waiter *timed_waker(const struct wait_snapshot *snapshot, const struct waiter *waiter); // in its process
-const struct waiter *timed_waker_by_channel(const struct wait_snapshot *snapshot, const struct waiter *waiter);
-const struct waiter *timed_server(const struct wait_snapshot *snapshot, const struct waiter *client);
+// wakers.c
+bool take_thread(const char **list, long *thread); // the next of some wakers or finishers; false at their end
+bool may_wake(const struct wait_snapshot *snapshot, const struct waiter *waker, const struct waiter *waiter);
+// A thread, in any process, that the clock keeps going and that may end the last wait of the chain. May be NULL.
+const struct waiter *timed_waker_of_sink(const struct wait_snapshot *snapshot, struct stall stall);
 // All that can get at its channel sleep on channels too, and so on.
 bool is_in_channel_deadlock(const struct wait_snapshot *snapshot, const struct waiter *waiter);
 

@@ -5,11 +5,76 @@
 #include "analysis/waits/waits.h"
 #include "schema/names_waits.h"
 
+enum { MOST_WAKING_HOPS = 3 };
+
+bool take_thread(const char **list, long *thread) {
+    const char *start = *list;
+    char *end;
+    *thread = strtol(start, &end, 10);
+    *list = end;
+    return end != start;
+}
+
+static bool is_listed_in(const char *list, long number) {
+    for (long id; take_thread(&list, &id);)
+        if (id == number) return true;
+    return false;
+}
+
+// A loop's thread can get at all that its tasks can, and they speak for it. Its own are its callbacks and timers.
+static bool only_runs_tasks(const struct wait_snapshot *snapshot, const struct waiter *thread) {
+    if (!runs_event_loop(thread)) return false;
+    EACH_WAIT(task, snapshot) {
+        if (task->task && task->process == thread->process &&
+            (thread->meaning == MEANS_LOCK || (is_pausing(thread) && is_pausing(task))))
+            return true;
+    }
+    return false;
+}
+
+// A task that awaits other tasks goes on only when they do.
+static bool may_end_wait(const struct wait_snapshot *snapshot, const struct waiter *waker,
+                         const struct waiter *waiter) {
+    bool awaits_tasks = false;
+    EACH_WAIT(other, snapshot) {
+        if (!waiter->task || !other->task || other->process != waiter->process ||
+            other->task->code != waiter->task->target)
+            continue;
+        if (other == waker) return true;
+        awaits_tasks = true;
+    }
+    return !awaits_tasks;
+}
+
+static bool wakes_within(const struct wait_snapshot *snapshot, const struct waiter *waker, const struct waiter *waiter,
+                         int hops) {
+    enum { MOST_GO_BETWEENS = 8 };
+    if (is_listed_in(waiter->wakers, waker->activity->thread)) return true;
+    int tried = 0;
+    EACH_WAIT(between, snapshot) {
+        if (!hops || between->process != waiter->process || between == waker || between->meaning != MEANS_LOCK ||
+            runs_event_loop(between) || !is_listed_in(waiter->wakers, between->activity->thread) ||
+            tried++ >= MOST_GO_BETWEENS)
+            continue;
+        if (between->wakers ? wakes_within(snapshot, waker, between, hops - 1)
+                            : between->is_for_thread && waker->own_code && may_end_wait(snapshot, waker, between))
+            return true;
+    }
+    return false;
+}
+
+bool may_wake(const struct wait_snapshot *snapshot, const struct waiter *waker, const struct waiter *waiter) {
+    if (waker->process != waiter->process || waker == waiter || (waiter->task && only_runs_tasks(snapshot, waker)))
+        return false;
+    if (waiter->wakers) return wakes_within(snapshot, waker, waiter, MOST_WAKING_HOPS);
+    return (waker->own_code || is_pending_timer(waker)) && (!waker->task || waiter->task);
+}
+
 static bool goes_by_clock(const struct waiter *wait) {
     return wait->meaning == MEANS_PACING || is_pending_timer(wait);
 }
 
-const struct waiter *timed_waker(const struct wait_snapshot *snapshot, const struct waiter *waiter) {
+static const struct waiter *timed_waker(const struct wait_snapshot *snapshot, const struct waiter *waiter) {
     EACH_WAIT(other, snapshot) {
         if (goes_by_clock(other) && may_wake(snapshot, other, waiter)) return other;
     }
@@ -31,7 +96,7 @@ static bool had_unknown_channel(const struct wait_snapshot *snapshot, const stru
 }
 
 // It can get at the channel itself, or it feeds a thread that can.
-const struct waiter *timed_waker_by_channel(const struct wait_snapshot *snapshot, const struct waiter *waiter) {
+static const struct waiter *timed_waker_by_channel(const struct wait_snapshot *snapshot, const struct waiter *waiter) {
     if (!waiter->channel && !had_unknown_channel(snapshot, waiter)) return NULL;
     EACH_WAIT(other, snapshot) {
         if (other == waiter || !(other->own_code || is_pending_timer(other)) ||
@@ -47,7 +112,7 @@ const struct waiter *timed_waker_by_channel(const struct wait_snapshot *snapshot
 
 // In a server that is another process, any thread of the user's may be at work on the answer. The client's own process
 // has its heartbeats too, so there it must be a handler, or what a handler waits for.
-const struct waiter *timed_server(const struct wait_snapshot *snapshot, const struct waiter *client) {
+static const struct waiter *timed_server(const struct wait_snapshot *snapshot, const struct waiter *client) {
     EACH_WAIT(other, snapshot) {
         bool is_handler = other->process == client->process && stack_has_tag(other->stack, TAG(HANDLES_REQUEST));
         if (other == client || !other->own_code || !(is_handler || other->process->row.pid == client->peer)) continue;
@@ -56,6 +121,15 @@ const struct waiter *timed_server(const struct wait_snapshot *snapshot, const st
         if (worker) return worker;
     }
     return NULL;
+}
+
+const struct waiter *timed_waker_of_sink(const struct wait_snapshot *snapshot, struct stall stall) {
+    const struct waiter *sink = stall_sink(stall);
+    const struct waiter *waker = stall.dead_process ? NULL : timed_waker_by_channel(snapshot, sink);
+    bool has_stuck_peer = sink == stall.waiter && stall.holdup;
+    if (!waker && sink->meaning == MEANS_NETWORK && !has_stuck_peer) waker = timed_server(snapshot, sink);
+    if (!waker && may_be_woken(sink)) waker = timed_waker(snapshot, sink);
+    return waker;
 }
 
 static bool is_stuck_on_channel(const struct wait_snapshot *snapshot, const struct waiter *wait) {

@@ -84,7 +84,7 @@ static const char *innocent_reason(const struct model *model, struct quiet_perio
     const double in_use = 0.05;
     if (!stall.waiter) return NULL;
     if (stall.meaning == MEANS_IDLE) return "it was waiting for clients or commands";
-    struct span late = {(period.span.from + period.span.to) / 2, period.span.to};
+    struct span late = later_half(period.span);
     const struct waiter *sink = stall_sink(stall);
     if (sink->meaning == MEANS_PACING && !(sink->check && sink->check->code) && loops_turned(sink->process, late))
         return "its loop went on making steps";
