@@ -21,6 +21,7 @@ def main():
     ratios, bare_times = [], []
     with tempfile.TemporaryDirectory() as folder:
         commands = {"bare": bare, "watched": [GPUWHY, "run", "--force", "-o", f"{folder}/a.gpuwhy", "--", *bare]}
+        seconds(bare)  # The first run fills the caches of files, bytecode and kernels.
         for pair in range(pairs):
             times = {name: seconds(commands[name]) for name in sorted(commands, reverse=pair % 2 == 1)}
             ratios.append(times["watched"] / times["bare"])
